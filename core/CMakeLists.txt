@@ -1,0 +1,1 @@
+lh_add_folders(base wire host transport engine)

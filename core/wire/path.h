@@ -1,0 +1,61 @@
+/* A path and a workload: the two things that every part of longhaul talks about. */
+#pragma once
+
+#include <stdint.h>
+
+#include "core/base/clock.h"
+
+#define LH_RATE_MAX_BPS 10e12
+#define LH_RTT_MAX_NS (10 * LH_NS_PER_S)
+#define LH_SIZE_MAX_BYTES (UINT64_C(1) << 31)
+enum { LH_QPS_MAX = 16384, LH_DEPTH_MAX = 1 << 20, LH_MTU_MIN = 256, LH_MTU_MAX = 4096 };
+
+/* Half the PSN space: no more packets can be unacknowledged on one QP. */
+enum { LH_WINDOW_MAX = 1 << 23 };
+
+enum lh_op { LH_OP_WRITE, LH_OP_READ, LH_OP_SEND, LH_OP_ATOMIC };
+
+enum lh_framing {
+    LH_FRAMING_ROCE2,
+    LH_FRAMING_ROCE2_VLAN,
+    LH_FRAMING_ROCE2_IPV6,
+    LH_FRAMING_ROCE1,
+    LH_FRAMING_INFINIBAND,
+    LH_FRAMING_INFINIBAND_GRH,
+    LH_FRAMING_IWARP,
+};
+
+enum lh_recovery { LH_RECOVERY_GO_BACK_N, LH_RECOVERY_SELECTIVE };
+
+/* The names of the values above, in order, then NULL. */
+extern const char *const lh_op_names[];
+extern const char *const lh_framing_names[];
+extern const char *const lh_recovery_names[];
+
+/* A zero is "not known", and for the two caps also "none". */
+struct lh_path {
+    double rate_bps; /* of the slowest link, headers included */
+    int64_t rtt_ns;  /* without queueing */
+    uint32_t mtu;
+    uint32_t window_packets; /* the NIC's cap on unacknowledged packets, per QP */
+    uint32_t max_requests;   /* the NIC's cap on outstanding messages, per QP */
+    uint32_t ack_every;      /* a packet asks for an ACK at least this often */
+    double loss;             /* the fraction of data packets that are lost */
+    enum lh_recovery recovery;
+    enum lh_framing framing;
+};
+
+/* A zero is "not known". */
+struct lh_workload {
+    enum lh_op op;
+    uint64_t size_bytes;
+    uint32_t depth; /* messages posted and not completed, per QP */
+    uint32_t qps;
+    uint32_t read_depth; /* outstanding READs, per QP */
+};
+
+/* The packets, and so the PSNs, that a message takes. */
+static inline uint64_t lh_message_packets(uint64_t size_bytes, uint32_t mtu)
+{
+    return size_bytes == 0 ? 1 : (size_bytes - 1) / mtu + 1;
+}
