@@ -1,0 +1,30 @@
+#include "advisors/findings/evidence.h"
+
+#include <stddef.h>
+
+#include "core/base/numbers.h"
+
+const char *const lh_confidence_names[] = {"low", "medium", "high", NULL};
+
+struct lh_evidence lh_evidence_blank(enum lh_origin origin)
+{
+    const double unknown = LH_UNKNOWN;
+    struct lh_evidence evidence = {
+        .origin = origin,
+        .port_rate_bps = unknown,
+        .pcie_goodput_bps = unknown,
+        .rate_limit_bps = unknown,
+        .goodput_bps = unknown,
+        .loaded_rtt_ns = unknown,
+        .in_flight = {unknown, unknown, unknown},
+        .events = {unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown},
+        .ack_timeout_ns = unknown,
+        .resend_after_ns = unknown,
+        .resend_growth = unknown,
+        .rnr_wait_ns = unknown,
+        .tcp_window_bytes = unknown,
+    };
+    for (size_t limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        evidence.time_share[limit] = unknown;
+    return evidence;
+}

@@ -1,0 +1,69 @@
+/* What is known of a path and a workload, however it was learned. Any of it may be unknown. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/wire/limit.h"
+#include "core/wire/path.h"
+
+enum lh_origin { LH_ORIGIN_MODEL, LH_ORIGIN_RUN, LH_ORIGIN_CAPTURE, LH_ORIGIN_PERFTEST };
+
+/* The sender's kind of device, which decides the remedies that can apply. */
+enum lh_nic { LH_NIC_UNKNOWN, LH_NIC_NVIDIA, LH_NIC_SOFT_ROCE, LH_NIC_IWARP, LH_NIC_OTHER };
+
+/* Totals over all QPs. */
+struct lh_events {
+    double data_packets; /* first copies only */
+    double resent_packets;
+    double losses;           /* recoveries from a packet that the network lost, by NAK or by timeout */
+    double reorderings;      /* recoveries from a packet that only came late */
+    double early_resends;    /* bursts of resends that no NAK caused, before one RTT had passed */
+    double adaptive_resends; /* those that an NVIDIA NIC counted as its own adaptive timer's */
+    double rnr_naks;
+    double ecn_marks;
+    double cnps;
+    double pause_frames;
+};
+
+/* Start from lh_evidence_blank(). In `path` and `workload` a zero is unknown; elsewhere, LH_UNKNOWN is. */
+struct lh_evidence {
+    enum lh_origin origin;
+    enum lh_nic nic;
+    const char *device; /* the sender's, for suggested commands; borrowed, or NULL */
+    const char *host;   /* the far end, likewise */
+    bool by_cm;         /* the QPs were connected by rdma_cm */
+
+    struct lh_path path; /* its rate only if the user gave it or the link was seen full */
+    struct lh_workload workload;
+    double port_rate_bps;    /* the slower of the two ports: the path is no faster */
+    double pcie_goodput_bps; /* the slower of the two hosts' buses */
+    double rate_limit_bps;   /* the sender paced itself at this goodput */
+
+    double goodput_bps; /* of all QPs together */
+    double loaded_rtt_ns;
+    struct {
+        double packets, messages, bytes;
+    } in_flight; /* the ceiling of one QP, whatever set it */
+
+    double time_share[LH_LIMIT_COUNT]; /* the fraction of the time that each limit held the sender */
+    struct lh_events events;
+    double ack_timeout_ns;  /* what the QP was given */
+    double resend_after_ns; /* from a packet to its first early resend */
+    double resend_growth;   /* each wait for an early resend over the one before; 2 suggests an adaptive timer */
+    double rnr_wait_ns;     /* what the RNR NAKs asked for */
+    double tcp_window_bytes;
+};
+
+struct lh_evidence lh_evidence_blank(enum lh_origin origin);
+
+enum lh_confidence { LH_CONFIDENCE_LOW, LH_CONFIDENCE_MEDIUM, LH_CONFIDENCE_HIGH };
+
+/* The names of the values above, in order, then NULL. */
+extern const char *const lh_confidence_names[];
+
+struct lh_verdict {
+    enum lh_limit limit;
+    uint32_t candidates; /* lh_limit_bit() of each limit that fits, when more than one does; otherwise 0 */
+    enum lh_confidence confidence;
+    const char *doubt; /* a literal sentence on why the evidence says no more, or NULL */
+};

@@ -1,0 +1,40 @@
+/* The path model: what a workload gets on a path, and why. docs/model.md derives it. */
+#pragma once
+
+#include "core/wire/limit.h"
+#include "core/wire/path.h"
+
+/* What can bound the rate on a path that the model describes. */
+enum lh_ceiling {
+    LH_CEILING_LINK,
+    LH_CEILING_NIC_WINDOW,
+    LH_CEILING_SEND_QUEUE,
+    LH_CEILING_NIC_REQUESTS,
+    LH_CEILING_READ_DEPTH,
+    LH_CEILING_LOSS,
+    LH_CEILING_COUNT,
+};
+
+struct lh_prediction {
+    double goodput_bps; /* of all QPs together */
+    enum lh_limit limit;
+    enum lh_ceiling binding; /* the lowest ceiling */
+    enum lh_ceiling next;    /* the one that binds when that is lifted; LH_CEILING_COUNT if there is none */
+    /* The goodput under each ceiling alone. Unknown where it does not apply. */
+    double ceilings_bps[LH_CEILING_COUNT];
+    double in_flight_packets; /* the most that one QP has unacknowledged */
+    double loaded_rtt_ns;     /* with the queue that the excess in flight builds */
+};
+
+/*
+ * Needs the path's RTT and MTU, and the workload's size, depth and QP count; without one of them the goodput is
+ * unknown. A rate of 0 is a link too fast to matter. With ack_every 0, only the end of a message or of a full window
+ * asks for an ACK. It takes a few microseconds for any input.
+ */
+struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload);
+
+const char *lh_ceiling_name(enum lh_ceiling ceiling);
+enum lh_limit lh_ceiling_limit(enum lh_ceiling ceiling);
+
+/* Rate x RTT. */
+double lh_bdp_bytes(const struct lh_path *path);

@@ -1,0 +1,32 @@
+/* The least settings that fill a path. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bdp/model.h"
+
+/* What a recommendation may not exceed. A zero is the program's own limit. */
+struct lh_bounds {
+    uint32_t max_qps;
+    uint32_t max_depth;
+    uint64_t max_size_bytes; /* the size that was given is always allowed */
+};
+
+struct lh_plan {
+    struct lh_path path; /* as given, unless the plan changes the MTU or a cap of the NIC */
+    struct lh_workload workload;
+    uint32_t ack_timeout; /* the verbs exponent */
+    struct lh_prediction prediction;
+    bool fills_link;
+};
+
+/*
+ * The fewest QPs, and then the least depth, that fill the link; or, if the bounds do not allow that, what comes
+ * nearest. It keeps the MTU, never lowers a setting, and raises the size only where the message count is the limit.
+ * Needs the path's rate as well as all that lh_model_predict() needs. `bounds` may be NULL.
+ */
+struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload *given,
+                            const struct lh_bounds *bounds);
+
+/* The least window with which `workload`, given all the depth it needs, fills the link. 0 if none does. */
+uint32_t lh_window_needed_packets(const struct lh_path *path, const struct lh_workload *workload);

@@ -1,0 +1,58 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# Each tests/unit/LAYER/test_*.c is a program; the other sources in that folder are helpers that all of them get.
+# It links its layer whole, so a call from the layer into a higher one is a link error even if no test makes it.
+function(lh_unit_tests layer)
+    file(GLOB programs CONFIGURE_DEPENDS unit/${layer}/test_*.c)
+    file(GLOB helpers CONFIGURE_DEPENDS unit/${layer}/*.c)
+    list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+    add_library(helpers_${layer} STATIC ${helpers} unit/check.c)
+    lh_configure(helpers_${layer})
+    target_link_libraries(helpers_${layer} PUBLIC lh_${layer} PkgConfig::cmocka)
+    target_include_directories(helpers_${layer} PUBLIC unit)
+    target_compile_definitions(helpers_${layer} PUBLIC LH_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+    foreach(source IN LISTS programs)
+        cmake_path(GET source STEM stem)
+        string(REPLACE test_ test_${layer}_ name ${stem})
+        add_executable(${name} ${source})
+        lh_configure(${name})
+        target_link_libraries(${name} PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_${layer}> -Wl,--no-whole-archive
+                                              helpers_${layer})
+        add_test(NAME ${name} COMMAND ${name})
+        set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+    endforeach()
+endfunction()
+
+foreach(layer base wire host transport engine bdp capture advisors tools)
+    if(TARGET lh_${layer})
+        lh_unit_tests(${layer})
+    endif()
+endforeach()
+
+# Debian's own Python, which is the one that sees the modules that apt installs.
+find_program(LH_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# Each tests/KIND/test_*.py runs the built program.
+function(lh_script_tests kind timeout_s)
+    file(GLOB scripts CONFIGURE_DEPENDS ${kind}/test_*.py)
+    foreach(script IN LISTS scripts)
+        cmake_path(GET script STEM stem)
+        string(REPLACE test_ test_${kind}_ name ${stem})
+        add_test(NAME ${name} COMMAND ${LH_PYTHON} -B ${script})
+        set_tests_properties(${name} PROPERTIES LABELS ${kind} TIMEOUT ${timeout_s}
+            ENVIRONMENT "LONGHAUL=${PROJECT_BINARY_DIR}/longhaul;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli")
+    endforeach()
+endfunction()
+
+lh_script_tests(cli 600)
+lh_script_tests(lab 1200)
+lh_script_tests(release 600)
+
+# Each tests/bench/*.c is a program that a benchmark runs.
+file(GLOB programs CONFIGURE_DEPENDS bench/*.c)
+foreach(source IN LISTS programs)
+    cmake_path(GET source STEM stem)
+    add_executable(${stem} ${source})
+    lh_configure(${stem})
+    target_link_libraries(${stem} PRIVATE lh_advisors PkgConfig::pcap)
+endforeach()

@@ -1,0 +1,94 @@
+"""Runs the built program for the command tests, and holds every JSON result to the schema in docs/schema."""
+import functools
+import json
+import os
+import pathlib
+import subprocess
+import tempfile
+import unittest
+
+import jsonschema
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests" / "data"
+PROGRAM = os.path.abspath(os.environ.get("LONGHAUL", ROOT / "build" / "longhaul"))
+
+# A sanitizer's report must not pass for the program's own exit status 1.
+SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
+
+
+def environment(**changes):
+    return {**os.environ, **SANITIZERS, **changes}
+
+
+def run(*words, stdin=b"", timeout=180, env=None, **options):
+    done = subprocess.run([PROGRAM, *map(str, words)], input=stdin, capture_output=True, timeout=timeout,
+                          env=environment(**(env or {})), **options)
+    done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+    return done
+
+
+@functools.cache
+def validator(command):
+    path = ROOT / "docs" / "schema" / f"{command}.json"
+    schema = json.loads(path.read_text())
+    return jsonschema.Draft7Validator(schema, resolver=jsonschema.RefResolver(path.as_uri(), schema))
+
+
+def validate(document):
+    validator(document["command"]).validate(document)
+    return document
+
+
+def lookup(value, path):
+    """Follows a dotted path, such as flows.0.rtt_ns."""
+    for step in path.split("."):
+        value = value[int(step)] if isinstance(value, list) else value[step]
+    return value
+
+
+def finding(document, name):
+    return next(f for f in document["findings"] if f["id"] == name)
+
+
+def near(value, tolerance):
+    return (value * (1 - tolerance), value * (1 + tolerance))
+
+
+class Case(unittest.TestCase):
+    maxDiff = None
+
+    def scratch(self):
+        """A folder that lasts for this test."""
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        return pathlib.Path(folder.name)
+
+    def text(self, *words, status=0, **options):
+        done = run(*words, **options)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stdout
+
+    def json(self, *words, **options):
+        return validate(json.loads(self.text(*words, "--json", **options)))
+
+    def refused(self, *words, status, says, **options):
+        """The command ends with `status`, and its message matches the pattern `says`."""
+        done = run(*words, **options)
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertRegex(done.stderr, says)
+        return done
+
+    def expect(self, document, values=None, has=(), lacks=()):
+        """In `values`, a key is a dotted path; a tuple is a range, a set is a choice, and anything else is exact."""
+        for path, want in (values or {}).items():
+            got = lookup(document, path)
+            if isinstance(want, tuple):
+                self.assertTrue(got is not None and want[0] <= got <= want[1], f"{path} is {got}, not within {want}")
+            elif isinstance(want, set):
+                self.assertIn(got, want, path)
+            else:
+                self.assertEqual(got, want, path)
+        found = {f["id"] for f in document.get("findings", [])}
+        self.assertLessEqual(set(has), found, "findings are missing")
+        self.assertFalse(set(lacks) & found, "these findings are false")

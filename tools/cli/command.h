@@ -1,0 +1,71 @@
+/* A command of the program: its words, its options, what it does, and how its result is shown. */
+#pragma once
+
+#include <jansson.h>
+
+#include "advisors/findings/finding.h"
+#include "core/base/progress.h"
+#include "tools/cli/common_options.h"
+#include "tools/report/view.h"
+
+enum lh_exit { LH_EXIT_DONE, LH_EXIT_FAILED, LH_EXIT_USAGE, LH_EXIT_THRESHOLD };
+
+enum { LH_OPTIONS_MAX = 96 };
+
+/* One run of a command. */
+struct lh_call {
+    const struct lh_command *command;
+    void *settings; /* the command's own struct, filled from the options */
+    struct lh_output_settings output;
+    size_t operand_count;
+    char **operands;
+    size_t given_count;
+    const struct lh_option *given[LH_OPTIONS_MAX];
+
+    /* A status line on a terminal. It asks for an early end after Ctrl-C, if the command is interruptible. */
+    const struct lh_progress *progress;
+
+    /*
+     * The command leaves its own keys in `result`, and its findings, verdict first. main() adds the keys that every
+     * result has, writes it in the forms that were asked for, and frees both. It does so after a failure too, so that
+     * what was measured is not lost. A result that already has a "schema" is whole, and is written as it is.
+     */
+    json_t *result;
+    struct lh_findings findings;
+    const struct lh_view *view; /* the command's, unless it sets another */
+    bool written;               /* the command has used standard output itself: main() writes only the files */
+};
+
+struct lh_example {
+    const char *line;
+    const char *purpose;
+};
+
+struct lh_command {
+    const char *name;
+    const char *summary;  /* one line, lower case, no full stop */
+    const char *operands; /* as in the usage line: "FILE..." */
+    size_t min_operands, max_operands;
+    bool operands_are_files;           /* no output may overwrite them */
+    bool interruptible;                /* the first SIGINT or SIGTERM only sets lh_interrupted() */
+    const char *description;           /* paragraphs, apart by a blank line, not wrapped */
+    const struct lh_example *examples; /* ends with an empty row */
+    const struct lh_option_group *groups;
+    size_t settings_bytes;
+    const struct lh_view *view; /* NULL if the command has no result */
+
+    /* Fills `err` with LH_EXIT_FAILED and LH_EXIT_USAGE. If it leaves the cause empty, nothing is printed. */
+    enum lh_exit (*run)(struct lh_call *call, struct lh_error *err);
+};
+
+/* In the order of --help, then NULL. */
+extern const struct lh_command *const lh_commands[];
+
+/* NULL if there is none of that name. */
+const struct lh_command *lh_command_find(const char *name);
+
+/* Whether the user gave the option, as opposed to leaving it at its default. */
+bool lh_call_given(const struct lh_call *call, const char *option_name);
+
+/* Takes over `result`, and fails if building it ran out of memory, which leaves it NULL. */
+enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err);
