@@ -1,0 +1,251 @@
+#include "tools/report/terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "core/base/numbers.h"
+#include "tools/report/wording.h"
+
+static const char *const escapes[] = {
+    [LH_STYLE_STRONG] = "1", [LH_STYLE_FAINT] = "2",   [LH_STYLE_GOOD] = "32", [LH_STYLE_WARNING] = "33",
+    [LH_STYLE_BAD] = "31",   [LH_STYLE_ACCENT] = "36", [LH_STYLE_BLUE] = "34", [LH_STYLE_MAGENTA] = "35",
+};
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool locale_is_utf8(void)
+{
+    const char *name = variable("LC_ALL");
+    name = name ? name : variable("LC_CTYPE");
+    name = name ? name : variable("LANG");
+    return name && (strcasestr(name, "utf-8") || strcasestr(name, "utf8"));
+}
+
+struct lh_terminal lh_terminal_open(FILE *out)
+{
+    struct lh_terminal terminal = {.out = out, .width = 80, .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+    int fd = fileno(out);
+    if (fd < 0 || !isatty(fd))
+        return terminal;
+    struct winsize size = {0};
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        terminal.width = LH_MIN(LH_MAX((size_t)size.ws_col, LH_COLUMNS_MIN), LH_COLUMNS_MAX);
+    const char *kind = variable("TERM");
+    bool dumb = kind && strcmp(kind, "dumb") == 0;
+    terminal.colour = !dumb && !variable("NO_COLOR");
+    terminal.unicode = !dumb && locale_is_utf8();
+    return terminal;
+}
+
+void lh_terminal_close(struct lh_terminal *terminal)
+{
+    if (terminal->utf8)
+        freelocale(terminal->utf8);
+}
+
+static size_t character_columns(const struct lh_terminal *terminal, unsigned code)
+{
+    if (code < 0x300 || lh_character_is_control(code) || !terminal->utf8)
+        return 1;
+    locale_t before = uselocale(terminal->utf8);
+    int columns = wcwidth((wchar_t)code);
+    uselocale(before);
+    return columns < 0 ? 1 : (size_t)columns;
+}
+
+static size_t measure(const struct lh_terminal *terminal, const char *text, const char *end)
+{
+    size_t columns = 0;
+    for (unsigned code; text < end; columns += character_columns(terminal, code))
+        text += lh_character_read(text, &code);
+    return columns;
+}
+
+size_t lh_terminal_measure(const struct lh_terminal *terminal, const char *text)
+{
+    return measure(terminal, text, text + strlen(text));
+}
+
+/* The end of the longest start of the text that fits `columns`. */
+static const char *fit(const struct lh_terminal *terminal, const char *text, const char *end, size_t columns)
+{
+    for (size_t used = 0; text < end;) {
+        unsigned code;
+        size_t length = lh_character_read(text, &code);
+        used += character_columns(terminal, code);
+        if (used > columns)
+            break;
+        text += length;
+    }
+    return text;
+}
+
+static void put(struct lh_terminal *terminal, enum lh_style style, const char *text, const char *end)
+{
+    if (text == end)
+        return;
+    bool styled = terminal->colour && style != LH_STYLE_PLAIN;
+    fprintf(terminal->out, "%*s", (int)(terminal->column - terminal->written), "");
+    if (styled)
+        fprintf(terminal->out, "\033[%sm", escapes[style]);
+    terminal->written = terminal->column += measure(terminal, text, end);
+    for (size_t length; text < end; text += length) {
+        unsigned code;
+        length = lh_character_read(text, &code);
+        if (lh_character_is_control(code))
+            fputc('?', terminal->out);
+        else
+            fwrite(text, 1, length, terminal->out);
+    }
+    if (styled)
+        fputs("\033[0m", terminal->out);
+}
+
+void lh_terminal_put(struct lh_terminal *terminal, enum lh_style style, const char *text)
+{
+    put(terminal, style, text, text + strlen(text));
+}
+
+void lh_terminal_put_within(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t columns)
+{
+    const char *end = text + strlen(text), *dots = "..";
+    size_t whole = measure(terminal, text, end), kept = columns - LH_MIN(columns, strlen(dots));
+    if (whole > columns) {
+        put(terminal, style, text, fit(terminal, text, end, kept / 2));
+        lh_terminal_put(terminal, style, dots);
+        text = fit(terminal, text, end, whole - (kept - kept / 2));
+    }
+    put(terminal, style, text, end);
+}
+
+void lh_terminal_tab(struct lh_terminal *terminal, size_t column)
+{
+    terminal->column = LH_MAX(terminal->column, column);
+}
+
+void lh_terminal_end_line(struct lh_terminal *terminal)
+{
+    fputc('\n', terminal->out);
+    terminal->column = terminal->written = 0;
+    terminal->lines++;
+}
+
+void lh_terminal_heading(struct lh_terminal *terminal, const char *title)
+{
+    if (terminal->lines > 0)
+        lh_terminal_end_line(terminal);
+    if (!title)
+        return;
+    lh_terminal_wrap(terminal, LH_STYLE_STRONG, title, 0);
+    lh_terminal_end_line(terminal);
+}
+
+/* Leaves a space before a word of so many columns, or starts a new line for it. */
+static void make_room(struct lh_terminal *terminal, size_t columns, size_t indent)
+{
+    if (terminal->column > indent && terminal->column == terminal->written)
+        terminal->column++;
+    if (terminal->column > indent && terminal->column + columns > terminal->width)
+        lh_terminal_end_line(terminal);
+    lh_terminal_tab(terminal, indent);
+}
+
+static bool starts_with_unit(const char *text)
+{
+    static const char *const units[] = {"b/s", "kb/s", "Mb/s", "Gb/s", "Tb/s", "ns",  "us", "ms",
+                                        "s",   "B",    "KiB",  "MiB",  "GiB",  "TiB", "km", "QPs"};
+    size_t length = strcspn(text, " .,;:)");
+    for (size_t i = 0; i < LH_COUNT_OF(units); i++)
+        if (strlen(units[i]) == length && strncmp(text, units[i], length) == 0)
+            return true;
+    return false;
+}
+
+void lh_terminal_wrap(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t indent)
+{
+    while (*(text += strspn(text, " "))) {
+        const char *end = strchrnul(text, ' ');
+        if (*end && end[-1] >= '0' && end[-1] <= '9' && starts_with_unit(end + 1))
+            end = strchrnul(end + 1, ' ');
+        make_room(terminal, measure(terminal, text, end), indent);
+        put(terminal, style, text, end);
+        text = end;
+    }
+}
+
+void lh_terminal_keep_together(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t indent)
+{
+    size_t columns = lh_terminal_measure(terminal, text);
+    if (columns == 0 || indent + columns > terminal->width) {
+        lh_terminal_wrap(terminal, style, text, indent);
+        return;
+    }
+    make_room(terminal, columns, indent);
+    lh_terminal_put(terminal, style, text);
+}
+
+/* The first space that is neither quoted nor escaped. */
+static const char *shell_word_end(const char *text)
+{
+    for (char quote = '\0'; *text && (quote || *text != ' '); text++) {
+        if (*text == '\\' && quote != '\'' && text[1])
+            text++;
+        else if (*text == quote)
+            quote = '\0';
+        else if (!quote && (*text == '\'' || *text == '"'))
+            quote = *text;
+    }
+    return text;
+}
+
+/* An option stays with its value. */
+static const char *argument_end(const char *text)
+{
+    const char *end = shell_word_end(text);
+    return *text == '-' && *end && !strchr("-# ", end[1]) ? shell_word_end(end + 1) : end;
+}
+
+static void put_comment(struct lh_terminal *terminal, const char *text, size_t indent)
+{
+    make_room(terminal, lh_terminal_measure(terminal, text), indent);
+    for (bool first = true; *(text += strspn(text, " ")); first = false) {
+        const char *end = strchrnul(text, ' ');
+        if (!first && terminal->column + 1 + measure(terminal, text, end) > terminal->width) {
+            lh_terminal_end_line(terminal);
+            lh_terminal_tab(terminal, indent);
+            lh_terminal_put(terminal, LH_STYLE_FAINT, "#");
+        }
+        terminal->column += !first;
+        put(terminal, LH_STYLE_FAINT, text, end);
+        text = end;
+    }
+}
+
+void lh_terminal_command(struct lh_terminal *terminal, const char *line, size_t indent)
+{
+    lh_terminal_tab(terminal, indent);
+    for (bool first = true; *(line += strspn(line, " ")); first = false) {
+        if (*line == '#') {
+            put_comment(terminal, line, indent);
+            break;
+        }
+        const char *end = argument_end(line);
+        size_t needed = 1 + measure(terminal, line, end) + (*end ? strlen(" \\") : 0);
+        if (!first && terminal->column + needed > terminal->width) {
+            lh_terminal_put(terminal, LH_STYLE_ACCENT, " \\");
+            lh_terminal_end_line(terminal);
+            lh_terminal_tab(terminal, indent + 1);
+        }
+        terminal->column += !first;
+        put(terminal, LH_STYLE_ACCENT, line, end);
+        line = end;
+    }
+    lh_terminal_end_line(terminal);
+}

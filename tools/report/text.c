@@ -1,0 +1,126 @@
+/* The terminal's report: the verdict and its best remedy within five lines, the lesser findings, then the blocks. */
+#include <string.h>
+
+#include "tools/report/render.h"
+#include "tools/report/text_blocks.h"
+#include "tools/report/value.h"
+#include "tools/report/wording.h"
+
+/* Each part of a finding has its label in a margin of this width. */
+enum { MARGIN = 10 };
+
+static void put_label(struct lh_terminal *terminal, enum lh_style style, const char *label)
+{
+    lh_terminal_put(terminal, style, label);
+    lh_terminal_tab(terminal, MARGIN);
+}
+
+static void put_part(struct lh_terminal *terminal, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    put_label(terminal, LH_STYLE_FAINT, label);
+    lh_terminal_wrap(terminal, LH_STYLE_PLAIN, text, MARGIN);
+    lh_terminal_end_line(terminal);
+}
+
+/* Puts the figures from `member` on, and gives the first that was left out to keep to one line, or NULL. */
+static void *put_facts(struct lh_terminal *terminal, const char *label, json_t *evidence, void *member, bool one_line)
+{
+    if (!member)
+        return NULL;
+    put_label(terminal, LH_STYLE_FAINT, label);
+    for (; member; member = json_object_iter_next(evidence, member)) {
+        struct lh_phrase fact = lh_phrase_fact(json_object_iter_key(member), json_object_iter_value(member));
+        if (terminal->column > MARGIN) {
+            if (one_line && terminal->column + 2 + lh_terminal_measure(terminal, fact.text) >= terminal->width)
+                break;
+            lh_terminal_put(terminal, LH_STYLE_PLAIN, ",");
+        }
+        terminal->width--; /* for the comma that may follow */
+        lh_terminal_keep_together(terminal, LH_STYLE_PLAIN, fact.text, MARGIN);
+        terminal->width++;
+    }
+    lh_terminal_end_line(terminal);
+    return member;
+}
+
+static void put_remedy(struct lh_terminal *terminal, const char *label, const json_t *remedy)
+{
+    const char *summary = lh_value_text(remedy, "summary");
+    if (!summary)
+        return;
+    put_label(terminal, LH_STYLE_FAINT, label);
+    lh_terminal_wrap(terminal, LH_STYLE_PLAIN, summary, MARGIN);
+    lh_terminal_keep_together(terminal, lh_value_present(remedy, "goodput_bps") ? LH_STYLE_GOOD : LH_STYLE_FAINT,
+                              lh_phrase_promise(remedy).text, MARGIN);
+    lh_terminal_end_line(terminal);
+    const json_t *lines = lh_value_at(remedy, "lines");
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        const char *line = lh_value_text(json_array_get(lines, i), NULL);
+        if (line)
+            lh_terminal_command(terminal, line, MARGIN + 2);
+    }
+}
+
+static void put_verdict(struct lh_terminal *terminal, const json_t *finding)
+{
+    json_t *evidence = lh_value_at(finding, "evidence");
+    void *more = put_facts(terminal, "Evidence", evidence, json_object_iter(evidence), true);
+    const json_t *remedies = lh_value_at(finding, "remedies");
+    for (size_t i = 0; i < json_array_size(remedies); i++)
+        put_remedy(terminal, i == 0 ? "Try" : "Or", json_array_get(remedies, i));
+    put_part(terminal, "No help", lh_value_text(finding, "will_not_help"));
+    put_part(terminal, "Why", lh_value_text(finding, "detail"));
+    put_facts(terminal, "Also seen", evidence, more, false);
+}
+
+static void put_lesser(struct lh_terminal *terminal, const json_t *finding)
+{
+    const char *severity = lh_value_text(finding, "severity"), *summary = lh_value_text(finding, "summary");
+    if (!summary)
+        return;
+    if (severity && strcmp(severity, "error") == 0)
+        put_label(terminal, LH_STYLE_BAD, "Error");
+    else if (severity && strcmp(severity, "warning") == 0)
+        put_label(terminal, LH_STYLE_WARNING, "Warning");
+    else
+        put_label(terminal, LH_STYLE_FAINT, "Note");
+    lh_terminal_wrap(terminal, LH_STYLE_PLAIN, summary, MARGIN);
+    lh_terminal_end_line(terminal);
+    put_remedy(terminal, "", json_array_get(lh_value_at(finding, "remedies"), 0));
+}
+
+static void put_headline(struct lh_terminal *terminal, enum lh_style style, const char *text)
+{
+    if (!text)
+        return;
+    lh_terminal_wrap(terminal, style, text, 0);
+    lh_terminal_end_line(terminal);
+}
+
+static void put_findings(struct lh_terminal *terminal, const json_t *document)
+{
+    const json_t *findings = lh_value_at(document, "findings"), *verdict = json_array_get(findings, 0);
+    const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(verdict, "summary");
+    put_headline(terminal, LH_STYLE_STRONG, summary ? summary : claim);
+    if (summary && claim && !strstr(summary, claim))
+        put_headline(terminal, LH_STYLE_PLAIN, claim);
+    put_verdict(terminal, verdict);
+    if (json_array_size(findings) > 1)
+        lh_terminal_heading(terminal, NULL);
+    for (size_t i = 1; i < json_array_size(findings); i++)
+        put_lesser(terminal, json_array_get(findings, i));
+}
+
+bool lh_render_text(FILE *out, const json_t *document, const struct lh_view *view, struct lh_error *err)
+{
+    struct lh_terminal terminal = lh_terminal_open(out);
+    put_headline(&terminal, LH_STYLE_WARNING, lh_value_simulated(document) ? LH_SIMULATED_NOTICE : NULL);
+    put_findings(&terminal, document);
+    bool done = true;
+    for (const struct lh_block *block = view->blocks; done && block && block->kind != LH_BLOCK_END; block++)
+        done = block->detail || lh_text_block(&terminal, document, block, err);
+    lh_terminal_close(&terminal);
+    return done;
+}

@@ -1,0 +1,201 @@
+#include "tools/report/text_blocks.h"
+
+#include <string.h>
+
+#include "core/base/numbers.h"
+#include "tools/report/value.h"
+#include "tools/report/wording.h"
+
+enum { INDENT = 2, GAP = 2, COLUMNS_MAX = 24, BAR_MIN = 8, BAR_MAX = 30, SQUEEZED_MIN = 15 };
+
+static void put_bar(struct lh_terminal *terminal, double fraction, size_t columns)
+{
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    if (!(fraction > 0))
+        return;
+    size_t steps = terminal->unicode ? 8 : 1;
+    size_t length = LH_MAX(lh_to_u32(round(fmin(fraction, 1) * (double)(columns * steps))), 1);
+    char bar[(BAR_MAX + 1) * sizeof "█"], *end = bar;
+    for (size_t i = 0; i < length / steps; i++)
+        end = stpcpy(end, terminal->unicode ? "█" : "#");
+    stpcpy(end, eighths[length % steps]);
+    lh_terminal_put(terminal, LH_STYLE_ACCENT, bar);
+}
+
+static void put_right(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t end_column)
+{
+    lh_terminal_tab(terminal, end_column - LH_MIN(end_column, lh_terminal_measure(terminal, text)));
+    lh_terminal_put(terminal, style, text);
+}
+
+static const char *label_of(const struct lh_field *field)
+{
+    return field->label ? field->label : field->key;
+}
+
+static void put_facts(struct lh_terminal *terminal, const json_t *object, const struct lh_block *block)
+{
+    size_t margin = 0;
+    for (const struct lh_field *field = block->fields; field->key; field++)
+        if (!field->detail && lh_value_present(object, field->key))
+            margin = LH_MAX(margin, INDENT + lh_terminal_measure(terminal, label_of(field)) + GAP);
+    for (const struct lh_field *field = block->fields; field->key; field++) {
+        if (field->detail || !lh_value_present(object, field->key))
+            continue;
+        lh_terminal_tab(terminal, INDENT);
+        lh_terminal_put(terminal, LH_STYLE_FAINT, label_of(field));
+        lh_terminal_tab(terminal, margin);
+        lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_phrase_value(object, block->at, field->key).text, margin);
+        lh_terminal_end_line(terminal);
+    }
+}
+
+static void put_shares(struct lh_terminal *terminal, const json_t *object)
+{
+    struct lh_share shares[LH_SHARES_MAX];
+    size_t count = lh_shares_of(object, shares), name_columns = 0, figure_columns = strlen("0.123%");
+    for (size_t i = 0; i < count; i++)
+        name_columns = LH_MAX(name_columns, lh_terminal_measure(terminal, lh_phrase_key(shares[i].name).text));
+    name_columns = LH_MIN(name_columns, terminal->width / 2);
+    size_t figure_end = INDENT + name_columns + GAP + figure_columns;
+    for (size_t i = 0; i < count; i++) {
+        lh_terminal_tab(terminal, INDENT);
+        lh_terminal_put_within(terminal, LH_STYLE_PLAIN, lh_phrase_key(shares[i].name).text, name_columns);
+        put_right(terminal, LH_STYLE_PLAIN, lh_format_fraction(shares[i].fraction).text, figure_end);
+        lh_terminal_tab(terminal, figure_end + GAP);
+        put_bar(terminal, shares[i].fraction, LH_MIN(BAR_MAX, terminal->width - figure_end - GAP));
+        lh_terminal_end_line(terminal);
+    }
+}
+
+struct column {
+    const struct lh_field *field;
+    size_t width;
+    bool numbers;
+};
+
+struct table {
+    const struct lh_block *block;
+    const json_t *rows;
+    size_t row_count; /* of those that are shown */
+    struct column columns[COLUMNS_MAX];
+    size_t column_count;
+    size_t bar_width, mark_width;
+    double bar_max;
+};
+
+/* 0 if none of the rows that are shown has the key. */
+static size_t widest_cell(const struct lh_terminal *terminal, const struct table *table, const char *key)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < table->row_count; i++) {
+        const json_t *row = json_array_get(table->rows, i);
+        size_t cell = lh_terminal_measure(terminal, lh_phrase_value(row, table->block->at, key).text);
+        if (lh_value_present(row, key))
+            width = LH_MAX(width, cell);
+    }
+    return width;
+}
+
+static size_t table_width(const struct table *table)
+{
+    size_t width = table->mark_width ? GAP + table->mark_width : 0;
+    for (size_t i = 0; i < table->column_count; i++)
+        width += (i ? GAP : INDENT) + table->columns[i].width;
+    return width;
+}
+
+/* Shortens the longest texts, and only then drops columns from the right. A figure is never cut. */
+static void fit_table(struct table *table, size_t width)
+{
+    while (table_width(table) > width && table->column_count > 0) {
+        size_t *widest = &table->mark_width;
+        for (size_t i = 0; i < table->column_count; i++)
+            if (!table->columns[i].numbers && table->columns[i].width > *widest)
+                widest = &table->columns[i].width;
+        if (*widest > SQUEEZED_MIN)
+            --*widest;
+        else
+            table->column_count--;
+    }
+    size_t spare = width - LH_MIN(width, table_width(table) + GAP);
+    if (table->block->bar && spare >= BAR_MIN)
+        table->bar_width = LH_MIN(spare, BAR_MAX);
+}
+
+static struct table lay_out(const struct lh_terminal *terminal, const json_t *rows, const struct lh_block *block)
+{
+    struct table table = {.block = block, .rows = rows, .row_count = json_array_size(rows)};
+    if (block->terminal_rows && table.row_count > block->terminal_rows + 1)
+        table.row_count = block->terminal_rows;
+    for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
+        size_t width = field->detail ? 0 : widest_cell(terminal, &table, field->key);
+        size_t heading = lh_terminal_measure(terminal, label_of(field));
+        if (width > 0)
+            table.columns[table.column_count++] =
+                (struct column){field, LH_MAX(width, heading), lh_rows_are_numbers(rows, field->key)};
+    }
+    table.mark_width = block->mark ? widest_cell(terminal, &table, block->mark) : 0;
+    table.bar_max = block->bar ? lh_rows_max(rows, block->bar) : 0;
+    fit_table(&table, terminal->width);
+    return table;
+}
+
+/* With no row, puts the headings. */
+static void put_row(struct lh_terminal *terminal, const struct table *table, const json_t *row)
+{
+    const struct lh_block *block = table->block;
+    enum lh_style style = row ? LH_STYLE_PLAIN : LH_STYLE_FAINT;
+    size_t start = INDENT;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        struct lh_phrase cell = lh_phrase_value(row, block->at, column->field->key);
+        const char *text = row ? cell.text : label_of(column->field);
+        lh_terminal_tab(terminal, start);
+        if (column->numbers)
+            put_right(terminal, style, text, start + column->width);
+        else
+            lh_terminal_put_within(terminal, style, text, column->width);
+        start += column->width + GAP;
+    }
+    lh_terminal_tab(terminal, start);
+    if (table->bar_width) {
+        put_bar(terminal, lh_value_number(row, block->bar) / table->bar_max, table->bar_width);
+        lh_terminal_tab(terminal, start + table->bar_width + GAP);
+    }
+    if (block->mark && lh_value_text(row, block->mark))
+        lh_terminal_put_within(terminal, LH_STYLE_WARNING, lh_value_text(row, block->mark), table->mark_width);
+    lh_terminal_end_line(terminal);
+}
+
+static void put_table(struct lh_terminal *terminal, const json_t *rows, const struct lh_block *block)
+{
+    struct table table = lay_out(terminal, rows, block);
+    put_row(terminal, &table, NULL);
+    for (size_t i = 0; i < table.row_count; i++)
+        put_row(terminal, &table, json_array_get(rows, i));
+    if (table.row_count < json_array_size(rows)) {
+        char more[96];
+        snprintf(more, sizeof more, "and %s more; --csv has them all",
+                 lh_format_count((double)(json_array_size(rows) - table.row_count)).text);
+        lh_terminal_wrap(terminal, LH_STYLE_FAINT, more, INDENT);
+        lh_terminal_end_line(terminal);
+    }
+}
+
+bool lh_text_block(struct lh_terminal *terminal, const json_t *document, const struct lh_block *block,
+                   struct lh_error *err)
+{
+    (void)err;
+    if (!lh_block_has_data(document, block))
+        return true;
+    lh_terminal_heading(terminal, block->title);
+    const json_t *data = lh_value_at(document, block->at);
+    if (block->kind == LH_BLOCK_FACTS)
+        put_facts(terminal, data, block);
+    else if (block->kind == LH_BLOCK_TABLE)
+        put_table(terminal, data, block);
+    else
+        put_shares(terminal, data);
+    return true;
+}

@@ -1,0 +1,139 @@
+#include "tools/report/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/numbers.h"
+
+static json_t *step_into(const json_t *parent, const char *step, size_t length)
+{
+    if (!json_is_array(parent))
+        return json_object_getn(parent, step, length);
+    return length && strspn(step, "0123456789") == length ? json_array_get(parent, strtoul(step, NULL, 10)) : NULL;
+}
+
+json_t *lh_value_at(const json_t *root, const char *path)
+{
+    /* jansson's own getters drop the const in the same way. */
+    union {
+        const json_t *given;
+        json_t *found;
+    } value = {root};
+    while (path && value.found) {
+        const char *end = strchrnul(path, '.');
+        value.found = step_into(value.found, path, (size_t)(end - path));
+        path = *end ? end + 1 : NULL;
+    }
+    return json_is_null(value.found) ? NULL : value.found;
+}
+
+double lh_value_number(const json_t *root, const char *path)
+{
+    const json_t *value = lh_value_at(root, path);
+    if (json_is_boolean(value))
+        return json_is_true(value);
+    return json_is_number(value) ? json_number_value(value) : LH_UNKNOWN;
+}
+
+const char *lh_value_text(const json_t *root, const char *path)
+{
+    const char *text = json_string_value(lh_value_at(root, path));
+    return text && *text ? text : NULL;
+}
+
+bool lh_value_present(const json_t *root, const char *path)
+{
+    const json_t *value = lh_value_at(root, path);
+    return json_is_number(value) || json_is_boolean(value) || json_string_length(value) || json_array_size(value) ||
+           json_object_size(value);
+}
+
+bool lh_value_simulated(const json_t *document)
+{
+    return json_is_true(lh_value_at(document, "simulated"));
+}
+
+static const struct lh_quantity quantities[] = {
+    {"_bps", LH_UNIT_BPS, "", "_bytes_per_second", 8},
+    {"_ns", LH_UNIT_NS, "", "_seconds", 1e9},
+    {"_bytes", LH_UNIT_BYTES, "", "_bytes", 1},
+    {"_packets", LH_UNIT_COUNT, "packets", "_packets", 1},
+    {"_messages", LH_UNIT_COUNT, "messages", "_messages", 1},
+    {"_fraction", LH_UNIT_FRACTION, "", "_ratio", 1},
+    {"_metres", LH_UNIT_METRES, "", "_meters", 1},
+};
+
+static const struct lh_quantity *quantity_in(const char *path)
+{
+    const struct lh_quantity *last = NULL;
+    for (const char *bar = path ? strchr(path, '_') : NULL; bar; bar = strchr(bar + 1, '_')) {
+        size_t length = strcspn(bar, ".");
+        for (size_t i = 0; i < LH_COUNT_OF(quantities); i++)
+            if (strlen(quantities[i].ending) == length && strncmp(bar, quantities[i].ending, length) == 0)
+                last = &quantities[i];
+    }
+    return last;
+}
+
+const struct lh_quantity *lh_quantity_of(const char *at, const char *key)
+{
+    static const struct lh_quantity plain = {"", LH_UNIT_COUNT, "", "", 1};
+    const struct lh_quantity *quantity = quantity_in(key);
+    if (!quantity)
+        quantity = quantity_in(at);
+    return quantity ? quantity : &plain;
+}
+
+bool lh_rows_have(const json_t *rows, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (lh_value_present(json_array_get(rows, i), key))
+            return true;
+    return false;
+}
+
+double lh_rows_max(const json_t *rows, const char *key)
+{
+    double most = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        most = fmax(most, lh_value_number(json_array_get(rows, i), key));
+    return most;
+}
+
+bool lh_rows_are_numbers(const json_t *rows, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (json_is_number(lh_value_at(json_array_get(rows, i), key)))
+            return true;
+    return false;
+}
+
+bool lh_block_has_data(const json_t *document, const struct lh_block *block)
+{
+    const json_t *data = lh_value_at(document, block->at);
+    struct lh_share shares[LH_SHARES_MAX];
+    if (block->kind == LH_BLOCK_SHARES)
+        return lh_shares_of(data, shares) > 0;
+    for (const struct lh_field *field = block->fields; field && field->key; field++)
+        if (block->kind == LH_BLOCK_TABLE ? lh_rows_have(data, field->key) : lh_value_present(data, field->key))
+            return true;
+    return false;
+}
+
+static int larger_first(const void *left, const void *right)
+{
+    const struct lh_share *a = left, *b = right;
+    return a->fraction == b->fraction ? strcmp(a->name, b->name) : a->fraction < b->fraction ? 1 : -1;
+}
+
+size_t lh_shares_of(const json_t *object, struct lh_share shares[LH_SHARES_MAX])
+{
+    size_t count = 0;
+    json_t *members = lh_value_at(object, NULL), *value;
+    const char *name;
+    json_object_foreach (members, name, value)
+        if (json_number_value(value) >= 0.001 && count < LH_SHARES_MAX)
+            shares[count++] = (struct lh_share){name, fmin(json_number_value(value), 1)};
+    qsort(shares, count, sizeof *shares, larger_first);
+    return count;
+}

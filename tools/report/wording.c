@@ -1,0 +1,119 @@
+#include "tools/report/wording.h"
+
+#include <string.h>
+
+#include "core/base/numbers.h"
+#include "tools/report/value.h"
+
+size_t lh_character_read(const char *text, unsigned *code)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t wanted = bytes[0] < 0xc0 ? 1 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4, length = 1;
+    *code = wanted == 1 ? bytes[0] : bytes[0] & (0x7fU >> wanted);
+    for (; length < wanted && (bytes[length] & 0xc0) == 0x80; length++)
+        *code = *code << 6 | (bytes[length] & 0x3fU);
+    return length;
+}
+
+bool lh_character_is_control(unsigned code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+static void add_part(struct lh_phrase *phrase, const char *text, size_t length)
+{
+    size_t used = strlen(phrase->text), room = sizeof phrase->text - 1 - used;
+    if (length > room)
+        for (length = room; length > 0 && (text[length] & 0xc0) == 0x80;)
+            length--;
+    memcpy(phrase->text + used, text, length);
+    phrase->text[used + length] = '\0';
+}
+
+static void add(struct lh_phrase *phrase, const char *text)
+{
+    add_part(phrase, text, strlen(text));
+}
+
+static void add_value(struct lh_phrase *phrase, const json_t *value, enum lh_unit unit)
+{
+    if (json_is_string(value))
+        add(phrase, json_string_value(value));
+    else if (json_is_boolean(value))
+        add(phrase, json_is_true(value) ? "yes" : "no");
+    else if (json_is_number(value))
+        add(phrase, lh_format(json_number_value(value), unit).text);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        add(phrase, i ? ", " : "");
+        add_value(phrase, json_array_get(value, i), unit);
+    }
+}
+
+struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *key)
+{
+    struct lh_phrase phrase = {""};
+    add_value(&phrase, lh_value_at(row, key), lh_quantity_of(at, key)->unit);
+    return phrase.text[0] ? phrase : (struct lh_phrase){"-"};
+}
+
+static void add_word(struct lh_phrase *phrase, const char *word, size_t length)
+{
+    static const char *const spellings[] = {"ACK", "ACKs", "BDP",  "CE",   "CNP", "CNPs", "CPU", "ECN",
+                                            "GID", "MTU",  "NAK",  "NAKs", "NIC", "NUMA", "PCIe", "PFC",
+                                            "PSN", "QP",   "QPs",  "RDMA", "RNR", "RTT",  "TCP"};
+    for (size_t i = 0; i < LH_COUNT_OF(spellings); i++)
+        if (strlen(spellings[i]) == length && strncasecmp(word, spellings[i], length) == 0)
+            word = spellings[i];
+    add(phrase, phrase->text[0] ? " " : "");
+    add_part(phrase, word, length);
+}
+
+struct lh_phrase lh_phrase_key(const char *key)
+{
+    struct lh_phrase phrase = {""};
+    const char *ending = lh_quantity_of(NULL, key)->ending;
+    for (const char *word = key; *word && strcmp(word, ending) != 0;) {
+        word += strspn(word, "_.");
+        size_t length = strcspn(word, "_.");
+        add_word(&phrase, word, length);
+        word += length;
+    }
+    return phrase;
+}
+
+struct lh_phrase lh_phrase_fact(const char *key, const json_t *value)
+{
+    const struct lh_quantity *quantity = lh_quantity_of(NULL, key);
+    struct lh_phrase phrase = lh_phrase_key(key);
+    add(&phrase, " ");
+    add_value(&phrase, value, quantity->unit);
+    if (*quantity->noun && json_is_number(value)) {
+        add(&phrase, " ");
+        add_part(&phrase, quantity->noun, strlen(quantity->noun) - (json_number_value(value) == 1));
+    }
+    return phrase;
+}
+
+struct lh_phrase lh_phrase_promise(const json_t *remedy)
+{
+    struct lh_phrase phrase = {""};
+    const char *standing = lh_value_text(remedy, "standing");
+    double goodput_bps = lh_value_number(remedy, "goodput_bps");
+    bool rated = lh_known(goodput_bps);
+    if (standing && strcmp(standing, "practice") == 0)
+        standing = NULL;
+    if (standing && strcmp(standing, "documented") == 0)
+        standing = "documented, not tried";
+    if (rated) {
+        add(&phrase, "Expect ");
+        add(&phrase, lh_format_rate(goodput_bps).text);
+    }
+    if (standing) {
+        add(&phrase, rated ? " (" : "(");
+        add(&phrase, standing);
+        add(&phrase, ")");
+    }
+    add(&phrase, rated ? "." : "");
+    return phrase;
+}

@@ -1,0 +1,31 @@
+/* The words that the terminal and the page share. They may hold text from outside, which each form must escape. */
+#pragma once
+
+#include <jansson.h>
+
+#include "core/base/error.h"
+
+#define LH_SIMULATED_NOTICE "Simulated: these figures come from a model of the link, not from a network."
+
+/* Returned by value, as struct lh_figure is. Longer text is cut between two characters. */
+struct lh_phrase {
+    char text[512];
+};
+
+/* The value under `key` in `row`, for reading: "13.4 Gb/s", "yes", "a, b"; or "-". `at` is the path to the row. */
+struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *key);
+
+/* "min_rtt_ns" gives "min RTT". */
+struct lh_phrase lh_phrase_key(const char *key);
+
+/* One figure of a finding's evidence: "window 512 packets". */
+struct lh_phrase lh_phrase_fact(const char *key, const json_t *value);
+
+/* What a remedy promises and how far to trust it: "Expect 37 Gb/s (predicted)." It may be empty. */
+struct lh_phrase lh_phrase_promise(const json_t *remedy);
+
+/* The length in bytes of the UTF-8 character at `text`, whose number goes to `code`. */
+size_t lh_character_read(const char *text, unsigned *code);
+
+/* A character that would move the cursor, start an escape sequence or reorder the text around it. */
+bool lh_character_is_control(unsigned code);
