@@ -1,0 +1,172 @@
+/*
+ * What the engine needs of an RDMA device. Verbs, the simulated link and the null transport each implement one table.
+ *
+ * A port is one end of a path. A group is a set of QPs on a port that share one completion queue and one buffer, and
+ * that one thread drives. An implementation makes each struct below the first member of its own.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "core/base/error.h"
+#include "core/wire/path.h"
+
+struct lh_address {
+    uint8_t gid[16];
+    uint8_t ip[16]; /* for rdma_cm; IPv4 is mapped into IPv6 */
+    uint32_t lid;
+};
+
+/* What a device says of itself. Nothing here tells of the path. */
+struct lh_port_facts {
+    char device[64];
+    char driver[32]; /* "mlx5", "rxe", "siw", "sim" */
+    uint32_t port, gid_index;
+    struct lh_address address;
+    enum lh_framing framing;
+    double rate_bps; /* of the port; 0 if it has none, as on a software device */
+    uint32_t mtu;    /* the port's active MTU */
+    uint32_t max_qps, max_depth, max_completions, max_read_depth;
+    uint64_t max_size_bytes;
+    bool has_uc;
+};
+
+struct lh_port {
+    const struct lh_transport *transport;
+    struct lh_port_facts facts;
+};
+
+struct lh_group_settings {
+    uint32_t qps;
+    uint32_t uc_qps;        /* so many, from the first, are UC; the others are RC */
+    uint32_t depth;         /* messages in each send queue */
+    uint32_t receive_depth; /* may be 0 */
+    uint32_t completions;   /* the most that can wait to be polled */
+    uint32_t read_depth;    /* at least 1; the same at both ends */
+    uint64_t buffer_bytes;
+    uint32_t mtu;
+    uint32_t ack_timeout; /* the verbs exponent; both retry counts are 7 */
+    uint32_t rnr_timer;   /* the verbs code */
+    uint32_t tos, flow_label, service_level;
+    bool hugepages;
+    bool by_cm;
+    bool passive; /* this end accepts the connections */
+};
+
+struct lh_qp_address {
+    uint32_t qpn, psn;
+};
+
+/* What the other end must know of a group. */
+struct lh_group_address {
+    uint64_t buffer;
+    uint32_t rkey;
+    uint32_t cm_port;          /* where a passive group listens */
+    struct lh_qp_address *qps; /* one for each QP */
+};
+
+/* Enhanced connection establishment, as rdma_cm negotiated it. A vendor of 0 is none. */
+struct lh_ece {
+    uint32_t vendor, options;
+};
+
+struct lh_group {
+    struct lh_port *port;
+    struct lh_group_settings settings;
+    struct lh_group_address address;
+    uint8_t *buffer; /* zeroed; NULL on a transport that carries no bytes */
+    struct lh_ece ece;
+};
+
+/* `count` like messages, of which only the last is signalled. Each of `count` receives completes by itself. */
+struct lh_request {
+    uint32_t id; /* comes back in the completion */
+    uint32_t count;
+    enum lh_op op;
+    bool with_immediate; /* of a WRITE, which then takes a receive at the far end */
+    uint32_t size_bytes;
+    uint64_t local_offset, remote_offset;
+};
+
+enum lh_status {
+    LH_STATUS_OK,
+    LH_STATUS_FLUSHED, /* the QP had failed already */
+    LH_STATUS_RETRIES_EXCEEDED,
+    LH_STATUS_RNR_RETRIES_EXCEEDED,
+    LH_STATUS_LOCAL_LENGTH,
+    LH_STATUS_LOCAL_FAULT,
+    LH_STATUS_BAD_RESPONSE,
+    LH_STATUS_REMOTE_INVALID,
+    LH_STATUS_REMOTE_ACCESS,
+    LH_STATUS_REMOTE_FAULT,
+    LH_STATUS_OTHER,
+};
+
+struct lh_completion {
+    uint32_t qp; /* the index in its group */
+    uint32_t id;
+    enum lh_status status;
+    bool received; /* of a receive, and not of a request that was posted */
+};
+
+/* The port's counters since any start, under the names that its driver gives them. */
+enum { LH_PORT_COUNTERS_MAX = 128 };
+struct lh_port_counters {
+    size_t count;
+    struct lh_port_counter {
+        char name[48];
+        uint64_t value;
+    } items[LH_PORT_COUNTERS_MAX];
+};
+
+struct lh_transport {
+    bool simulated;    /* its figures come from no real link */
+    bool virtual_time; /* the clock moves only in wait(), and one thread drives both ports */
+
+    /* NULL on failure. Closing a group discards its work, in the queues and on the way. */
+    struct lh_group *(*open_group)(struct lh_port *port, const struct lh_group_settings *settings,
+                                   struct lh_error *err);
+    void (*close_group)(struct lh_group *group);
+
+    /* Joins QP n to QP n of the peer's group, and never waits for the peer. The passive end calls it first. */
+    bool (*connect)(struct lh_group *group, const struct lh_address *peer, const struct lh_group_address *peer_group,
+                    struct lh_error *err);
+    /* Waits for the handshakes that connect() began; both ends call it at once. NULL if there never are any. */
+    bool (*establish)(struct lh_group *group, struct lh_error *err);
+
+    /*
+     * The caller keeps within the depths. Requests complete in order: on RC once the far end has the data, on UC once
+     * it has left. Receives may be posted before connect().
+     */
+    bool (*post)(struct lh_group *group, uint32_t qp, const struct lh_request *requests, size_t count,
+                 struct lh_error *err);
+    bool (*post_receives)(struct lh_group *group, uint32_t qp, const struct lh_request *request, struct lh_error *err);
+
+    /* Never waits. Returns how many completions it stored, or -1 if the device failed. */
+    int (*poll)(struct lh_group *group, struct lh_completion *completions, int most, struct lh_error *err);
+
+    /*
+     * Sleeps until the group has a completion, the clock reads `until_ns`, or `wake_fd` (if not -1) is readable. It
+     * may return sooner. In virtual time it also returns when any other group of either port gains a completion.
+     */
+    bool (*wait)(struct lh_group *group, int64_t until_ns, int wake_fd, struct lh_error *err);
+    int64_t (*now_ns)(const struct lh_port *port);
+
+    /* Leaves the count at 0 if there are none. */
+    void (*read_counters)(struct lh_port *port, struct lh_port_counters *counters);
+
+    /* Its groups are closed already. */
+    void (*close)(struct lh_port *port);
+};
+
+static inline int64_t lh_port_now_ns(const struct lh_port *port)
+{
+    return port->transport->now_ns(port);
+}
+
+/* Both accept NULL. */
+void lh_port_close(struct lh_port *port);
+void lh_group_close(struct lh_group *group);
+
+/* Fills `err` with the likely causes of a completion that failed, and returns false. */
+bool lh_fail_completion(struct lh_error *err, const struct lh_completion *completion);
