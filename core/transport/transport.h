@@ -10,6 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/wire/path.h"
+#include "core/wire/status.h"
 
 struct lh_address {
     uint8_t gid[16];
@@ -88,24 +89,10 @@ struct lh_request {
     uint64_t local_offset, remote_offset;
 };
 
-enum lh_status {
-    LH_STATUS_OK,
-    LH_STATUS_FLUSHED, /* the QP had failed already */
-    LH_STATUS_RETRIES_EXCEEDED,
-    LH_STATUS_RNR_RETRIES_EXCEEDED,
-    LH_STATUS_LOCAL_LENGTH,
-    LH_STATUS_LOCAL_FAULT,
-    LH_STATUS_BAD_RESPONSE,
-    LH_STATUS_REMOTE_INVALID,
-    LH_STATUS_REMOTE_ACCESS,
-    LH_STATUS_REMOTE_FAULT,
-    LH_STATUS_OTHER,
-};
-
 struct lh_completion {
     uint32_t qp; /* the index in its group */
     uint32_t id;
-    enum lh_status status;
+    uint32_t status; /* as enum ibv_wc_status: 0 is success */
     bool received; /* of a receive, and not of a request that was posted */
 };
 

@@ -1,0 +1,45 @@
+#include "core/engine/run.h"
+
+#include <stdlib.h>
+
+#include "core/base/numbers.h"
+
+const char *const lh_direction_names[] = {"forward", "reverse", "both", NULL};
+
+struct lh_transfer lh_transfer_blank(void)
+{
+    return (struct lh_transfer){
+        .goodput_bps = LH_UNKNOWN,
+        .elapsed_ns = LH_UNKNOWN,
+        .messages = LH_UNKNOWN,
+        .loaded_rtt_ns = LH_UNKNOWN,
+        .cpu_fraction = LH_UNKNOWN,
+        .busy_fraction = LH_UNKNOWN,
+        .worst = {LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN},
+        .arrived_messages = LH_UNKNOWN,
+        .checked_messages = LH_UNKNOWN,
+        .corrupt_messages = LH_UNKNOWN,
+    };
+}
+
+void lh_transfer_free(struct lh_transfer *transfer)
+{
+    free(transfer->intervals);
+    free(transfer->qp_shares);
+    *transfer = lh_transfer_blank();
+}
+
+void lh_run_result_free(struct lh_run_result *result)
+{
+    for (enum lh_end end = 0; end < LH_END_COUNT; end++)
+        lh_transfer_free(&result->transfers[end]);
+}
+
+double lh_run_goodput_bps(const struct lh_run_result *result)
+{
+    double sum_bps = 0;
+    for (enum lh_end end = 0; end < LH_END_COUNT; end++)
+        if (lh_run_posts_at(&result->settings, end))
+            sum_bps += result->transfers[end].goodput_bps;
+    return sum_bps;
+}
