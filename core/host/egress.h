@@ -1,0 +1,35 @@
+/* The device, port and GID by which this host reaches a peer, so that nobody has to know a GID index. */
+#pragma once
+
+#include "core/host/device.h"
+#include "core/host/route.h"
+
+/* What the user insists on. Zero it for nothing. */
+struct lh_egress_wish {
+    const char *device;
+    uint32_t port;
+    bool has_gid_index;
+    uint32_t gid_index;
+};
+
+struct lh_egress {
+    char device[LH_DEVICE_NAME_BYTES];
+    uint32_t port;
+    enum lh_protocol protocol;
+    struct lh_gid gid;
+    struct lh_route route;
+    /* False if the route does not cross this port: the peer was named by another network, or is this host. */
+    bool on_route;
+};
+
+/*
+ * `local` and `peer` are as for lh_route_get(): the two addresses of the control socket will do. `wish` may be NULL.
+ * When no port is on the route it takes the wished device's, or the host's only active one. The error says what the
+ * host has, when there is no device, the port is down or the choice is open.
+ */
+bool lh_egress_find(const struct sockaddr *local, const struct sockaddr *peer, const struct lh_egress_wish *wish,
+                    struct lh_egress *egress, struct lh_error *err);
+
+/* The choice itself, with no I/O. */
+bool lh_egress_choose(const struct lh_devices *devices, const struct lh_route *route, const struct lh_egress_wish *wish,
+                      struct lh_egress *egress, struct lh_error *err);
