@@ -1,6 +1,4 @@
 /* The terminal's report: the verdict and its best remedy within five lines, the lesser findings, then the blocks. */
-#include <string.h>
-
 #include "tools/report/render.h"
 #include "tools/report/text_blocks.h"
 #include "tools/report/value.h"
@@ -77,15 +75,19 @@ static void put_verdict(struct lh_terminal *terminal, const json_t *finding)
 
 static void put_lesser(struct lh_terminal *terminal, const json_t *finding)
 {
-    const char *severity = lh_value_text(finding, "severity"), *summary = lh_value_text(finding, "summary");
+    static const struct {
+        const char *label;
+        enum lh_style style;
+    } severities[] = {
+        [LH_SEVERITY_INFO] = {"Note", LH_STYLE_FAINT},
+        [LH_SEVERITY_WARNING] = {"Warning", LH_STYLE_WARNING},
+        [LH_SEVERITY_ERROR] = {"Error", LH_STYLE_BAD},
+    };
+    const char *summary = lh_value_text(finding, "summary");
     if (!summary)
         return;
-    if (severity && strcmp(severity, "error") == 0)
-        put_label(terminal, LH_STYLE_BAD, "Error");
-    else if (severity && strcmp(severity, "warning") == 0)
-        put_label(terminal, LH_STYLE_WARNING, "Warning");
-    else
-        put_label(terminal, LH_STYLE_FAINT, "Note");
+    enum lh_severity severity = lh_value_severity(finding);
+    put_label(terminal, severities[severity].style, severities[severity].label);
     lh_terminal_wrap(terminal, LH_STYLE_PLAIN, summary, MARGIN);
     lh_terminal_end_line(terminal);
     put_remedy(terminal, "", json_array_get(lh_value_at(finding, "remedies"), 0));
@@ -102,10 +104,9 @@ static void put_headline(struct lh_terminal *terminal, enum lh_style style, cons
 static void put_findings(struct lh_terminal *terminal, const json_t *document)
 {
     const json_t *findings = lh_value_at(document, "findings"), *verdict = json_array_get(findings, 0);
-    const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(verdict, "summary");
-    put_headline(terminal, LH_STYLE_STRONG, summary ? summary : claim);
-    if (summary && claim && !strstr(summary, claim))
-        put_headline(terminal, LH_STYLE_PLAIN, claim);
+    struct lh_headline headline = lh_value_headline(document);
+    put_headline(terminal, LH_STYLE_STRONG, headline.summary);
+    put_headline(terminal, LH_STYLE_PLAIN, headline.claim);
     put_verdict(terminal, verdict);
     if (json_array_size(findings) > 1)
         lh_terminal_heading(terminal, NULL);

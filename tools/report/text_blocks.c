@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "tools/report/text_plot.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
 
@@ -28,22 +29,17 @@ static void put_right(struct lh_terminal *terminal, enum lh_style style, const c
     lh_terminal_put(terminal, style, text);
 }
 
-static const char *label_of(const struct lh_field *field)
-{
-    return field->label ? field->label : field->key;
-}
-
 static void put_facts(struct lh_terminal *terminal, const json_t *object, const struct lh_block *block)
 {
     size_t margin = 0;
     for (const struct lh_field *field = block->fields; field->key; field++)
         if (!field->detail && lh_value_present(object, field->key))
-            margin = LH_MAX(margin, INDENT + lh_terminal_measure(terminal, label_of(field)) + GAP);
+            margin = LH_MAX(margin, INDENT + lh_terminal_measure(terminal, lh_field_label(field)) + GAP);
     for (const struct lh_field *field = block->fields; field->key; field++) {
         if (field->detail || !lh_value_present(object, field->key))
             continue;
         lh_terminal_tab(terminal, INDENT);
-        lh_terminal_put(terminal, LH_STYLE_FAINT, label_of(field));
+        lh_terminal_put(terminal, LH_STYLE_FAINT, lh_field_label(field));
         lh_terminal_tab(terminal, margin);
         lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_phrase_value(object, block->at, field->key).text, margin);
         lh_terminal_end_line(terminal);
@@ -130,7 +126,7 @@ static struct table lay_out(const struct lh_terminal *terminal, const json_t *ro
         table.row_count = block->terminal_rows;
     for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
         size_t width = field->detail ? 0 : widest_cell(terminal, &table, field->key);
-        size_t heading = lh_terminal_measure(terminal, label_of(field));
+        size_t heading = lh_terminal_measure(terminal, lh_field_label(field));
         if (width > 0)
             table.columns[table.column_count++] =
                 (struct column){field, LH_MAX(width, heading), lh_rows_are_numbers(rows, field->key)};
@@ -150,7 +146,7 @@ static void put_row(struct lh_terminal *terminal, const struct table *table, con
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         struct lh_phrase cell = lh_phrase_value(row, block->at, column->field->key);
-        const char *text = row ? cell.text : label_of(column->field);
+        const char *text = row ? cell.text : lh_field_label(column->field);
         lh_terminal_tab(terminal, start);
         if (column->numbers)
             put_right(terminal, style, text, start + column->width);
@@ -186,7 +182,8 @@ static void put_table(struct lh_terminal *terminal, const json_t *rows, const st
 bool lh_text_block(struct lh_terminal *terminal, const json_t *document, const struct lh_block *block,
                    struct lh_error *err)
 {
-    (void)err;
+    if (block->kind == LH_BLOCK_PLOT)
+        return lh_text_plot(terminal, document, block, err);
     if (!lh_block_has_data(document, block))
         return true;
     lh_terminal_heading(terminal, block->title);

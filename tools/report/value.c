@@ -53,6 +53,28 @@ bool lh_value_simulated(const json_t *document)
     return json_is_true(lh_value_at(document, "simulated"));
 }
 
+enum lh_severity lh_value_severity(const json_t *finding)
+{
+    const char *name = lh_value_text(finding, "severity");
+    for (enum lh_severity severity = 0; name && lh_severity_names[severity]; severity++)
+        if (strcmp(name, lh_severity_names[severity]) == 0)
+            return severity;
+    return LH_SEVERITY_INFO;
+}
+
+struct lh_headline lh_value_headline(const json_t *document)
+{
+    const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(document, "findings.0.summary");
+    if (!summary)
+        return (struct lh_headline){claim};
+    return (struct lh_headline){summary, claim && !strstr(summary, claim) ? claim : NULL};
+}
+
+const char *lh_field_label(const struct lh_field *field)
+{
+    return field->label && *field->label ? field->label : field->key;
+}
+
 static const struct lh_quantity quantities[] = {
     {"_bps", LH_UNIT_BPS, "", "_bytes_per_second", 8},
     {"_ns", LH_UNIT_NS, "", "_seconds", 1e9},

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "advisors/findings/finding.h"
 #include "core/base/units.h"
 #include "tools/report/view.h"
 
@@ -19,6 +20,18 @@ const char *lh_value_text(const json_t *root, const char *path);
 bool lh_value_present(const json_t *root, const char *path);
 
 bool lh_value_simulated(const json_t *document);
+
+enum lh_severity lh_value_severity(const json_t *finding);
+
+/* Either may be NULL. */
+struct lh_headline {
+    const char *summary;
+    const char *claim; /* the first finding's summary, if the document's own does not say it */
+};
+
+struct lh_headline lh_value_headline(const json_t *document);
+
+const char *lh_field_label(const struct lh_field *field);
 
 /* What a key's ending says of its value. */
 struct lh_quantity {

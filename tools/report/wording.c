@@ -31,7 +31,7 @@ static void add_part(struct lh_phrase *phrase, const char *text, size_t length)
     phrase->text[used + length] = '\0';
 }
 
-static void add(struct lh_phrase *phrase, const char *text)
+void lh_phrase_add(struct lh_phrase *phrase, const char *text)
 {
     add_part(phrase, text, strlen(text));
 }
@@ -39,13 +39,13 @@ static void add(struct lh_phrase *phrase, const char *text)
 static void add_value(struct lh_phrase *phrase, const json_t *value, enum lh_unit unit)
 {
     if (json_is_string(value))
-        add(phrase, json_string_value(value));
+        lh_phrase_add(phrase, json_string_value(value));
     else if (json_is_boolean(value))
-        add(phrase, json_is_true(value) ? "yes" : "no");
+        lh_phrase_add(phrase, json_is_true(value) ? "yes" : "no");
     else if (json_is_number(value))
-        add(phrase, lh_format(json_number_value(value), unit).text);
+        lh_phrase_add(phrase, lh_format(json_number_value(value), unit).text);
     for (size_t i = 0; i < json_array_size(value); i++) {
-        add(phrase, i ? ", " : "");
+        lh_phrase_add(phrase, i ? ", " : "");
         add_value(phrase, json_array_get(value, i), unit);
     }
 }
@@ -65,7 +65,7 @@ static void add_word(struct lh_phrase *phrase, const char *word, size_t length)
     for (size_t i = 0; i < LH_COUNT_OF(spellings); i++)
         if (strlen(spellings[i]) == length && strncasecmp(word, spellings[i], length) == 0)
             word = spellings[i];
-    add(phrase, phrase->text[0] ? " " : "");
+    lh_phrase_add(phrase, phrase->text[0] ? " " : "");
     add_part(phrase, word, length);
 }
 
@@ -82,17 +82,29 @@ struct lh_phrase lh_phrase_key(const char *key)
     return phrase;
 }
 
-struct lh_phrase lh_phrase_fact(const char *key, const json_t *value)
+struct lh_phrase lh_phrase_amount(const char *key, const json_t *value)
 {
     const struct lh_quantity *quantity = lh_quantity_of(NULL, key);
-    struct lh_phrase phrase = lh_phrase_key(key);
-    add(&phrase, " ");
+    struct lh_phrase phrase = {""};
     add_value(&phrase, value, quantity->unit);
     if (*quantity->noun && json_is_number(value)) {
-        add(&phrase, " ");
+        lh_phrase_add(&phrase, " ");
         add_part(&phrase, quantity->noun, strlen(quantity->noun) - (json_number_value(value) == 1));
     }
     return phrase;
+}
+
+struct lh_phrase lh_phrase_fact(const char *key, const json_t *value)
+{
+    struct lh_phrase phrase = lh_phrase_key(key);
+    lh_phrase_add(&phrase, " ");
+    lh_phrase_add(&phrase, lh_phrase_amount(key, value).text);
+    return phrase;
+}
+
+struct lh_phrase lh_phrase_note(const json_t *row, const char *key)
+{
+    return lh_value_text(row, key) ? lh_phrase_value(row, NULL, key) : lh_phrase_fact(key, lh_value_at(row, key));
 }
 
 struct lh_phrase lh_phrase_promise(const json_t *remedy)
@@ -106,14 +118,14 @@ struct lh_phrase lh_phrase_promise(const json_t *remedy)
     if (standing && strcmp(standing, "documented") == 0)
         standing = "documented, not tried";
     if (rated) {
-        add(&phrase, "Expect ");
-        add(&phrase, lh_format_rate(goodput_bps).text);
+        lh_phrase_add(&phrase, "Expect ");
+        lh_phrase_add(&phrase, lh_format_rate(goodput_bps).text);
     }
     if (standing) {
-        add(&phrase, rated ? " (" : "(");
-        add(&phrase, standing);
-        add(&phrase, ")");
+        lh_phrase_add(&phrase, rated ? " (" : "(");
+        lh_phrase_add(&phrase, standing);
+        lh_phrase_add(&phrase, ")");
     }
-    add(&phrase, rated ? "." : "");
+    lh_phrase_add(&phrase, rated ? "." : "");
     return phrase;
 }

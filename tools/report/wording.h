@@ -12,14 +12,22 @@ struct lh_phrase {
     char text[512];
 };
 
+void lh_phrase_add(struct lh_phrase *phrase, const char *text);
+
 /* The value under `key` in `row`, for reading: "13.4 Gb/s", "yes", "a, b"; or "-". `at` is the path to the row. */
 struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *key);
 
 /* "min_rtt_ns" gives "min RTT". */
 struct lh_phrase lh_phrase_key(const char *key);
 
+/* A figure with its noun: "512 packets". */
+struct lh_phrase lh_phrase_amount(const char *key, const json_t *value);
+
 /* One figure of a finding's evidence: "window 512 packets". */
 struct lh_phrase lh_phrase_fact(const char *key, const json_t *value);
+
+/* What a point of a plot says of itself: text as it is, and a figure as a fact. */
+struct lh_phrase lh_phrase_note(const json_t *row, const char *key);
 
 /* What a remedy promises and how far to trust it: "Expect 37 Gb/s (predicted)." It may be empty. */
 struct lh_phrase lh_phrase_promise(const json_t *remedy);
