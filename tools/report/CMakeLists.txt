@@ -4,6 +4,7 @@ target_sources(lh_tools PRIVATE
     value.c wording.c axis.c plot.c
     terminal.c text.c text_blocks.c text_plot.c
     markup.c html.c html_plot.c
-    csv.c prometheus.c)
+    csv.c prometheus.c
+    saved.c report.c figures.c compare.c)
 lh_embed(lh_tools lh_report_css report.css)
 lh_embed(lh_tools lh_report_js report.js)

@@ -171,7 +171,7 @@ static void put_row(FILE *out, const struct table *table, const json_t *row)
     const struct lh_block *block = table->block;
     fputs("<tr>", out);
     for (size_t i = 0; i < table->column_count; i++)
-        lh_markup_element(out, "td", table->classes[i], lh_phrase_value(row, block->at, table->fields[i]->key).text);
+        lh_markup_element(out, "td", table->classes[i], lh_phrase_cell(row, block, table->fields[i]->key).text);
     if (table->bar_max > 0)
         fprintf(out, "<td class=\"bar\"><i style=\"width:%.1f%%\"></i></td>",
                 fmax(lh_value_number(row, block->bar) / table->bar_max, 0) * 100);

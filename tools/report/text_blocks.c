@@ -86,7 +86,7 @@ static size_t widest_cell(const struct lh_terminal *terminal, const struct table
     size_t width = 0;
     for (size_t i = 0; i < table->row_count; i++) {
         const json_t *row = json_array_get(table->rows, i);
-        size_t cell = lh_terminal_measure(terminal, lh_phrase_value(row, table->block->at, key).text);
+        size_t cell = lh_terminal_measure(terminal, lh_phrase_cell(row, table->block, key).text);
         if (lh_value_present(row, key))
             width = LH_MAX(width, cell);
     }
@@ -145,7 +145,7 @@ static void put_row(struct lh_terminal *terminal, const struct table *table, con
     size_t start = INDENT;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        struct lh_phrase cell = lh_phrase_value(row, block->at, column->field->key);
+        struct lh_phrase cell = lh_phrase_cell(row, block, column->field->key);
         const char *text = row ? cell.text : lh_field_label(column->field);
         lh_terminal_tab(terminal, start);
         if (column->numbers)

@@ -62,6 +62,8 @@ struct lh_block {
     const struct lh_series *series;
     const char *x_label, *y_label;
     bool log_x, log_y;
+
+    const char *unit_from; /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
 };
 
 /* A gauge for Prometheus. A table of these ends with an empty row. */

@@ -1,5 +1,7 @@
 #include "tools/report/wording.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/base/numbers.h"
@@ -36,6 +38,16 @@ void lh_phrase_add(struct lh_phrase *phrase, const char *text)
     add_part(phrase, text, strlen(text));
 }
 
+void lh_phrase_format(struct lh_phrase *phrase, const char *format, ...)
+{
+    char text[2 * sizeof phrase->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    lh_phrase_add(phrase, text);
+}
+
 static void add_value(struct lh_phrase *phrase, const json_t *value, enum lh_unit unit)
 {
     if (json_is_string(value))
@@ -55,6 +67,11 @@ struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *
     struct lh_phrase phrase = {""};
     add_value(&phrase, lh_value_at(row, key), lh_quantity_of(at, key)->unit);
     return phrase.text[0] ? phrase : (struct lh_phrase){"-"};
+}
+
+struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table, const char *key)
+{
+    return lh_phrase_value(row, table->unit_from ? lh_value_text(row, table->unit_from) : table->at, key);
 }
 
 static void add_word(struct lh_phrase *phrase, const char *word, size_t length)
@@ -97,8 +114,7 @@ struct lh_phrase lh_phrase_amount(const char *key, const json_t *value)
 struct lh_phrase lh_phrase_fact(const char *key, const json_t *value)
 {
     struct lh_phrase phrase = lh_phrase_key(key);
-    lh_phrase_add(&phrase, " ");
-    lh_phrase_add(&phrase, lh_phrase_amount(key, value).text);
+    lh_phrase_format(&phrase, " %s", lh_phrase_amount(key, value).text);
     return phrase;
 }
 
@@ -117,15 +133,10 @@ struct lh_phrase lh_phrase_promise(const json_t *remedy)
         standing = NULL;
     if (standing && strcmp(standing, "documented") == 0)
         standing = "documented, not tried";
-    if (rated) {
-        lh_phrase_add(&phrase, "Expect ");
-        lh_phrase_add(&phrase, lh_format_rate(goodput_bps).text);
-    }
-    if (standing) {
-        lh_phrase_add(&phrase, rated ? " (" : "(");
-        lh_phrase_add(&phrase, standing);
-        lh_phrase_add(&phrase, ")");
-    }
+    if (rated)
+        lh_phrase_format(&phrase, "Expect %s", lh_format_rate(goodput_bps).text);
+    if (standing)
+        lh_phrase_format(&phrase, "%s(%s)", rated ? " " : "", standing);
     lh_phrase_add(&phrase, rated ? "." : "");
     return phrase;
 }

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "core/base/error.h"
+#include "tools/report/view.h"
 
 #define LH_SIMULATED_NOTICE "Simulated: these figures come from a model of the link, not from a network."
 
@@ -13,9 +14,12 @@ struct lh_phrase {
 };
 
 void lh_phrase_add(struct lh_phrase *phrase, const char *text);
+LH_PRINTF(2, 3) void lh_phrase_format(struct lh_phrase *phrase, const char *format, ...); /* adds, too */
 
 /* The value under `key` in `row`, for reading: "13.4 Gb/s", "yes", "a, b"; or "-". `at` is the path to the row. */
 struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *key);
+
+struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table, const char *key);
 
 /* "min_rtt_ns" gives "min RTT". */
 struct lh_phrase lh_phrase_key(const char *key);
