@@ -53,9 +53,12 @@ struct lh_counters {
     struct lh_counter items[LH_COUNTERS_MAX];
 };
 
+/* Does nothing if the name is there already, or if there is no room. */
+void lh_counters_add(struct lh_counters *counters, const char *name, uint64_t value);
+
 /*
- * The driver's counters through RDMA netlink, the standard ones from sysfs, and the PFC frames that the netdev received
- * as "rx_pause". What cannot be read is left out.
+ * The driver's counters through RDMA netlink, the standard ones from sysfs, and the pause and PFC frames of the
+ * netdev as "rx_pause" and "tx_pause". What cannot be read is left out.
  */
 void lh_counters_read(const char *device, uint32_t port, struct lh_counters *counters);
 

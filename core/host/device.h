@@ -64,7 +64,8 @@ struct lh_devices {
 };
 
 /*
- * Reads every device under `sysfs`, or only the one called `name` if that is not NULL. Having none is no failure, and
+ * `sysfs` is a copy of a host's tree, in which case nothing of this host is read, or NULL for this host.
+ * Reads every device, or only the one called `name` if that is not NULL. Having none is no failure, and
  * neither is a file that cannot be read: running out of memory is. Release with lh_devices_free(), after a failure too.
  */
 bool lh_devices_read(const char *sysfs, const char *name, struct lh_devices *devices, struct lh_error *err);

@@ -36,3 +36,10 @@ struct lh_host_facts lh_host_facts_blank(void);
 
 /* Takes a few milliseconds, and never fails: what cannot be read stays unknown. */
 struct lh_host_facts lh_host_facts_read(const char *device, uint32_t port);
+
+/* The part that sysfs alone tells, with no I/O. `port` may be NULL. */
+struct lh_host_facts lh_host_facts_of(const struct lh_device *device, const struct lh_device_port *port);
+
+/* Adds the part that only this host can tell: its limits, qdiscs and TCP settings. */
+void lh_host_facts_complete(const struct lh_device *device, const struct lh_device_port *port,
+                            struct lh_host_facts *facts);

@@ -5,9 +5,9 @@
 
 /* A number that the driver does not tell is LH_UNKNOWN. */
 struct lh_flow_control {
-    double pause_rx, pause_tx;     /* 802.3x: 1 or 0 */
-    double pfc_priorities;         /* bit n is priority n */
-    double pfc_sent, pfc_received; /* frames, over all priorities */
+    double pause_rx, pause_tx;           /* 802.3x: 1 or 0 */
+    double pfc_priorities;               /* bit n is priority n */
+    double pauses_sent, pauses_received; /* frames of either kind */
 };
 
 struct lh_flow_control lh_flow_control_read(const char *netdev);

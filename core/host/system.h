@@ -20,6 +20,7 @@ struct lh_processors {
     char driver[32];     /* of cpufreq */
 };
 
+/* `sysfs` is as for lh_devices_read(). */
 struct lh_processors lh_processors_read(const char *sysfs);
 
 /* The most that TCP's buffers grow to by themselves, which is what software iWARP gets. */
