@@ -1,0 +1,1 @@
+target_sources(lh_advisors PRIVATE pcie.c quick.c)

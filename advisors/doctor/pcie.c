@@ -1,0 +1,140 @@
+#include "advisors/doctor/pcie.h"
+
+#include <stdio.h>
+
+#include "core/base/numbers.h"
+#include "core/base/units.h"
+
+/* Headers take this much of a port, and the bus figure is an estimate: a smaller shortfall proves nothing. */
+#define PAYLOAD_OF_PORT 0.95
+
+enum cause {
+    CAUSE_NONE,     /* the link runs at all that the card can do */
+    CAUSE_TRAINING, /* both ends can do more */
+    CAUSE_SLOT,     /* the upper end can do no more */
+    CAUSE_EITHER,   /* the upper end is not known */
+};
+
+static bool is_below(uint32_t value, uint32_t most)
+{
+    return value != 0 && value < most;
+}
+
+static enum cause find_cause(const struct lh_pcie_link *link)
+{
+    bool slow = is_below(link->generation, link->max_generation);
+    bool narrow = is_below(link->width, link->max_width);
+    if ((slow && is_below(link->generation, link->slot_generation)) ||
+        (narrow && is_below(link->width, link->slot_width)))
+        return CAUSE_TRAINING;
+    if ((slow && !link->slot_generation) || (narrow && !link->slot_width))
+        return CAUSE_EITHER;
+    return slow || narrow ? CAUSE_SLOT : CAUSE_NONE;
+}
+
+static struct lh_figure shape(uint32_t generation, uint32_t width)
+{
+    struct lh_figure figure;
+    if (generation && width)
+        snprintf(figure.text, sizeof figure.text, "Gen%u x%u", generation, width);
+    else
+        snprintf(figure.text, sizeof figure.text, "%s%u", generation ? "Gen" : "x", generation ? generation : width);
+    return figure;
+}
+
+static void explain(struct lh_finding *finding, const struct lh_pcie_link *link, enum cause cause, const char *part)
+{
+    struct lh_figure most = shape(link->max_generation, link->max_width);
+    struct lh_figure slot = shape(link->slot_generation, link->slot_width);
+    if (cause == CAUSE_TRAINING)
+        lh_finding_detail(finding, "The %s can do %s and its slot %s, so the link came up badly.", part, most.text,
+                          slot.text);
+    if (cause == CAUSE_TRAINING && !is_below(link->generation, LH_MIN(link->max_generation, link->slot_generation)))
+        lh_finding_detail(finding, "A slot or riser that is wired for fewer lanes than it claims looks the same.");
+    if (cause == CAUSE_SLOT)
+        lh_finding_detail(finding, "Nothing is faulty: the %s can do %s, but its slot only %s.", part, most.text,
+                          slot.text);
+    if (cause == CAUSE_EITHER)
+        lh_finding_detail(finding,
+                          "The %s can do %s. What its slot can do is not known, so either the slot is slower or the "
+                          "link came up badly.",
+                          part, most.text);
+    if (cause == CAUSE_NONE && link->max_generation && link->max_width)
+        lh_finding_detail(finding, "Nothing is faulty: that is all that the %s can do.", part);
+}
+
+static void advise_on_training(struct lh_finding *finding)
+{
+    static const char *const steps[] = {
+        "Power off and reseat the card and any riser, and check that the BIOS does not cap the slot.",
+        "If that fails, move the card to another slot.",
+        "If it is slow there too, try another card in the first slot.",
+        "If that card is slow as well, the fault is the board's: update its firmware, or replace it.",
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(steps); i++)
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s", steps[i]);
+}
+
+static void advise(struct lh_finding *finding, const struct lh_pcie_link *link, enum cause cause, bool upstream)
+{
+    if (cause == CAUSE_EITHER) {
+        struct lh_remedy *remedy = lh_finding_remedy(
+            finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+            "Look the slot up in the board's manual or in its bridge's LnkCap; if it is slower, use a faster one.");
+        lh_remedy_line(remedy, "sudo lspci -vv | grep -E '^[0-9a-f]|LnkCap:|LnkSta:'");
+    }
+    if (cause == CAUSE_EITHER || cause == CAUSE_TRAINING)
+        advise_on_training(finding);
+    else if (upstream)
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Move the card to a slot that is not behind this switch.");
+    else if (cause == CAUSE_SLOT)
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Move the card to a %s slot.",
+                          shape(link->max_generation, link->max_width).text);
+    else
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Expect no more from this card; the port's whole rate takes one with a faster bus.");
+}
+
+static void add_evidence(struct lh_finding *finding, const struct lh_pcie_link *link, enum cause cause)
+{
+    static const char *const names[] = {"card", "training", "slot", "unknown"};
+    lh_finding_text(finding, "cause", names[cause]);
+    lh_finding_text(finding, "address", link->address[0] ? link->address : NULL);
+    lh_finding_number(finding, "generation", lh_unless_zero(link->generation));
+    lh_finding_number(finding, "width", lh_unless_zero(link->width));
+    lh_finding_number(finding, "pcie_goodput_bps", lh_pcie_goodput_bps(link->generation, link->width));
+}
+
+void lh_doctor_pcie(const char *subject, const struct lh_pcie_link *link, bool upstream, double port_rate_bps,
+                    struct lh_findings *findings)
+{
+    enum cause cause = find_cause(link);
+    double goodput_bps = lh_pcie_goodput_bps(link->generation, link->width);
+    bool too_slow = goodput_bps < PAYLOAD_OF_PORT * port_rate_bps;
+    if (cause == CAUSE_NONE && !too_slow)
+        return;
+    bool enough = !too_slow && lh_known(goodput_bps) && lh_known(port_rate_bps);
+    bool harmless = !too_slow && cause == CAUSE_SLOT;
+
+    char effect[128] = "";
+    if (too_slow)
+        snprintf(effect, sizeof effect, ", which carries about %s of the port's %s", lh_format_rate(goodput_bps).text,
+                 lh_format_rate(port_rate_bps).text);
+    else
+        snprintf(effect, sizeof effect, ", below the %s that it could%s",
+                 shape(link->max_generation, link->max_width).text,
+                 enough ? ", but still carries the port's rate" : "");
+    enum lh_severity severity = too_slow || cause == CAUSE_TRAINING ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO;
+    struct lh_finding *finding =
+        lh_findings_add(findings, harmless ? "pcie-slot" : "pcie", severity, "%s %s runs at %s%s.",
+                        upstream ? "A PCIe link above" : "The PCIe link of", subject,
+                        shape(link->generation, link->width).text, effect);
+    explain(finding, link, cause, upstream ? "switch" : "card");
+    add_evidence(finding, link, cause);
+    lh_finding_number(finding, "port_rate_bps", port_rate_bps);
+    if (!harmless)
+        advise(finding, link, cause, upstream);
+    if (too_slow)
+        lh_finding_futile(finding, "More QPs, a deeper queue or a larger window cannot pass the bus's rate.");
+}
