@@ -64,6 +64,20 @@ extern const struct lh_command *const lh_commands[];
 /* NULL if there is none of that name. */
 const struct lh_command *lh_command_find(const char *name);
 
+/* An option as one command has it. */
+struct lh_command_option {
+    const struct lh_option *option;
+    const char *title;   /* of its group */
+    size_t group_offset; /* within the command's settings */
+    bool for_output;     /* it fills struct lh_output_settings instead */
+};
+
+/* Lists all of a command's options, the common ones too, in the order of --help. Gives their number. */
+size_t lh_command_options(const struct lh_command *command, struct lh_command_option options[LH_OPTIONS_MAX]);
+
+/* The struct of `call` that the option's offset counts from. */
+void *lh_call_group_settings(struct lh_call *call, const struct lh_command_option *option);
+
 /* Whether the user gave the option, as opposed to leaving it at its default. */
 bool lh_call_given(const struct lh_call *call, const char *option_name);
 

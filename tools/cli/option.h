@@ -56,3 +56,21 @@ struct lh_option_group {
     const struct lh_option *options;
     size_t offset; /* of the group's struct, within the command's settings */
 };
+
+/* Reads `text` into the option's member of `group_settings`. `text` is NULL for a flag, and must outlast the member. */
+bool lh_option_set(const struct lh_option *option, void *group_settings, const char *text, struct lh_error *err);
+
+/* Frees what lh_option_set() allocated, and zeroes the member. */
+void lh_option_release(const struct lh_option *option, void *group_settings);
+
+bool lh_option_takes_value(const struct lh_option *option);
+
+/* How many of its `choices` the option offers. */
+size_t lh_option_choice_count(const struct lh_option *option);
+
+struct lh_option_value_name {
+    char text[128];
+};
+
+/* What help calls the value: "RATE", "write|read|send". Empty for a flag. */
+struct lh_option_value_name lh_option_value_name(const struct lh_option *option);

@@ -1,0 +1,7 @@
+target_sources(lh_tools PRIVATE
+    arguments.c command.c common_options.c console.c help.c option.c output_file.c publish.c suggest.c thresholds.c)
+
+add_executable(longhaul main.c)
+lh_configure(longhaul)
+target_link_libraries(longhaul PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_tools> -Wl,--no-whole-archive lh_tools)
+set_target_properties(longhaul PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

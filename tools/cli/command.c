@@ -1,0 +1,79 @@
+#include "tools/cli/command.h"
+
+#include <assert.h>
+#include <string.h>
+
+#pragma weak lh_command_tune
+#pragma weak lh_command_analyze
+#pragma weak lh_command_bdp
+#pragma weak lh_command_serve
+#pragma weak lh_command_bw
+#pragma weak lh_command_lat
+#pragma weak lh_command_sweep
+#pragma weak lh_command_replay
+#pragma weak lh_command_doctor
+#pragma weak lh_command_explain
+#pragma weak lh_command_report
+#pragma weak lh_command_compare
+#pragma weak lh_command_lab
+extern const struct lh_command lh_command_tune, lh_command_analyze, lh_command_bdp, lh_command_serve, lh_command_bw,
+    lh_command_lat, lh_command_sweep, lh_command_replay, lh_command_doctor, lh_command_explain, lh_command_report,
+    lh_command_compare, lh_command_lab;
+
+const struct lh_command *const lh_commands[] = {
+    &lh_command_tune,   &lh_command_analyze,
+    &lh_command_bdp,    &lh_command_serve,
+    &lh_command_bw,     &lh_command_lat,
+    &lh_command_sweep,  &lh_command_replay,
+    &lh_command_doctor, &lh_command_explain,
+    &lh_command_report, &lh_command_compare,
+    &lh_command_lab,    NULL,
+};
+
+const struct lh_command *lh_command_find(const char *name)
+{
+    for (size_t i = 0; i < sizeof lh_commands / sizeof *lh_commands; i++)
+        if (lh_commands[i] && strcmp(lh_commands[i]->name, name) == 0)
+            return lh_commands[i];
+    return NULL;
+}
+
+static size_t list_group(struct lh_command_option *options, size_t count, struct lh_command_option first)
+{
+    for (struct lh_command_option each = first; each.option->name; each.option++) {
+        assert(count < LH_OPTIONS_MAX);
+        options[count++] = each;
+    }
+    return count;
+}
+
+size_t lh_command_options(const struct lh_command *command, struct lh_command_option options[LH_OPTIONS_MAX])
+{
+    size_t count = 0;
+    for (const struct lh_option_group *group = command->groups; group && group->options; group++)
+        count = list_group(options, count, (struct lh_command_option){group->options, group->title, group->offset});
+    if (command->view)
+        count = list_group(options, count, (struct lh_command_option){lh_output_options, "Output", 0, true});
+    if (command->view && command->view->rate_key)
+        count = list_group(options, count, (struct lh_command_option){lh_min_rate_options, "Output", 0, true});
+    return count;
+}
+
+void *lh_call_group_settings(struct lh_call *call, const struct lh_command_option *option)
+{
+    return option->for_output ? (void *)&call->output : (char *)call->settings + option->group_offset;
+}
+
+bool lh_call_given(const struct lh_call *call, const char *option_name)
+{
+    for (size_t i = 0; i < call->given_count; i++)
+        if (strcmp(call->given[i]->name, option_name) == 0)
+            return true;
+    return false;
+}
+
+enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err)
+{
+    call->result = result;
+    return result || lh_fail_memory(err) ? LH_EXIT_DONE : LH_EXIT_FAILED;
+}

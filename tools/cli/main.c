@@ -1,0 +1,114 @@
+#include <signal.h>
+#include <string.h>
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/console.h"
+#include "tools/cli/help.h"
+#include "tools/cli/output_file.h"
+#include "tools/cli/publish.h"
+#include "tools/cli/suggest.h"
+#include "tools/cli/thresholds.h"
+
+static enum lh_exit complain(enum lh_exit status, const struct lh_error *err)
+{
+    if (err->cause[0])
+        lh_console_error(err);
+    return status;
+}
+
+/* For what was printed without lh_publish(). */
+static enum lh_exit flush_output(void)
+{
+    struct lh_error err = {0};
+    struct lh_output_file out;
+    bool flushed = lh_output_file_open(&out, NULL, &err) && lh_output_file_commit(&out, &err);
+    return flushed ? LH_EXIT_DONE : complain(LH_EXIT_FAILED, &err);
+}
+
+static enum lh_exit run_call(struct lh_call *call)
+{
+    struct lh_error err = {0};
+    if (!lh_thresholds_check(&call->output, &err) || !lh_publish_check_usage(call, &err))
+        return complain(LH_EXIT_USAGE, &err);
+    if (!lh_publish_check_files(call, &err))
+        return complain(LH_EXIT_FAILED, &err);
+
+    lh_console_set_quiet(call->output.quiet);
+    call->progress = lh_console_progress();
+    if (call->command->interruptible)
+        lh_catch_interrupts();
+    enum lh_exit status = call->command->run(call, &err);
+    lh_console_clear();
+
+    struct lh_error publishing = {0};
+    bool published = !call->result || lh_publish(call, &publishing);
+    if (!published)
+        complain(LH_EXIT_FAILED, &publishing);
+    if (status != LH_EXIT_DONE)
+        return complain(status, &err);
+    if (!published)
+        return LH_EXIT_FAILED;
+    if (call->result && !lh_thresholds_hold(&call->output, call->result, call->view, &err))
+        return complain(LH_EXIT_THRESHOLD, &err);
+    return flush_output();
+}
+
+static enum lh_exit refuse_command(const char *name)
+{
+    struct lh_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < 13; i++)
+        if (lh_commands[i])
+            lh_suggestion_offer(&suggestion, lh_commands[i]->name);
+    struct lh_error err;
+    lh_error_set(&err, "see 'longhaul --help'", "there is no command '%s'", name);
+    if (suggestion.best)
+        lh_error_advise(&err, "did you mean 'longhaul %s'?", suggestion.best);
+    return complain(LH_EXIT_USAGE, &err);
+}
+
+static enum lh_exit run_command(int count, char **words, bool help)
+{
+    const struct lh_command *command = lh_command_find(words[0]);
+    if (!command)
+        return refuse_command(words[0]);
+    if (help || lh_arguments_ask_for_help(count, words)) {
+        lh_help_command(stdout, command);
+        return flush_output();
+    }
+    struct lh_call call;
+    struct lh_error err = {0};
+    bool opened = lh_call_open(&call, command, count, words, &err);
+    enum lh_exit status = opened ? run_call(&call) : complain(LH_EXIT_USAGE, &err);
+    lh_call_close(&call);
+    return status;
+}
+
+/* A closed pipe or a file size limit then shows as a failed write. Unlike SIG_IGN, children do not inherit this. */
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static enum lh_exit run_program(int count, char **words)
+{
+    if (count == 0) {
+        lh_help_program(stderr);
+        return LH_EXIT_USAGE;
+    }
+    bool help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0;
+    if (help && count == 1)
+        lh_help_program(stdout);
+    else if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "-V") == 0)
+        puts("longhaul " LH_VERSION);
+    else
+        return run_command(count - help, words + help, help);
+    return flush_output();
+}
+
+int main(int argc, char **argv)
+{
+    struct sigaction survive = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &survive, NULL);
+    sigaction(SIGXFSZ, &survive, NULL);
+    return (int)run_program(argc - 1, argv + 1);
+}

@@ -1,0 +1,13 @@
+/* Writes a call's result in the forms that the user asked for. */
+#pragma once
+
+#include "tools/cli/command.h"
+
+/* Before the work, so that none is lost: refuses forms that clash, and an output that is an input or another output. */
+bool lh_publish_check_usage(struct lh_call *call, struct lh_error *err);
+
+/* Likewise: refuses an output that cannot be written. */
+bool lh_publish_check_files(struct lh_call *call, struct lh_error *err);
+
+/* Completes call->result and writes it. A form that fails does not stop the others; `err` tells of the last. */
+bool lh_publish(struct lh_call *call, struct lh_error *err);
