@@ -7,9 +7,13 @@
 
 static json_t *step_into(const json_t *parent, const char *step, size_t length)
 {
+    char key[128]; /* json_object_getn() is newer than Ubuntu 22.04's jansson */
+    if (length == 0 || length >= sizeof key)
+        return NULL;
+    *(char *)mempcpy(key, step, length) = '\0';
     if (!json_is_array(parent))
-        return json_object_getn(parent, step, length);
-    return length && strspn(step, "0123456789") == length ? json_array_get(parent, strtoul(step, NULL, 10)) : NULL;
+        return json_object_get(parent, key);
+    return strspn(key, "0123456789") == length ? json_array_get(parent, strtoul(key, NULL, 10)) : NULL;
 }
 
 json_t *lh_value_at(const json_t *root, const char *path)
