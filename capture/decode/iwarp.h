@@ -45,6 +45,6 @@ struct lh_fpdu {
     uint32_t read_bytes;    /* what a READ request asks for; 0 if that was not captured */
 };
 
-/* False if there are too few bytes, or if they cannot start a frame. About one in 2,000 random strings passes, so
+/* False if there are too few bytes, or if they cannot start a frame. About one in 3,000 random strings passes, so
  * to find frames in a stream whose start was missed, ask that several follow one another. */
 bool lh_fpdu_parse(const uint8_t *bytes, size_t count, struct lh_fpdu *fpdu);

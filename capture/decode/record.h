@@ -20,7 +20,8 @@ enum lh_link_type {
 
 enum { LH_RECORD_MAX_BYTES = 1 << 20 };
 
-#define LH_TIME_MAX_NS (INT64_C(1) << 62)
+/* In the year 2116. The sum of two times does not overflow. */
+#define LH_TIME_MAX_NS (INT64_MAX / 2)
 
 struct lh_record {
     int64_t time_ns; /* since 1970, from 0 to LH_TIME_MAX_NS */
