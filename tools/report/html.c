@@ -133,7 +133,7 @@ static void put_facts(FILE *out, const json_t *object, const struct lh_block *bl
             continue;
         fputs("<div>", out);
         lh_markup_element(out, "dt", NULL, lh_field_label(field));
-        lh_markup_element(out, "dd", NULL, lh_phrase_value(object, block->at, field->key).text);
+        lh_markup_element(out, "dd", NULL, lh_phrase_field(object, block, field).text);
         fputs("</div>", out);
     }
     fputs("</dl>", out);

@@ -51,6 +51,8 @@ static void put_shape(FILE *out, const struct lh_plot *plot, const struct lh_plo
     for (size_t i = 0; i < trace->count; i++) {
         const struct lh_point *point = &trace->points[i];
         long x = across(plot, point->x);
+        if (trace->series->steps && i > 0)
+            fprintf(out, "H%ld", x);
         fprintf(out, "%c%ld %ld", joined && i > 0 ? 'L' : 'M', x, kind == LH_TRACE_SPANS ? 0 : down(plot, point->y));
         if (kind == LH_TRACE_SPANS)
             fprintf(out, "H%ldV%dH%ldz", across(plot, point->x_end), EXTENT, x);

@@ -41,7 +41,7 @@ static void put_facts(struct lh_terminal *terminal, const json_t *object, const 
         lh_terminal_tab(terminal, INDENT);
         lh_terminal_put(terminal, LH_STYLE_FAINT, lh_field_label(field));
         lh_terminal_tab(terminal, margin);
-        lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_phrase_value(object, block->at, field->key).text, margin);
+        lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_phrase_field(object, block, field).text, margin);
         lh_terminal_end_line(terminal);
     }
 }

@@ -88,6 +88,15 @@ static void draw_line(struct canvas *canvas, struct pen pen, double x0, double y
         draw_dot(canvas, pen, x0 + (x1 - x0) * i / steps, y0 + (y1 - y0) * i / steps);
 }
 
+static void join(struct canvas *canvas, struct pen pen, const struct lh_point *from, const struct lh_point *to, bool step)
+{
+    double x0 = lh_axis_place(&canvas->plot->x, from->x), y0 = lh_axis_place(&canvas->plot->y, from->y);
+    double x1 = lh_axis_place(&canvas->plot->x, to->x), y1 = lh_axis_place(&canvas->plot->y, to->y);
+    if (step)
+        draw_line(canvas, pen, x0, y0, x1, y0);
+    draw_line(canvas, pen, step ? x1 : x0, y0, x1, y1);
+}
+
 static void draw_trace(struct canvas *canvas, const struct lh_plot_trace *trace)
 {
     const struct lh_axis *x_axis = &canvas->plot->x, *y_axis = &canvas->plot->y;
@@ -96,14 +105,14 @@ static void draw_trace(struct canvas *canvas, const struct lh_plot_trace *trace)
     if (lh_known(trace->level))
         draw_line(canvas, pen, 0, lh_axis_place(y_axis, trace->level), 1, lh_axis_place(y_axis, trace->level));
     for (size_t i = 0; i < trace->count; i++) {
-        const struct lh_point *point = &trace->points[i], *before = i ? point - 1 : point;
+        const struct lh_point *point = &trace->points[i];
         double x = lh_axis_place(x_axis, point->x), y = lh_axis_place(y_axis, point->y);
         size_t last = step_of(lh_axis_place(x_axis, point->x_end), canvas->columns);
         if (kind == LH_TRACE_SPANS)
             for (size_t column = step_of(x, canvas->columns); column <= last; column++)
                 canvas->cells[AXIS_ROW][column] = (struct cell){pen.sign, 0, pen.style};
         else if (kind == LH_TRACE_LINE || kind == LH_TRACE_MODEL)
-            draw_line(canvas, pen, lh_axis_place(x_axis, before->x), lh_axis_place(y_axis, before->y), x, y);
+            join(canvas, pen, i ? point - 1 : point, point, trace->series->steps);
         else if (kind != LH_TRACE_BARS)
             draw_line(canvas, pen, x, lh_axis_place(y_axis, point->y_low), x, y);
         else if (point->y > 0)

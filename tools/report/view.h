@@ -38,6 +38,7 @@ struct lh_series {
     const char *only;  /* draws only the rows in which this key is true or above zero */
     const char *split; /* draws one trace for each value of this key */
     const char *note;  /* a key whose value is shown on hovering */
+    bool steps;        /* of a line: each value holds until the next point, so that a wait shows flat */
 };
 
 enum lh_block_kind {

@@ -111,6 +111,13 @@ struct lh_phrase lh_phrase_amount(const char *key, const json_t *value)
     return phrase;
 }
 
+struct lh_phrase lh_phrase_field(const json_t *object, const struct lh_block *facts, const struct lh_field *field)
+{
+    if (strcasestr(lh_field_label(field), lh_quantity_of(NULL, field->key)->noun))
+        return lh_phrase_value(object, facts->at, field->key);
+    return lh_phrase_amount(field->key, lh_value_at(object, field->key));
+}
+
 struct lh_phrase lh_phrase_fact(const char *key, const json_t *value)
 {
     struct lh_phrase phrase = lh_phrase_key(key);

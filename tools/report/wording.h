@@ -19,6 +19,8 @@ LH_PRINTF(2, 3) void lh_phrase_format(struct lh_phrase *phrase, const char *form
 /* The value under `key` in `row`, for reading: "13.4 Gb/s", "yes", "a, b"; or "-". `at` is the path to the row. */
 struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *key);
 
+/* The same for a line of facts, with "packets" or "messages" after it unless the label says so; and for a table. */
+struct lh_phrase lh_phrase_field(const json_t *object, const struct lh_block *facts, const struct lh_field *field);
 struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table, const char *key);
 
 /* "min_rtt_ns" gives "min RTT". */
