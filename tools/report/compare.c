@@ -77,7 +77,8 @@ static struct lh_phrase summarise(const struct lh_saved *before, const struct lh
                                   size_t gone, size_t added)
 {
     struct lh_phrase summary = {""};
-    if (!say_figure(&summary, before, after, LH_COMMON_GOODPUT) && !say_figure(&summary, before, after, LH_COMMON_RTT)) {
+    if (!say_figure(&summary, before, after, LH_COMMON_GOODPUT) &&
+        !say_figure(&summary, before, after, LH_COMMON_RTT)) {
         if (gone + added > 0)
             lh_phrase_format(&summary, "Findings: %zu gone, %zu new.", gone, added);
         else
@@ -105,7 +106,8 @@ static enum lh_exit compare(struct lh_call *call, const struct lh_saved *before,
     }
     json_t *gone = findings_only_in(before, after), *added = findings_only_in(after, before);
     struct lh_phrase summary = summarise(before, after, figures, json_array_size(gone), json_array_size(added));
-    json_t *sides = lh_json_append(lh_json_append(json_array(), side_json("before", before)), side_json("after", after));
+    json_t *sides =
+        lh_json_append(lh_json_append(json_array(), side_json("before", before)), side_json("after", after));
     bool simulated = lh_value_simulated(before->document) || lh_value_simulated(after->document);
     json_t *result = LH_JSON_OBJECT({"summary", lh_json_text(summary.text)}, {"simulated", json_boolean(simulated)},
                                     {"results", sides}, {"figures", figures}, {"findings_gone", gone});
@@ -124,8 +126,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 }
 
 static const struct lh_field figure_fields[] = {
-    {"name", "Figure"}, {"before", "Before"},   {"after", "After"}, {"change", "Change"},
-    {"key", "Key", true}, {0},
+    {"name", "Figure"}, {"before", "Before"}, {"after", "After"}, {"change", "Change"}, {"key", "Key", true}, {0},
 };
 
 static const struct lh_field gone_fields[] = {{"id", "Finding"}, {"summary", "It said"}, {0}};

@@ -14,7 +14,9 @@ static const struct {
 } common[] = {
     [LH_COMMON_GOODPUT] = {"goodput_bps", "Goodput", {NULL}},
     [LH_COMMON_LIMIT] = {"limit", "Limit", {"predicted.limit", "limit", "given.limit"}},
-    [LH_COMMON_RTT] = {"rtt_ns", "Round trip", {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
+    [LH_COMMON_RTT] = {"rtt_ns",
+                       "Round trip",
+                       {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
     {"window_packets", "Window, packets", {"window_packets", "flows.0.window_packets", "path.window_packets"}},
     {"op", "Operation", {"workload.op", "flows.0.op"}},
     {"qps", "QPs", {"best.qps", "workload.qps"}},
@@ -99,7 +101,8 @@ static json_t *add_facts(json_t *rows, const json_t *before, const json_t *after
     return rows;
 }
 
-/* "write, size 64 KiB, QPs 4": the labels that tell a metric's samples apart also match one result's rows to another's. */
+/* "write, size 64 KiB, QPs 4": the labels that tell a metric's samples apart also match one result's rows to another's.
+ */
 static struct lh_phrase identity_of(const json_t *row, const struct lh_metric *metric)
 {
     struct lh_phrase identity = {""};

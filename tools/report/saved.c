@@ -25,8 +25,8 @@ static json_t *parse(const char *text, const char *name, struct lh_error *err)
     else if (json_error_code(&problem) == json_error_premature_end_of_input)
         lh_error_set(err, "copy it again, whole", "%s is cut short at line %d", name, problem.line);
     else if (json_error_code(&problem) == json_error_end_of_input_expected)
-        lh_error_set(err, "keep one result in a file, and nothing else", "%s goes on after the result, at line %d", name,
-                     problem.line);
+        lh_error_set(err, "keep one result in a file, and nothing else", "%s goes on after the result, at line %d",
+                     name, problem.line);
     else
         lh_error_set(err, "mend it there, or save the result again", "%s, line %d: %s", name, problem.line,
                      problem.text);

@@ -38,7 +38,7 @@ static const char *pick(const struct canvas *canvas, struct sign sign)
 
 static struct pen pen_of(const struct canvas *canvas, const struct lh_plot_trace *trace)
 {
-    static const enum lh_style styles[] = {LH_STYLE_ACCENT, LH_STYLE_WARNING, LH_STYLE_GOOD,
+    static const enum lh_style styles[] = {LH_STYLE_ACCENT,  LH_STYLE_WARNING, LH_STYLE_GOOD,
                                            LH_STYLE_MAGENTA, LH_STYLE_BLUE,    LH_STYLE_PLAIN};
     static const char *const signs[] = {"*", "o", "+", "%", "@", "~", "^", "&"};
     enum lh_style style = styles[trace->colour % LH_COUNT_OF(styles)];
@@ -88,7 +88,8 @@ static void draw_line(struct canvas *canvas, struct pen pen, double x0, double y
         draw_dot(canvas, pen, x0 + (x1 - x0) * i / steps, y0 + (y1 - y0) * i / steps);
 }
 
-static void join(struct canvas *canvas, struct pen pen, const struct lh_point *from, const struct lh_point *to, bool step)
+static void join(struct canvas *canvas, struct pen pen, const struct lh_point *from, const struct lh_point *to,
+                 bool step)
 {
     double x0 = lh_axis_place(&canvas->plot->x, from->x), y0 = lh_axis_place(&canvas->plot->y, from->y);
     double x1 = lh_axis_place(&canvas->plot->x, to->x), y1 = lh_axis_place(&canvas->plot->y, to->y);
@@ -165,7 +166,8 @@ static void put_x_labels(struct lh_terminal *terminal, const struct canvas *canv
     }
     for (size_t i = 0; i < x->tick_count; i++) {
         struct lh_figure label = lh_format(x->ticks[i], x->unit);
-        size_t length = strlen(label.text), middle = MARGIN + 1 + step_of(lh_axis_place(x, x->ticks[i]), canvas->columns);
+        size_t length = strlen(label.text),
+               middle = MARGIN + 1 + step_of(lh_axis_place(x, x->ticks[i]), canvas->columns);
         size_t start = LH_MIN(middle - length / 2, terminal->width - length);
         if (start > terminal->column) {
             lh_terminal_tab(terminal, start);

@@ -76,9 +76,9 @@ struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table,
 
 static void add_word(struct lh_phrase *phrase, const char *word, size_t length)
 {
-    static const char *const spellings[] = {"ACK", "ACKs", "BDP",  "CE",   "CNP", "CNPs", "CPU", "ECN",
-                                            "GID", "MTU",  "NAK",  "NAKs", "NIC", "NUMA", "PCIe", "PFC",
-                                            "PSN", "QP",   "QPs",  "RDMA", "RNR", "RTT",  "TCP"};
+    static const char *const spellings[] = {"ACK", "ACKs", "BDP", "CE",   "CNP", "CNPs", "CPU",  "ECN",
+                                            "GID", "MTU",  "NAK", "NAKs", "NIC", "NUMA", "PCIe", "PFC",
+                                            "PSN", "QP",   "QPs", "RDMA", "RNR", "RTT",  "TCP"};
     for (size_t i = 0; i < LH_COUNT_OF(spellings); i++)
         if (strlen(spellings[i]) == length && strncasecmp(word, spellings[i], length) == 0)
             word = spellings[i];
