@@ -1,0 +1,153 @@
+#include "core/transport/sim/link.h"
+
+#include "core/base/numbers.h"
+
+/* A packet's way along the link. Places run from 0 at its source to 1 at its destination. */
+struct journey {
+    struct lh_sim_sighting sighting;
+    int64_t start_ps; /* its first bit leaves the port */
+    int64_t clear_ps; /* its last bit leaves the bottleneck, which is next to the source */
+    int64_t late_ps;  /* it takes so much longer than others, from halfway on */
+    double lost_at;   /* a tap past this place does not see it */
+};
+
+#define ARRIVES 1.0
+#define HALFWAY 0.5
+
+static int64_t time_of(double bytes, double ps_per_byte)
+{
+    return (int64_t)(bytes * ps_per_byte + 0x1p-1);
+}
+
+static void carry(struct lh_sim_nic *from, const struct lh_sim_packet *packet, int64_t arrival_ps)
+{
+    struct lh_sim_link *link = &from->link;
+    struct lh_sim_packet *slot = LH_RING_PUSH(struct lh_sim_packet, &link->packets);
+    if (!slot) {
+        from->network->out_of_memory = true;
+        return;
+    }
+    *slot = *packet;
+    slot->arrival_ps = arrival_ps;
+    link->next_arrival_ps = LH_MIN(link->next_arrival_ps, arrival_ps);
+}
+
+static double tap_place(const struct lh_sim_nic *from)
+{
+    return from->server ? 1 - from->network->path.tap : from->network->path.tap;
+}
+
+void lh_sim_link_pause(struct lh_sim_nic *nic, uint32_t quanta)
+{
+    const struct lh_sim_network *network = nic->network;
+    nic->paused_until_ps = network->now_ps + time_of(quanta * LH_SIM_QUANTUM_BYTES, network->port_ps_per_byte);
+    nic->counters[LH_SIM_PAUSES]++;
+}
+
+/* The bottleneck holds the sender until its queue is down to half the threshold. Only that first hop sees it. */
+static void push_back(struct lh_sim_nic *from, double queued_bytes)
+{
+    struct lh_sim_network *network = from->network;
+    double wait_ps = (queued_bytes - (double)network->path.pfc_bytes / 2) * network->bottleneck_ps_per_byte +
+                     (double)(from->link.port_free_ps - network->now_ps);
+    uint32_t quanta = (uint32_t)fmin(wait_ps / network->port_ps_per_byte / LH_SIM_QUANTUM_BYTES, UINT16_MAX);
+    lh_sim_link_pause(from, quanta);
+    struct lh_sim_sighting pause = {{.opcode = LH_SIM_OPCODE_PAUSE, .length = quanta}, .from_server = !from->server};
+    if (network->tap.frame && tap_place(from) == 0)
+        lh_sim_schedule(network, network->now_ps, LH_SIM_TAP, &pause);
+}
+
+/* False if the queue has no room. */
+static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
+{
+    struct lh_sim_network *network = from->network;
+    const struct lh_sim_path *path = &network->path;
+    struct lh_sim_packet *packet = &journey->sighting.packet;
+    int64_t served_ps = LH_MAX(journey->start_ps, from->link.bottleneck_free_ps);
+    double queued_bytes = (double)(served_ps - journey->start_ps) / network->bottleneck_ps_per_byte;
+    if (path->pfc_bytes == 0 && queued_bytes > (double)path->queue_bytes)
+        return false;
+    if (path->pfc_bytes != 0 && queued_bytes > (double)path->pfc_bytes && from->paused_until_ps <= network->now_ps)
+        push_back(from, queued_bytes);
+    if (path->ecn_bytes != 0 && queued_bytes > (double)path->ecn_bytes && lh_sim_is_data(packet))
+        packet->flags |= LH_SIM_MARKED;
+    journey->clear_ps = served_ps + time_of(lh_sim_wire_bytes(network, packet), network->bottleneck_ps_per_byte);
+    from->link.bottleneck_free_ps = journey->clear_ps;
+    return true;
+}
+
+static bool in_outage(const struct lh_sim_path *path, int64_t at_ps)
+{
+    int64_t since_ns = at_ps / LH_SIM_PS_PER_NS - path->outage_at_ns;
+    if (path->outage_ns == 0 || since_ns < 0)
+        return false;
+    return (path->outage_every_ns ? since_ns % path->outage_every_ns : since_ns) < path->outage_ns;
+}
+
+static void decide_fate(struct lh_sim_nic *from, struct journey *journey)
+{
+    struct lh_sim_network *network = from->network;
+    const struct lh_sim_path *path = &network->path;
+    struct lh_sim_packet *packet = &journey->sighting.packet;
+    bool data = lh_sim_is_data(packet);
+    if ((data && packet->payload_bytes > path->path.mtu) || !pass_bottleneck(from, journey)) {
+        journey->lost_at = 0;
+    } else if (in_outage(path, journey->clear_ps + network->delay_ps / 2)) {
+        journey->lost_at = HALFWAY;
+    } else if (data && lh_sim_chance(network, path->path.loss)) {
+        journey->lost_at = lh_random_fraction(&network->random);
+    } else if (data) {
+        packet->flags |= lh_sim_chance(network, path->marks) ? LH_SIM_MARKED : 0;
+        journey->late_ps = lh_sim_chance(network, path->reorder) ? path->reorder_ns * LH_SIM_PS_PER_NS : 0;
+    }
+}
+
+static void show_to_tap(struct lh_sim_nic *from, const struct journey *journey)
+{
+    struct lh_sim_network *network = from->network;
+    double place = tap_place(from);
+    if (place > journey->lost_at)
+        return;
+    struct lh_sim_sighting sighting = journey->sighting;
+    int64_t at_ps = journey->clear_ps + (int64_t)(place * (double)network->delay_ps);
+    if (place == 0) {
+        at_ps = journey->start_ps;
+        sighting.packet.flags &= (uint8_t)~LH_SIM_MARKED;
+    }
+    lh_sim_schedule(network, at_ps + (place > HALFWAY ? journey->late_ps : 0), LH_SIM_TAP, &sighting);
+}
+
+static void travel(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const struct lh_sim_packet *packet,
+                   int64_t start_ps)
+{
+    struct lh_sim_network *network = from->network;
+    struct journey journey = {{*packet, .from_server = from->server}, .start_ps = start_ps, .lost_at = ARRIVES};
+    decide_fate(from, &journey);
+    if (network->tap.frame) {
+        if (qp) {
+            journey.sighting.source_qpn = qp->qpn;
+            journey.sighting.msn = qp->responder.msn;
+            journey.sighting.tos = (uint8_t)qp->group->group.settings.tos;
+        }
+        show_to_tap(from, &journey);
+    }
+    if (journey.lost_at < ARRIVES)
+        return;
+    int64_t arrival_ps = journey.clear_ps + network->delay_ps;
+    if (journey.late_ps == 0)
+        carry(from, &journey.sighting.packet, arrival_ps);
+    else
+        lh_sim_schedule(network, arrival_ps + journey.late_ps, LH_SIM_LATE_ARRIVAL, &journey.sighting);
+}
+
+void lh_sim_link_send(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
+{
+    const struct lh_sim_network *network = from->network;
+    struct lh_sim_link *link = &from->link;
+    int64_t start_ps = LH_MAX(network->now_ps, link->port_free_ps);
+    link->port_free_ps = start_ps + time_of(lh_sim_wire_bytes(network, packet), network->port_ps_per_byte);
+    if (network->plain)
+        carry(from, packet, link->port_free_ps + network->delay_ps);
+    else
+        travel(from, qp, packet, start_ps);
+}

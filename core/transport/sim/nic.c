@@ -1,0 +1,149 @@
+#include "core/transport/sim/nic.h"
+
+#include "core/base/numbers.h"
+#include "core/transport/sim/link.h"
+#include "core/transport/sim/requester.h"
+#include "core/transport/sim/responder.h"
+
+#define LEAST_ROUND_PS (10000 * LH_SIM_PS_PER_US)
+
+/* A receiver that pauses does so once in the time of so many full packets. */
+enum { PAUSE_PERIOD_PACKETS = 256 };
+
+static struct lh_sim_qp *front(const struct lh_sim_nic *nic)
+{
+    return *LH_RING_AT(struct lh_sim_qp *, &nic->ready, 0);
+}
+
+static int64_t port_ready_ps(const struct lh_sim_nic *nic)
+{
+    int64_t ready_ps = LH_MAX(nic->link.port_free_ps, nic->paused_until_ps);
+    return LH_MAX(ready_ps, nic->network->now_ps);
+}
+
+void lh_sim_nic_resume(struct lh_sim_qp *qp)
+{
+    struct lh_sim_nic *nic = qp->nic;
+    struct lh_sim_network *network = nic->network;
+    qp->scheduled = true;
+    if (qp->held_until_ps > network->now_ps) {
+        lh_sim_schedule(network, qp->held_until_ps, LH_SIM_RESUME, &(struct lh_sim_sighting){.source_qpn = qp->qpn});
+        return;
+    }
+    if (nic->ready.count == 0)
+        nic->next_send_ps = nic->turn_began_ps = port_ready_ps(nic);
+    LH_SIM_PUSH(network, struct lh_sim_qp *, &nic->ready, qp);
+}
+
+void lh_sim_nic_forget(struct lh_sim_nic *nic, const struct lh_sim_group *group)
+{
+    for (size_t left = nic->ready.count; left > 0; left--) {
+        struct lh_sim_qp *qp = front(nic);
+        lh_ring_pop(&nic->ready);
+        if (qp->group != group)
+            LH_SIM_PUSH(nic->network, struct lh_sim_qp *, &nic->ready, qp);
+    }
+    if (nic->ready.count == 0)
+        nic->next_send_ps = LH_SIM_NEVER;
+}
+
+static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
+{
+    const struct lh_sim_network *network = qp->nic->network;
+    double rate_bps = lh_dcqcn_rate_bps(&qp->dcqcn, network->path.port_bps, network->now_ps);
+    if (rate_bps != 0)
+        qp->held_until_ps = network->now_ps + (int64_t)(lh_sim_wire_bytes(network, packet) * 8e12 / rate_bps);
+}
+
+/*
+ * A turn lasts until the QP has sent what draws an answer, which staggers the QPs as they are on a real link. But a
+ * round of all of them may not take much over a round trip, or their timers would run out.
+ */
+static bool turn_is_over(const struct lh_sim_nic *nic, const struct lh_sim_packet *packet)
+{
+    int64_t round_ps = LH_MAX(2 * nic->network->delay_ps, LEAST_ROUND_PS);
+    return (packet->flags & LH_SIM_ASKS) || lh_opcode_of(packet->opcode)->last ||
+           (double)(nic->link.port_free_ps - nic->turn_began_ps) * (double)nic->ready.count > (double)round_ps;
+}
+
+static void end_turn(struct lh_sim_nic *nic, struct lh_sim_qp *qp)
+{
+    lh_ring_pop(&nic->ready);
+    nic->turn_began_ps = port_ready_ps(nic);
+    qp->scheduled = false;
+    if (lh_sim_requester_has_work(qp) || qp->responder.reads.count > 0)
+        lh_sim_nic_resume(qp);
+}
+
+void lh_sim_nic_send(struct lh_sim_nic *nic)
+{
+    int64_t now_ps = nic->network->now_ps;
+    if (port_ready_ps(nic) == now_ps) {
+        struct lh_sim_qp *qp = front(nic);
+        struct lh_sim_packet packet;
+        bool sends =
+            qp->held_until_ps <= now_ps && (lh_sim_requester_next(qp, &packet) || lh_sim_responder_next(qp, &packet));
+        if (sends) {
+            lh_sim_link_send(nic, qp, &packet);
+            if (qp->dcqcn.rate_bps != 0)
+                pace(qp, &packet);
+        }
+        if (!sends || turn_is_over(nic, &packet))
+            end_turn(nic, qp);
+    }
+    nic->next_send_ps = nic->ready.count > 0 ? port_ready_ps(nic) : LH_SIM_NEVER;
+}
+
+void lh_sim_nic_on_pause_timer(struct lh_sim_nic *nic)
+{
+    struct lh_sim_network *network = nic->network;
+    nic->pausing = nic->received;
+    nic->received = false;
+    if (!nic->pausing)
+        return;
+    double period_bytes = PAUSE_PERIOD_PACKETS * (double)(network->path.path.mtu + network->overhead_bytes);
+    uint32_t quanta = (uint32_t)lround(period_bytes * network->path.pause / LH_SIM_QUANTUM_BYTES);
+    lh_sim_link_send(nic, NULL, &(struct lh_sim_packet){.opcode = LH_SIM_OPCODE_PAUSE, .length = quanta});
+    lh_sim_schedule(network, network->now_ps + (int64_t)(period_bytes * network->port_ps_per_byte), LH_SIM_PAUSE_TIMER,
+                    &(struct lh_sim_sighting){.from_server = nic->server});
+}
+
+static void notify_congestion(struct lh_sim_qp *qp)
+{
+    struct lh_sim_nic *nic = qp->nic;
+    const struct lh_sim_network *network = nic->network;
+    nic->counters[LH_SIM_MARKS_SEEN]++;
+    if (network->path.ignore_marks || network->now_ps < qp->next_cnp_ps)
+        return;
+    qp->next_cnp_ps = network->now_ps + LH_DCQCN_CNP_GAP_PS;
+    nic->counters[LH_SIM_CNPS_SENT]++;
+    lh_sim_link_send(nic, qp, &(struct lh_sim_packet){.opcode = LH_OPCODE_CNP_ROCE, .qpn = qp->peer_qpn});
+}
+
+void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *packet)
+{
+    struct lh_sim_network *network = nic->network;
+    if (packet->opcode == LH_SIM_OPCODE_PAUSE) {
+        lh_sim_link_pause(nic, packet->length);
+        return;
+    }
+    struct lh_sim_qp *qp = lh_sim_find_qp(network, packet->qpn);
+    if (!qp || qp->peer_qpn == 0 || qp->requester.failed)
+        return;
+    if (network->path.pause > 0 && lh_sim_is_data(packet)) {
+        nic->received = true;
+        if (!nic->pausing)
+            lh_sim_nic_on_pause_timer(nic);
+    }
+    if (packet->flags & LH_SIM_MARKED)
+        notify_congestion(qp);
+
+    if (packet->opcode == LH_OPCODE_CNP_ROCE) {
+        nic->counters[LH_SIM_CNPS_RECEIVED]++;
+        lh_dcqcn_on_cnp(&qp->dcqcn, network->path.port_bps, network->now_ps);
+    } else if (lh_opcode_of(packet->opcode)->response) {
+        lh_sim_requester_receive(qp, packet);
+    } else {
+        lh_sim_responder_receive(qp, packet);
+    }
+}

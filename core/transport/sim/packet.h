@@ -1,0 +1,61 @@
+/* A packet on the simulated link, and the simulator's time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/wire/opcode.h"
+
+/* Time is in picoseconds, since a small packet takes under a nanosecond. The clock ends after 53 days. */
+#define LH_SIM_PS_PER_NS INT64_C(1000)
+#define LH_SIM_PS_PER_US INT64_C(1000000)
+#define LH_SIM_END_PS (INT64_MAX / 2)
+#define LH_SIM_NEVER INT64_MAX
+
+/* Not a transport packet: a PFC frame. */
+enum { LH_SIM_OPCODE_PAUSE = 0xff };
+
+enum lh_sim_flag {
+    LH_SIM_ASKS = 1,      /* for an ACK */
+    LH_SIM_MARKED = 2,    /* congestion experienced */
+    LH_SIM_SELECTIVE = 4, /* a NAK or a READ request that is for some packets only, and not for all that follow */
+};
+
+struct lh_sim_packet {
+    int64_t arrival_ps;
+    uint64_t psn;    /* it never wraps here; the wire shows the low 24 bits */
+    uint32_t qpn;    /* of the destination */
+    uint32_t length; /* the RETH's bytes, a selective NAK's missing packets, or a pause's quanta */
+    uint32_t skip;   /* of a selective NAK: how far past `psn` the missing packets start */
+    union {
+        uint16_t payload_bytes;
+        uint16_t syndrome; /* of an ACK or a NAK */
+    };
+    uint8_t opcode;
+    uint8_t flags;
+};
+
+/* A packet as a tap sees it, with the parts of its headers that no receiver reads. */
+struct lh_sim_sighting {
+    struct lh_sim_packet packet;
+    uint32_t source_qpn;
+    uint32_t msn;
+    uint8_t tos;
+    uint8_t from_server;
+};
+
+/* The bytes between the BTH and the ICRC. */
+static inline uint32_t lh_sim_body_bytes(const struct lh_sim_packet *packet)
+{
+    enum { CNP_BYTES = 16 };
+    if (packet->opcode >= LH_SERVICE_CNP)
+        return packet->opcode == LH_SIM_OPCODE_PAUSE ? 0 : CNP_BYTES;
+    if (packet->opcode == LH_ACKNOWLEDGE)
+        return LH_AETH_BYTES;
+    return lh_opcode_of(packet->opcode)->extension_bytes + ((packet->payload_bytes + 3U) & ~3U);
+}
+
+static inline bool lh_sim_is_data(const struct lh_sim_packet *packet)
+{
+    return packet->opcode < LH_SERVICE_CNP && packet->opcode != LH_ACKNOWLEDGE && packet->opcode != LH_READ_REQUEST;
+}

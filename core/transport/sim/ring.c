@@ -1,0 +1,25 @@
+#include "core/transport/sim/ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CAPACITY = 4 };
+
+bool lh_ring_grow(struct lh_ring *ring, size_t item_bytes)
+{
+    size_t capacity = ring->capacity ? ring->capacity * 2 : FIRST_CAPACITY;
+    char *items = reallocarray(ring->items, capacity, item_bytes);
+    if (!items)
+        return false;
+    /* The ring is full, so all that lies before the head is its wrapped end. */
+    memcpy(items + ring->capacity * item_bytes, items, ring->head * item_bytes);
+    ring->items = items;
+    ring->capacity = capacity;
+    return true;
+}
+
+void lh_ring_free(struct lh_ring *ring)
+{
+    free(ring->items);
+    *ring = (struct lh_ring){0};
+}
