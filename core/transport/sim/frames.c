@@ -147,7 +147,7 @@ static void put_lrh(struct frame *frame, bool global)
     bool from_server = frame->sighting->from_server;
     put_variant(frame, global ? 3 : 2, 2, 0xf000);
     put(frame, lh_sim_address(frame->framing, !from_server).lid, 2);
-    put(frame, (LRH_BYTES + (global ? GRH_BYTES : 0) + frame->transport_bytes) / 4, 2);
+    put(frame, (LRH_BYTES + (global ? GRH_BYTES : 0U) + frame->transport_bytes) / 4, 2);
     put(frame, lh_sim_address(frame->framing, from_server).lid, 2);
     frame->covered_from = global ? frame->length : 0;
 }

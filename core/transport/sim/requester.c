@@ -181,7 +181,7 @@ static uint8_t data_opcode(const struct message *message, bool first, bool last)
 {
     uint8_t opcode = message->op == LH_OP_WRITE ? LH_WRITE_FIRST : LH_SEND_FIRST;
     if (!last)
-        return opcode + (first ? LH_SEND_FIRST : LH_SEND_MIDDLE);
+        return first ? opcode : opcode + LH_SEND_MIDDLE;
     return (uint8_t)(opcode + (first ? LH_SEND_ONLY : LH_SEND_LAST) + message->with_immediate);
 }
 

@@ -1,6 +1,6 @@
 #include "core/transport/sim/sim_path.h"
 
-#include <stdio.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 

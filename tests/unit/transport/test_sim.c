@@ -1,0 +1,224 @@
+/* The simulated link. Expected rates are hand arithmetic, or perftest's over Soft-RoCE where a test says so. */
+#include "check.h"
+#include "core/base/numbers.h"
+#include "sim_driver.h"
+
+#define DRIVE(...) drive((struct drive){.path = __VA_ARGS__})
+#define MS LH_NS_PER_MS
+#define GIGABIT "sim:rate=1G,rtt=5ms,mtu=1024"
+#define GIGABIT_LINE_BPS 925.7e6
+
+static uint64_t troubles(const struct driven *driven)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < driven->counters[0].count; i++)
+        sum += driven->counters[0].items[i].value + driven->counters[1].items[i].value;
+    return sum;
+}
+
+TEST(one_message_takes_a_round_trip_and_its_time_on_the_wire)
+{
+    struct driven driven = DRIVE(GIGABIT, .size_bytes = 1000, .depth = 1);
+    assert_int_equal(driven.first_ns, 5 * MS + 8 * (1000 + 82 + 16) + 8 * 86);
+}
+
+TEST(the_window_sets_the_rate_whatever_the_depth)
+{
+    const char *path = "sim:rate=40G,rtt=5ms,mtu=1024,window=512";
+    assert_near(DRIVE(path).goodput_bps, 0.839e9, 0.01);
+    assert_near(DRIVE(path, .depth = 1024).goodput_bps, 0.839e9, 0.01);
+    assert_near(DRIVE(path, .qps = 16).goodput_bps, 13.4e9, 0.01);
+}
+
+TEST(sparse_acks_waste_part_of_the_window_as_on_soft_roce)
+{
+    const char *path = "sim:rate=10G,rtt=50ms,mtu=1024,window=129,ack-every=66";
+    assert_near(DRIVE(path, .size_bytes = 1 << 20, .depth = 4, .duration_ns = 60000 * MS).goodput_bps, 10.99e6, 0.04);
+    assert_near(DRIVE(path, .size_bytes = 100000, .depth = 8, .duration_ns = 20000 * MS).goodput_bps, 15.6e6, 0.04);
+}
+
+TEST(each_cap_on_messages_binds)
+{
+    double one_bps = 8 * 4096 / 5e-3;
+    assert_near(DRIVE(GIGABIT, .size_bytes = 4096, .depth = 8).goodput_bps, 8 * one_bps, 0.02);
+    assert_near(DRIVE(GIGABIT ",max-requests=4", .size_bytes = 4096).goodput_bps, 4 * one_bps, 0.02);
+    assert_near(DRIVE(GIGABIT, LH_OP_READ, 4096, .read_depth = 2).goodput_bps, 2 * one_bps, 0.02);
+}
+
+TEST(only_qps_that_rdma_cm_connected_get_its_window)
+{
+    const char *path = GIGABIT ",window=256,cm-window=64";
+    assert_near(DRIVE(path).goodput_bps, 8 * 256 * 1024 / 5.14e-3, 0.03);
+    assert_near(DRIVE(path, .by_cm = true).goodput_bps, 8 * 64 * 1024 / 5.14e-3, 0.03);
+}
+
+TEST(a_plain_path_is_lossless_under_any_load)
+{
+    for (enum lh_op op = LH_OP_WRITE; op <= LH_OP_SEND; op++) {
+        struct driven driven = DRIVE(GIGABIT, op, .qps = 300, .ack_timeout = 14, .duration_ns = 2000 * MS);
+        assert_near(driven.goodput_bps, GIGABIT_LINE_BPS, 0.06);
+        assert_int_equal(troubles(&driven), 0);
+    }
+}
+
+TEST(a_bottleneck_queues_a_round_trip_and_then_drops)
+{
+    struct driven fits = DRIVE(GIGABIT ",port=10G", .depth = 8);
+    assert_int_equal(troubles(&fits), 0);
+    struct driven floods = DRIVE(GIGABIT ",port=10G", .depth = 64);
+    assert_true(counted(&floods, "packet_seq_err") > 0);
+    struct driven deep = DRIVE(GIGABIT ",port=10G,queue=8M", .depth = 64);
+    assert_near(deep.goodput_bps, GIGABIT_LINE_BPS, 0.01);
+}
+
+TEST(pfc_keeps_a_bottleneck_full_and_lossless)
+{
+    struct driven driven = DRIVE(GIGABIT ",port=10G,queue=128K,pfc=64K");
+    assert_near(driven.goodput_bps, GIGABIT_LINE_BPS, 0.01);
+    assert_true(counted(&driven, "rx_pause") > 0);
+    assert_int_equal(troubles(&driven), counted(&driven, "rx_pause"));
+}
+
+TEST(pause_frames_take_their_share_of_the_time)
+{
+    assert_near(DRIVE(GIGABIT ",pause=30%").goodput_bps, 0.7 * GIGABIT_LINE_BPS, 0.02);
+    assert_near(DRIVE(GIGABIT ",pause=60%", LH_OP_READ).goodput_bps, 0.4 * GIGABIT_LINE_BPS, 0.04);
+}
+
+/* A loss in 2,000 packets costs go-back-N the 566 of one round trip, and selective repeat one. */
+TEST(go_back_n_pays_a_round_trip_for_a_loss)
+{
+    for (enum lh_op op = LH_OP_WRITE; op <= LH_OP_SEND; op++) {
+        struct drive settings = {GIGABIT ",loss=0.05%", op, .read_depth = 64, .duration_ns = 2000 * MS};
+        assert_near(drive(settings).goodput_bps, GIGABIT_LINE_BPS * 2000 / 2566, 0.06);
+        settings.path = GIGABIT ",loss=0.05%,recovery=selective";
+        assert_near(drive(settings).goodput_bps, GIGABIT_LINE_BPS, 0.01);
+    }
+}
+
+TEST(every_send_arrives_once_whatever_befalls_it)
+{
+    static const char *const paths[] = {
+        GIGABIT ",loss=3%,reorder=3%,rnr=3%,adaptive=2ms",
+        GIGABIT ",loss=3%,reorder=3%,rnr=3%,adaptive=2ms,recovery=selective",
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(paths); i++) {
+        struct driven driven = DRIVE(paths[i], LH_OP_SEND, 3000, 8, .ack_timeout = 12, .duration_ns = 3000 * MS);
+        assert_int_equal(driven.status, 0);
+        assert_true(driven.messages > 500);
+        assert_between(driven.received, driven.messages, driven.messages + 8);
+    }
+}
+
+TEST(reordering_looks_like_loss_to_go_back_n)
+{
+    struct driven driven = DRIVE(GIGABIT ",reorder=0.5%");
+    assert_true(counted(&driven, "out_of_sequence") > 0);
+    assert_true(driven.goodput_bps < 0.5 * GIGABIT_LINE_BPS);
+    assert_near(DRIVE(GIGABIT ",reorder=0.5%,recovery=selective").goodput_bps, GIGABIT_LINE_BPS, 0.02);
+}
+
+TEST(a_short_timeout_resends_what_was_never_lost)
+{
+    struct driven driven = DRIVE("sim:rate=1G,rtt=100ms,mtu=1024,window=128", .ack_timeout = 14);
+    assert_between(counted(&driven, "local_ack_timeout_err"), 38, 40);
+    assert_true(counted(&driven, "duplicate_request") > 0);
+    assert_int_equal(counted(&driven, "out_of_sequence"), 0);
+}
+
+TEST(an_adaptive_timer_doubles_and_ignores_the_timeout)
+{
+    /* After 2, 6, 14 and 30 ms. */
+    struct driven driven = DRIVE("sim:rate=1G,rtt=40ms,adaptive=2ms", LH_OP_READ, 1024, 1, .duration_ns = 39 * MS);
+    assert_int_equal(counted(&driven, "roce_adp_retrans"), 4);
+    assert_int_equal(counted(&driven, "local_ack_timeout_err"), 0);
+}
+
+TEST(a_send_without_a_buffer_waits_and_tries_for_ever)
+{
+    struct driven driven = DRIVE(GIGABIT, LH_OP_SEND, 1024, 1, .no_receives = true, .duration_ns = 628 * MS);
+    assert_int_equal(driven.messages + driven.status, 0);
+    assert_near(counted(&driven, "rnr_nak_retry_err"), 100, 0.02);
+}
+
+TEST(a_short_outage_stalls_and_a_long_one_fails)
+{
+    struct drive settings = {GIGABIT ",outage=100ms,outage-at=50ms", .ack_timeout = 14, .duration_ns = 800 * MS};
+    struct driven stalled = drive(settings);
+    assert_int_equal(counted(&stalled, "local_ack_timeout_err"), 2);
+    assert_near(stalled.goodput_bps, GIGABIT_LINE_BPS, 0.01);
+    settings.path = GIGABIT ",outage=10s,outage-at=50ms";
+    struct driven failed = drive(settings);
+    assert_int_equal(failed.status, LH_STATUS_RETRY_EXCEEDED);
+    assert_near(failed.last_ns, 52.5e6 + 8 * 67.1e6, 0.01);
+}
+
+TEST(a_narrow_hop_drops_only_large_packets)
+{
+    assert_true(DRIVE(GIGABIT ",port-mtu=4096", .size_bytes = 1024).messages > 0);
+    assert_int_equal(DRIVE(GIGABIT ",port-mtu=4096", .size_bytes = 1025).messages, 0);
+}
+
+TEST(cnps_slow_the_sender_and_marks_alone_do_not)
+{
+    struct driven slowed = DRIVE("sim:rate=10G,port=25G,rtt=2ms,ecn=100K,queue=64M");
+    assert_true(counted(&slowed, "rp_cnp_handled") > 0);
+    assert_int_equal(counted(&slowed, "out_of_sequence"), 0);
+    assert_true(slowed.goodput_bps < 7e9);
+    struct driven marked = DRIVE("sim:rate=10G,rtt=2ms,marks=10%,cnp=off");
+    assert_near(counted(&marked, "np_ecn_marked_roce_packets"), 1.6 * (double)marked.messages, 0.1);
+    assert_near(marked.goodput_bps, 9.801e9, 0.01);
+}
+
+TEST(uc_loses_whole_messages_and_never_resends)
+{
+    struct driven driven = DRIVE(GIGABIT ",loss=5%", LH_OP_SEND, 4096, .uc = true, .duration_ns = 500 * MS);
+    assert_near(driven.goodput_bps, GIGABIT_LINE_BPS, 0.01);
+    assert_near(driven.received, 0.8145 * (double)driven.messages, 0.02);
+}
+
+static void check_order(void *context, int64_t time_ns, const uint8_t *bytes, size_t captured_bytes, size_t wire_bytes)
+{
+    (void)bytes;
+    int64_t *latest_ns = context;
+    assert_true(time_ns >= *latest_ns);
+    assert_int_equal(captured_bytes, LH_MIN(wire_bytes, 128));
+    *latest_ns = time_ns;
+}
+
+TEST(a_seed_repeats_a_run_and_a_tap_does_not_change_it)
+{
+    int64_t latest_ns = 0;
+    struct lh_sim_tap tap = {check_order, &latest_ns};
+    struct driven first = DRIVE(GIGABIT ",loss=0.2%,reorder=0.1%,seed=1");
+    assert_int_equal(DRIVE(GIGABIT ",loss=0.2%,reorder=0.1%,seed=1,tap=70%", .tap = &tap).last_ns, first.last_ns);
+    assert_near(latest_ns, 200 * MS, 0.03);
+    assert_int_not_equal(DRIVE(GIGABIT ",loss=0.2%,reorder=0.1%,seed=2").last_ns, first.last_ns);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_message_takes_a_round_trip_and_its_time_on_the_wire),
+        cmocka_unit_test(the_window_sets_the_rate_whatever_the_depth),
+        cmocka_unit_test(sparse_acks_waste_part_of_the_window_as_on_soft_roce),
+        cmocka_unit_test(each_cap_on_messages_binds),
+        cmocka_unit_test(only_qps_that_rdma_cm_connected_get_its_window),
+        cmocka_unit_test(a_plain_path_is_lossless_under_any_load),
+        cmocka_unit_test(a_bottleneck_queues_a_round_trip_and_then_drops),
+        cmocka_unit_test(pfc_keeps_a_bottleneck_full_and_lossless),
+        cmocka_unit_test(pause_frames_take_their_share_of_the_time),
+        cmocka_unit_test(go_back_n_pays_a_round_trip_for_a_loss),
+        cmocka_unit_test(every_send_arrives_once_whatever_befalls_it),
+        cmocka_unit_test(reordering_looks_like_loss_to_go_back_n),
+        cmocka_unit_test(a_short_timeout_resends_what_was_never_lost),
+        cmocka_unit_test(an_adaptive_timer_doubles_and_ignores_the_timeout),
+        cmocka_unit_test(a_send_without_a_buffer_waits_and_tries_for_ever),
+        cmocka_unit_test(a_short_outage_stalls_and_a_long_one_fails),
+        cmocka_unit_test(a_narrow_hop_drops_only_large_packets),
+        cmocka_unit_test(cnps_slow_the_sender_and_marks_alone_do_not),
+        cmocka_unit_test(uc_loses_whole_messages_and_never_resends),
+        cmocka_unit_test(a_seed_repeats_a_run_and_a_tap_does_not_change_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

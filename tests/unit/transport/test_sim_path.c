@@ -1,0 +1,94 @@
+#include "check.h"
+#include "core/base/numbers.h"
+#include "core/transport/sim/sim.h"
+
+#define BASE "sim:rate=40G,rtt=5ms"
+
+static struct lh_sim_path parsed(const char *text)
+{
+    struct lh_sim_path path;
+    struct lh_error err;
+    if (!lh_sim_parse(text, &path, &err))
+        fail_msg("%s", err.cause);
+    return path;
+}
+
+TEST(only_the_rate_and_the_round_trip_are_needed)
+{
+    struct lh_sim_path path = parsed(BASE);
+    assert_int_equal(path.path.mtu, 4096);
+    assert_int_equal(path.path.ack_every, 16);
+    assert_int_equal(path.path.window_packets, 0);
+    assert_near(path.port_bps, 40e9, 0);
+    assert_int_equal(path.queue_bytes, 25000000);
+}
+
+TEST(values_have_the_units_of_options)
+{
+    struct lh_sim_path path = parsed("sim:rate=5GB/s, rtt=1.5s,mtu=1K,loss=0.01%,recovery=selective,tap=middle,");
+    assert_near(path.path.rate_bps, 40e9, 0);
+    assert_int_equal(path.path.rtt_ns, 1500000000);
+    assert_int_equal(path.path.mtu, 1024);
+    assert_near(path.path.loss, 1e-4, 1e-9);
+    assert_int_equal(path.path.recovery, LH_RECOVERY_SELECTIVE);
+    assert_near(path.tap, 0.5, 0);
+    assert_near(parsed(BASE ",tap=25%").tap, 0.25, 0);
+    assert_int_equal(parsed("sim:rate=EDR,rtt=1ms").path.framing, LH_FRAMING_INFINIBAND);
+}
+
+TEST(an_error_names_its_key_and_gives_an_example)
+{
+    static const struct {
+        const char *text, *cause, *remedy;
+    } cases[] = {
+        {"sim:", "rate is missing", "rate=40G"},
+        {"sim:rate=40G", "rtt is missing", "rtt=5ms"},
+        {"sim:rate=40G,rtt=5", "rtt: '5' needs a unit", "rtt=5ms"},
+        {"sim:rate=-1G,rtt=5ms", "rate: '-1G' is negative", "rate=40G"},
+        {"sim:rate=1e30,rtt=5ms", "rate: '1e30' is too large", "rate=40G"},
+        {"sim:rate=40G,rtt=11s", "rtt: '11s' is above the limit", "rtt=5ms"},
+        {BASE ",windw=512", "no key 'windw'", "window=512"},
+        {BASE ",window", "window has no value", "window=512"},
+        {BASE ",window=0", "window: '0' is below", "window=512"},
+        {BASE ",rtt=6ms", "rtt is given twice", "once"},
+        {BASE ",mtu=1500", "mtu is not an MTU", "mtu=1024"},
+        {BASE ",loss=5", "loss: '5' is above", "loss=0.01%"},
+        {BASE ",recovery=sack", "recovery: 'sack'", "go-back-n, selective"},
+        {BASE ",tap=2", "tap: '2'", "client, middle, server"},
+        {BASE ",port=10G", "port is slower than rate", "port=100G"},
+        {BASE ",ecn=1M", "ecn does nothing without port", "port=100G"},
+        {BASE ",port=100G,queue=1M,pfc=2M", "pfc is not below queue", "pfc=512K"},
+        {BASE ",framing=iwarp", "framing", "bdp"},
+        {BASE ",outage=2s,outage-every=1s", "outage-every", "outage-every=10s"},
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(cases); i++) {
+        struct lh_sim_path path;
+        struct lh_error err;
+        assert_false(lh_sim_parse(cases[i].text, &path, &err));
+        assert_contains(err.cause, cases[i].cause);
+        assert_contains(err.remedy, cases[i].remedy);
+    }
+}
+
+TEST(a_port_tells_of_itself_and_not_of_the_path)
+{
+    struct lh_sim_path path = parsed(BASE ",port=100G,mtu=1024,port-mtu=4096");
+    struct lh_port *client, *server;
+    struct lh_error err;
+    assert_true(lh_sim_open(&path, NULL, &client, &server, &err));
+    assert_near(client->facts.rate_bps, 100e9, 0);
+    assert_int_equal(server->facts.mtu, 4096);
+    lh_port_close(server);
+    lh_port_close(client);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_rate_and_the_round_trip_are_needed),
+        cmocka_unit_test(values_have_the_units_of_options),
+        cmocka_unit_test(an_error_names_its_key_and_gives_an_example),
+        cmocka_unit_test(a_port_tells_of_itself_and_not_of_the_path),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
