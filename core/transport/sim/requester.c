@@ -164,7 +164,8 @@ static void go_back(struct lh_sim_qp *qp, uint64_t psn)
 /* A READ may begin while any of the window is free, and then takes all the PSNs that it needs. */
 static bool may_send(const struct lh_sim_requester *requester)
 {
-    if (requester->sending == requester->queue.count || requester->next - requester->acked.expected >= requester->window)
+    if (requester->sending == requester->queue.count ||
+        requester->next - requester->acked.expected >= requester->window)
         return false;
     bool read = message_at(requester, requester->sending)->op == LH_OP_READ;
     /* READs and other messages never overlap, so that an ACK cannot pass a response. */

@@ -76,6 +76,8 @@ static void receive_read(struct lh_sim_qp *qp, const struct lh_sim_packet *packe
     }
     struct read read = {packet->psn, packet->length};
     LH_SIM_PUSH(qp->nic->network, struct read, reads, read);
+    if ((packet->flags & LH_SIM_SELECTIVE) && reads->count > 1)
+        lh_ring_promote(reads, sizeof read);
     lh_sim_nic_wake(qp);
 }
 
@@ -151,8 +153,8 @@ static void receive_past_gap(struct lh_sim_qp *qp, const struct lh_sim_packet *p
 static void receive_unreliable(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
 {
     struct lh_sim_responder *responder = &qp->responder;
-    bool whole = lh_opcode_of(packet->opcode)->first ||
-                 (packet->psn == responder->sequence.expected && !responder->refusing);
+    bool whole =
+        lh_opcode_of(packet->opcode)->first || (packet->psn == responder->sequence.expected && !responder->refusing);
     responder->refusing = !whole || !accept(qp, packet);
     responder->sequence.expected = packet->psn + 1;
 }

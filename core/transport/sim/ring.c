@@ -18,6 +18,13 @@ bool lh_ring_grow(struct lh_ring *ring, size_t item_bytes)
     return true;
 }
 
+void lh_ring_promote(struct lh_ring *ring, size_t item_bytes)
+{
+    const void *back = lh_ring_at(ring, ring->count - 1, item_bytes);
+    ring->head = (ring->head - 1) & (ring->capacity - 1);
+    memmove(lh_ring_at(ring, 0, item_bytes), back, item_bytes);
+}
+
 void lh_ring_free(struct lh_ring *ring)
 {
     free(ring->items);

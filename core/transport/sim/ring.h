@@ -33,6 +33,9 @@ static inline void *lh_ring_push(struct lh_ring *ring, size_t item_bytes)
     return lh_ring_at(ring, ring->count++, item_bytes);
 }
 
+/* Moves the item at the back to the front. */
+void lh_ring_promote(struct lh_ring *ring, size_t item_bytes);
+
 static inline void lh_ring_pop(struct lh_ring *ring)
 {
     ring->head = (ring->head + 1) & (ring->capacity - 1);

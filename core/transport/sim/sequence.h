@@ -17,8 +17,7 @@ struct lh_sim_gap {
 };
 
 /* Keeps a packet that is past `expected`, and gives the packets that it newly shows missing. False without memory. */
-bool lh_sim_sequence_hold(struct lh_sim_sequence *sequence, const struct lh_sim_packet *packet,
-                          struct lh_sim_gap *gap);
+bool lh_sim_sequence_hold(struct lh_sim_sequence *sequence, const struct lh_sim_packet *packet, struct lh_sim_gap *gap);
 
 /* Moves past the expected packet. Returns the next if it is held, and it lasts until another is; otherwise NULL. */
 static inline const struct lh_sim_packet *lh_sim_sequence_advance(struct lh_sim_sequence *sequence)

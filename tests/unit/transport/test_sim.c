@@ -145,7 +145,7 @@ TEST(a_short_outage_stalls_and_a_long_one_fails)
 {
     struct drive settings = {GIGABIT ",outage=100ms,outage-at=50ms", .ack_timeout = 14, .duration_ns = 800 * MS};
     struct driven stalled = drive(settings);
-    assert_int_equal(counted(&stalled, "local_ack_timeout_err"), 2);
+    assert_int_equal(counted(&stalled, "local_ack_timeout_err"), 1);
     assert_near(stalled.goodput_bps, GIGABIT_LINE_BPS, 0.01);
     settings.path = GIGABIT ",outage=10s,outage-at=50ms";
     struct driven failed = drive(settings);
