@@ -5,7 +5,10 @@
 
 #include "bdp/model.h"
 
-/* What a recommendation may not exceed. A zero is the program's own limit. */
+/* What any NIC and most applications take: mlx5 grants a send queue of 8,192 on some kernels. */
+enum { LH_USUAL_DEPTH_MAX = 8192, LH_USUAL_SIZE_MAX_BYTES = 8 << 20 };
+
+/* What a recommendation may not exceed. A zero is LH_QPS_MAX, or the usual most. */
 struct lh_bounds {
     uint32_t max_qps;
     uint32_t max_depth;
@@ -20,10 +23,13 @@ struct lh_plan {
     bool fills_link;
 };
 
+/* What `workload` gets as it stands. */
+struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *workload);
+
 /*
- * The fewest QPs, and then the least depth, that fill the link; or, if the bounds do not allow that, what comes
- * nearest. It keeps the MTU, never lowers a setting, and raises the size only where the message count is the limit.
- * Needs the path's rate as well as all that lh_model_predict() needs. `bounds` may be NULL.
+ * The fewest QPs, and then the least depth that is a power of two, that fill the link; or, if the bounds do not allow
+ * that, what comes nearest. It keeps the MTU, never lowers a setting, and raises the size only where the message count
+ * is the limit. Needs the path's rate as well as all that lh_model_predict() needs. `bounds` may be NULL.
  */
 struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload *given,
                             const struct lh_bounds *bounds);

@@ -151,3 +151,14 @@ void lh_remedy_line(struct lh_remedy *remedy, const char *format, ...)
     append(remedy->owner, &remedy->lines[remedy->line_count++], format, args);
     va_end(args);
 }
+
+void lh_remedy_line_add(struct lh_remedy *remedy, const char *format, ...)
+{
+    if (!remedy)
+        return;
+    assert(remedy->line_count > 0);
+    va_list args;
+    va_start(args, format);
+    append(remedy->owner, &remedy->lines[remedy->line_count - 1], format, args);
+    va_end(args);
+}

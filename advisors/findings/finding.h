@@ -85,3 +85,6 @@ struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing
 
 /* Pass any word that came from outside through lh_shell_word(). */
 LH_PRINTF(2, 3) void lh_remedy_line(struct lh_remedy *remedy, const char *format, ...);
+
+/* Adds words to the last line. */
+LH_PRINTF(2, 3) void lh_remedy_line_add(struct lh_remedy *remedy, const char *format, ...);

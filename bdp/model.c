@@ -1,0 +1,131 @@
+#include "bdp/model.h"
+
+#include "bdp/loss.h"
+#include "bdp/pace.h"
+#include "core/base/numbers.h"
+#include "core/wire/overhead.h"
+
+/* A link is called the limit from this share of its goodput on; and loss, once it alone would cost more than this. */
+#define FULL_SHARE 0.97
+#define LOSSY_SHARE 0.9
+
+static const struct {
+    const char *name;
+    enum lh_limit limit;
+} ceilings[LH_CEILING_COUNT] = {
+    [LH_CEILING_LINK] = {"link", LH_LIMIT_LINK},
+    [LH_CEILING_NIC_WINDOW] = {"nic-window", LH_LIMIT_NIC_WINDOW},
+    [LH_CEILING_SEND_QUEUE] = {"send-queue", LH_LIMIT_SEND_QUEUE},
+    [LH_CEILING_NIC_REQUESTS] = {"nic-requests", LH_LIMIT_SEND_QUEUE},
+    [LH_CEILING_READ_DEPTH] = {"read-depth", LH_LIMIT_READ_DEPTH},
+    [LH_CEILING_LOSS] = {"loss", LH_LIMIT_LOSS},
+};
+
+const char *lh_ceiling_name(enum lh_ceiling ceiling)
+{
+    return ceilings[ceiling].name;
+}
+
+enum lh_limit lh_ceiling_limit(enum lh_ceiling ceiling)
+{
+    return ceilings[ceiling].limit;
+}
+
+double lh_bdp_bytes(const struct lh_path *path)
+{
+    return lh_unless_zero(path->rate_bps * (double)path->rtt_ns / (8 * LH_NS_PER_S));
+}
+
+static uint32_t lesser_cap(uint32_t cap, uint32_t other)
+{
+    return other == 0 ? cap : LH_MIN(cap, other);
+}
+
+static struct lh_qp_shape shape_of(const struct lh_path *path, const struct lh_workload *workload)
+{
+    bool read = workload->op == LH_OP_READ;
+    uint64_t packets = lh_message_packets(workload->size_bytes, path->mtu);
+    double wire_bits = 8 * (double)lh_message_wire_bytes(path->framing, path->mtu, workload->op, workload->size_bytes);
+    return (struct lh_qp_shape){
+        .rtt_ns = (double)path->rtt_ns,
+        .packet_ns = path->rate_bps > 0 ? wire_bits / (double)packets / path->rate_bps * LH_NS_PER_S : 0,
+        .message_packets = packets,
+        .window_packets = path->window_packets,
+        .ack_every = path->ack_every,
+        .depth = lesser_cap(lesser_cap(workload->depth, path->max_requests), read ? workload->read_depth : 0),
+        .read = read,
+    };
+}
+
+/* The time between packets, over all QPs, under one ceiling alone. */
+static double ceiling_pace_ns(enum lh_ceiling ceiling, const struct lh_path *path, const struct lh_workload *workload,
+                              const struct lh_qp_shape *qp)
+{
+    const uint32_t depths[LH_CEILING_COUNT] = {
+        [LH_CEILING_SEND_QUEUE] = workload->depth,
+        [LH_CEILING_NIC_REQUESTS] = path->max_requests,
+        [LH_CEILING_READ_DEPTH] = qp->read ? workload->read_depth : 0,
+    };
+    if (depths[ceiling])
+        return lh_pace_by_depth_ns(qp, depths[ceiling]) / workload->qps;
+    if (ceiling == LH_CEILING_NIC_WINDOW && qp->window_packets)
+        return lh_pace_by_window_ns(qp) / workload->qps;
+    if (ceiling == LH_CEILING_LOSS && path->loss > 0) {
+        struct lh_qp_shape uncapped = *qp;
+        uncapped.window_packets = 0;
+        uncapped.depth = LH_WINDOW_MAX;
+        return lh_pace_with_loss_ns(path, &uncapped, workload->qps);
+    }
+    return ceiling == LH_CEILING_LINK ? lh_unless_zero(qp->packet_ns) : LH_UNKNOWN;
+}
+
+/* Of equal ceilings the later one, since a cap of the NIC stays when the send queue is made deeper. */
+static enum lh_ceiling lowest_ceiling(const double *ceilings_bps, uint32_t left_out)
+{
+    enum lh_ceiling lowest = LH_CEILING_COUNT;
+    for (enum lh_ceiling each = 0; each < LH_CEILING_COUNT; each++)
+        if (!(left_out & 1U << each) && lh_known(ceilings_bps[each]) &&
+            (lowest == LH_CEILING_COUNT || ceilings_bps[each] <= ceilings_bps[lowest]))
+            lowest = each;
+    return lowest;
+}
+
+static void name_limit(struct lh_prediction *prediction, double lossless_bps)
+{
+    const double *ceilings_bps = prediction->ceilings_bps;
+    double link_bps = ceilings_bps[LH_CEILING_LINK];
+    uint32_t harmless = ceilings_bps[LH_CEILING_LOSS] >= LOSSY_SHARE * link_bps ? 1U << LH_CEILING_LOSS : 0;
+    prediction->binding = lowest_ceiling(ceilings_bps, harmless | 1U << LH_CEILING_LINK);
+    if (prediction->binding != LH_CEILING_LOSS && lossless_bps >= FULL_SHARE * link_bps)
+        prediction->binding = prediction->goodput_bps >= LOSSY_SHARE * link_bps ? LH_CEILING_LINK : LH_CEILING_LOSS;
+    prediction->next = lowest_ceiling(ceilings_bps, harmless | 1U << prediction->binding);
+    prediction->limit = lh_ceiling_limit(prediction->binding);
+}
+
+struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload)
+{
+    struct lh_prediction prediction = {
+        .goodput_bps = LH_UNKNOWN,
+        .binding = LH_CEILING_COUNT,
+        .next = LH_CEILING_COUNT,
+        .in_flight_packets = LH_UNKNOWN,
+        .loaded_rtt_ns = LH_UNKNOWN,
+    };
+    for (enum lh_ceiling each = 0; each < LH_CEILING_COUNT; each++)
+        prediction.ceilings_bps[each] = LH_UNKNOWN;
+    if (path->rtt_ns <= 0 || !path->mtu || !workload->size_bytes || !workload->depth || !workload->qps)
+        return prediction;
+
+    struct lh_qp_shape qp = shape_of(path, workload);
+    double bps_at_1_ns = 8 * (double)workload->size_bytes / (double)qp.message_packets * LH_NS_PER_S;
+    for (enum lh_ceiling each = 0; each < LH_CEILING_COUNT; each++)
+        prediction.ceilings_bps[each] = bps_at_1_ns / ceiling_pace_ns(each, path, workload, &qp);
+
+    double lossless_ns = fmax(lh_pace_ns(&qp) / workload->qps, qp.packet_ns);
+    double pace_ns = path->loss > 0 ? fmax(lossless_ns, lh_pace_with_loss_ns(path, &qp, workload->qps)) : lossless_ns;
+    prediction.goodput_bps = bps_at_1_ns / pace_ns;
+    prediction.in_flight_packets = lh_in_flight_packets(&qp);
+    prediction.loaded_rtt_ns = fmax(qp.rtt_ns, prediction.in_flight_packets * workload->qps * qp.packet_ns);
+    name_limit(&prediction, bps_at_1_ns / lossless_ns);
+    return prediction;
+}

@@ -1,0 +1,102 @@
+#include "bdp/ways.h"
+
+#include "core/base/numbers.h"
+
+/* A change that gains less is not worth naming. */
+#define WORTHWHILE_GAIN 1.02
+
+/* Each makes its plan, and says whether that plan has the change that the way is named for. */
+static bool deeper_queue(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+{
+    *plan = lh_recommend(path, given, &(struct lh_bounds){.max_qps = given->qps, .max_size_bytes = given->size_bytes});
+    return plan->workload.depth > given->depth;
+}
+
+static bool larger_messages(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+{
+    struct lh_workload whole_packets = *given;
+    whole_packets.size_bytes = LH_MAX(given->size_bytes, path->mtu);
+    *plan = lh_recommend(path, &whole_packets, &(struct lh_bounds){.max_depth = given->depth});
+    return plan->workload.size_bytes > given->size_bytes;
+}
+
+static bool more_qps(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+{
+    struct lh_bounds bounds = {.max_size_bytes = given->size_bytes};
+    *plan = lh_recommend(path, given, &bounds);
+    if (plan->workload.qps == given->qps) {
+        bounds.max_depth = given->depth;
+        *plan = lh_recommend(path, given, &bounds);
+    }
+    return plan->workload.qps > given->qps;
+}
+
+static bool larger_mtu(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+{
+    if (path->mtu >= LH_MTU_MAX || given->size_bytes <= path->mtu || (!path->window_packets && path->loss == 0))
+        return false;
+    struct lh_path jumbo = *path;
+    jumbo.mtu = LH_MTU_MAX;
+    *plan = lh_recommend(&jumbo, given, NULL);
+    return plan->workload.qps < lh_recommend(path, given, NULL).workload.qps;
+}
+
+/* Firmware takes both caps as powers of two. */
+static bool larger_window(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+{
+    uint32_t needed_packets = lh_window_needed_packets(path, given);
+    struct lh_path raised = *path;
+    if (path->window_packets && needed_packets > path->window_packets)
+        raised.window_packets = UINT32_C(1) << lh_log2_up(needed_packets);
+    raised.max_requests = 0;
+    struct lh_bounds bounds = {.max_qps = given->qps, .max_size_bytes = given->size_bytes};
+    *plan = lh_recommend(&raised, given, &bounds);
+    if (!plan->fills_link)
+        *plan = lh_recommend(&raised, given, &(struct lh_bounds){.max_qps = given->qps});
+
+    raised.max_requests = path->max_requests;
+    if (path->max_requests && !lh_plan_of(&raised, &plan->workload).fills_link)
+        raised.max_requests = LH_MAX(path->max_requests, UINT32_C(1) << lh_log2_up(plan->workload.depth));
+    plan->path = raised;
+    return plan->fills_link &&
+           (raised.window_packets > path->window_packets || raised.max_requests > path->max_requests);
+}
+
+static const struct {
+    const char *name;
+    const char *cost;
+    bool (*plan)(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan);
+} kinds[LH_WAY_COUNT] = {
+    [LH_WAY_DEEPER_QUEUE] = {"deeper-queue", "pinned memory", deeper_queue},
+    [LH_WAY_LARGER_MESSAGES] = {"larger-messages", "the application must batch", larger_messages},
+    [LH_WAY_MORE_QPS] = {"more-qps", "no order between QPs", more_qps},
+    [LH_WAY_LARGER_MTU] = {"larger-mtu", "jumbo frames on every hop", larger_mtu},
+    [LH_WAY_LARGER_WINDOW] = {"larger-window", "firmware setting and reset", larger_window},
+};
+
+const char *lh_way_name(enum lh_way_kind kind)
+{
+    return kinds[kind].name;
+}
+
+const char *lh_way_cost(enum lh_way_kind kind)
+{
+    return kinds[kind].cost;
+}
+
+size_t lh_ways_to_fill(const struct lh_path *path, const struct lh_workload *given, struct lh_way ways[LH_WAY_COUNT])
+{
+    double given_bps = lh_model_predict(path, given).goodput_bps;
+    size_t count = 0;
+    for (enum lh_way_kind kind = 0; lh_known(given_bps) && kind < LH_WAY_COUNT; kind++) {
+        struct lh_way way = {.kind = kind};
+        if (!kinds[kind].plan(path, given, &way.plan) ||
+            !(way.plan.prediction.goodput_bps > WORTHWHILE_GAIN * given_bps))
+            continue;
+        size_t at = count++;
+        for (; at > 0 && way.plan.fills_link && !ways[at - 1].plan.fills_link; at--)
+            ways[at] = ways[at - 1];
+        ways[at] = way;
+    }
+    return count;
+}
