@@ -1,43 +1,23 @@
 /* InfiniBand's routing headers, and the transport headers that RoCE shares with it. The ICRC is not tested: most
  * captures cut it off, and a mirror may rewrite what it covers. */
-#include "capture/decode/layers.h"
+#include "capture/decode/bth.h"
 
 enum { LRH_BYTES = 8, GRH_BYTES = LH_IPV6_BYTES, GRH_NEXT_IS_BTH = 0x1b };
 enum { XRCETH_BYTES = 4, DC_HEADER_BYTES = 20, CM_QPN = 1 };
 
-/* The RETH or AETH `skip_bytes` on, if it was captured. */
-static inline void note_extension(const struct lh_frame *frame, const struct lh_opcode *opcode, size_t skip_bytes)
+static enum lh_decoded decode_connected(struct lh_frame *frame, int64_t body_bytes)
 {
     struct lh_bth *bth = &frame->packet->bth;
-    const uint8_t *p;
-    if (opcode->aeth && (p = lh_cursor_peek(&frame->in, LH_AETH_BYTES))) {
-        bth->flags |= LH_BTH_AETH;
-        bth->syndrome = p[0];
-        bth->msn = lh_be32(p) & 0xffffff;
-    } else if (opcode->reth && (p = lh_cursor_peek(&frame->in, skip_bytes + LH_RETH_BYTES))) {
-        bth->flags |= LH_BTH_RETH;
-        bth->message_bytes = lh_be32(p + skip_bytes + 12);
-    }
+    bool has_xrceth = lh_service_of(bth->opcode) == LH_SERVICE_XRC && !lh_opcode_of(bth->opcode)->response;
+    int64_t payload_bytes = lh_bth_read_extensions(bth, frame->in, has_xrceth ? XRCETH_BYTES : 0, body_bytes);
+    frame->packet->payload_bytes = (uint32_t)payload_bytes;
+    return payload_bytes < 0 ? LH_DECODED_DAMAGED : LH_DECODED_PACKET;
 }
 
-/* RC, UC and XRC, whose layout is known well enough to call a packet damaged. */
-static inline enum lh_decoded decode_connected(struct lh_frame *frame, size_t body_bytes)
-{
-    uint8_t code = frame->packet->bth.opcode;
-    const struct lh_opcode *opcode = lh_opcode_of(code);
-    size_t xrceth_bytes = lh_service_of(code) == LH_SERVICE_XRC && !opcode->response ? XRCETH_BYTES : 0;
-    size_t header_bytes = xrceth_bytes + opcode->extension_bytes;
-    if (!opcode->name || body_bytes < header_bytes || body_bytes - header_bytes > LH_MTU_MAX)
-        return LH_DECODED_DAMAGED;
-    frame->packet->payload_bytes = (uint32_t)(body_bytes - header_bytes);
-    note_extension(frame, opcode, xrceth_bytes);
-    return LH_DECODED_PACKET;
-}
-
-static enum lh_decoded decode_datagram(struct lh_frame *frame, size_t body_bytes)
+static enum lh_decoded decode_datagram(struct lh_frame *frame, int64_t body_bytes)
 {
     struct lh_packet *packet = frame->packet;
-    size_t header_bytes = LH_DETH_BYTES + (size_t)lh_opcode_of(packet->bth.opcode)->extension_bytes;
+    uint32_t header_bytes = LH_DETH_BYTES + (uint32_t)lh_opcode_of(packet->bth.opcode)->extension_bytes;
     if (body_bytes < header_bytes)
         return LH_DECODED_DAMAGED;
     packet->payload_bytes = (uint32_t)(body_bytes - header_bytes);
@@ -46,32 +26,24 @@ static enum lh_decoded decode_datagram(struct lh_frame *frame, size_t body_bytes
     return LH_DECODED_PACKET;
 }
 
-/* DC's header is not documented; its length was measured on WRITEs and ACKs. */
-static enum lh_decoded decode_dynamic(struct lh_frame *frame, size_t body_bytes)
+/* DC's header is not documented. Its length was measured on WRITEs and ACKs, so no other length is called damaged. */
+static enum lh_decoded decode_dynamic(struct lh_frame *frame, int64_t body_bytes)
 {
-    size_t header_bytes = DC_HEADER_BYTES + (size_t)lh_opcode_of(frame->packet->bth.opcode)->extension_bytes;
-    frame->packet->payload_bytes = (uint32_t)(body_bytes - LH_MIN(body_bytes, header_bytes));
+    int64_t payload_bytes = body_bytes - DC_HEADER_BYTES - lh_opcode_of(frame->packet->bth.opcode)->extension_bytes;
+    frame->packet->payload_bytes = (uint32_t)LH_MAX(0, payload_bytes);
     return LH_DECODED_PACKET;
 }
 
 enum lh_decoded lh_decode_bth(struct lh_frame *frame)
 {
-    enum { VERSION_MASK = 0x0f };
     const uint8_t *p = lh_frame_take(frame, LH_BTH_BYTES);
     if (!p)
         return lh_frame_lacks(frame, LH_BTH_BYTES);
-    size_t trailer_bytes = (p[1] >> 4 & 3U) + LH_ICRC_BYTES;
-    if (p[1] & VERSION_MASK || frame->sent_bytes < trailer_bytes)
+    int64_t body_bytes = lh_bth_body_bytes(p, frame->sent_bytes);
+    if (body_bytes < 0)
         return LH_DECODED_DAMAGED;
-    size_t body_bytes = frame->sent_bytes - trailer_bytes;
-
     frame->packet->kind = LH_PACKET_RDMA;
-    frame->packet->bth = (struct lh_bth){
-        .dest_qpn = lh_be32(p + 4) & 0xffffff,
-        .psn = lh_be32(p + 8) & 0xffffff,
-        .opcode = p[0],
-        .flags = (uint8_t)((p[4] & (LH_BTH_FECN | LH_BTH_BECN)) | (p[8] >> 7) * LH_BTH_ACK_REQUEST),
-    };
+    frame->packet->bth = lh_bth_read(p);
     switch (lh_service_of(p[0])) {
     case LH_SERVICE_RC:
     case LH_SERVICE_UC:

@@ -3,7 +3,7 @@
 
 #include "capture/decode/layers.h"
 
-static inline enum lh_decoded decode_udp(struct lh_frame *frame, bool first_fragment)
+static enum lh_decoded decode_udp(struct lh_frame *frame, bool first_fragment)
 {
     const uint8_t *p = lh_frame_take(frame, LH_UDP_BYTES);
     if (!p)
@@ -20,11 +20,11 @@ static inline enum lh_decoded decode_udp(struct lh_frame *frame, bool first_frag
     return lh_decode_bth(frame);
 }
 
-static inline enum lh_decoded decode_protocol(struct lh_frame *frame, uint8_t protocol, bool first_fragment)
+static enum lh_decoded decode_protocol(struct lh_frame *frame, uint8_t protocol, bool first_fragment)
 {
-    if (protocol == IPPROTO_UDP)
-        return decode_udp(frame, first_fragment);
     switch (protocol) {
+    case IPPROTO_UDP:
+        return decode_udp(frame, first_fragment);
     case IPPROTO_TCP:
         return first_fragment ? LH_DECODED_FRAGMENT : lh_decode_tcp(frame); /* only IP knows a segment's length */
     case IPPROTO_GRE:
@@ -61,25 +61,11 @@ enum lh_decoded lh_decode_ipv4(struct lh_frame *frame)
         return LH_DECODED_CLIPPED;
 
     struct lh_packet *packet = frame->packet;
-    lh_address_set_ipv4(&packet->source, p + 12);
-    lh_address_set_ipv4(&packet->destination, p + 16);
+    lh_note_ipv4_header(packet, p);
     packet->network_bytes = (uint32_t)length;
-    packet->ip_id = lh_be16(p + 4);
-    packet->ttl = p[8];
-    packet->traffic_class = p[1];
     if (packet->framing == LH_FRAMING_ROCE2_IPV6) /* that was a tunnel */
         packet->framing = LH_FRAMING_ROCE2;
     return decode_protocol(frame, p[9], fragment & MORE_FRAGMENTS);
-}
-
-void lh_note_ipv6_header(struct lh_packet *packet, const uint8_t *header)
-{
-    lh_address_set_ipv6(&packet->source, header + 8);
-    lh_address_set_ipv6(&packet->destination, header + 24);
-    packet->network_bytes = LH_IPV6_BYTES + (uint32_t)lh_be16(header + 4);
-    packet->ip_id = 0;
-    packet->ttl = header[7];
-    packet->traffic_class = (uint8_t)(lh_be16(header) >> 4);
 }
 
 static enum lh_decoded decode_ipv6_extensions(struct lh_frame *frame, uint8_t next)

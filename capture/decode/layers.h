@@ -17,6 +17,10 @@ enum {
     LH_ETHERTYPE_IPV6 = 0x86dd,
     LH_ETHERTYPE_MPLS = 0x8847,
     LH_ETHERTYPE_ETHERNET = 0x6558, /* in a tunnel */
+    LH_ETHERTYPE_VLAN = 0x8100,
+    LH_ETHERNET_BYTES = 14,
+    LH_VLAN_BYTES = 4,
+    LH_VLAN_ID_MASK = 0x0fff,
     LH_IPV4_BYTES = 20,
     LH_IPV6_BYTES = 40,
     LH_UDP_BYTES = 8,
@@ -44,10 +48,15 @@ static inline void lh_frame_set_length(struct lh_frame *frame, size_t sent_bytes
     frame->in.left = LH_MIN(frame->in.left, sent_bytes);
 }
 
-/* Folds one more mark of where the frame was seen into the packet's `tap`. */
+/* Folds one more mark of where a frame was seen into a packet's `tap`. */
+static inline uint16_t lh_tap_with(uint16_t tap, uint32_t mark)
+{
+    return (uint16_t)(tap * 40503U + (mark ^ mark >> 16) + 1);
+}
+
 static inline void lh_frame_mark_tap(struct lh_frame *frame, uint32_t mark)
 {
-    frame->packet->tap = (uint16_t)(frame->packet->tap * 40503U + (mark ^ mark >> 16) + 1);
+    frame->packet->tap = lh_tap_with(frame->packet->tap, mark);
 }
 
 /* Counts a tag or tunnel with the id `mark`. False if it is one too many. */
@@ -67,6 +76,27 @@ static inline const void *lh_frame_keep(struct lh_frame *frame, const void *deta
     return kept;
 }
 
+static inline void lh_note_ipv4_header(struct lh_packet *packet, const uint8_t *header)
+{
+    lh_address_set_ipv4(&packet->source, header + 12);
+    lh_address_set_ipv4(&packet->destination, header + 16);
+    packet->network_bytes = lh_be16(header + 2);
+    packet->ip_id = lh_be16(header + 4);
+    packet->ttl = header[8];
+    packet->traffic_class = header[1];
+}
+
+/* Or a GRH, which has the same layout. */
+static inline void lh_note_ipv6_header(struct lh_packet *packet, const uint8_t *header)
+{
+    lh_address_set_ipv6(&packet->source, header + 8);
+    lh_address_set_ipv6(&packet->destination, header + 24);
+    packet->network_bytes = LH_IPV6_BYTES + (uint32_t)lh_be16(header + 4);
+    packet->ip_id = 0;
+    packet->ttl = header[7];
+    packet->traffic_class = (uint8_t)(lh_be16(header) >> 4);
+}
+
 /* link.c */
 enum lh_decoded lh_decode_ethernet(struct lh_frame *frame);
 enum lh_decoded lh_decode_ethertype(struct lh_frame *frame, uint16_t type);
@@ -80,7 +110,6 @@ enum lh_decoded lh_decode_udp_tunnel(struct lh_frame *frame, uint16_t port);
 enum lh_decoded lh_decode_ip(struct lh_frame *frame); /* of either version */
 enum lh_decoded lh_decode_ipv4(struct lh_frame *frame);
 enum lh_decoded lh_decode_ipv6(struct lh_frame *frame);
-void lh_note_ipv6_header(struct lh_packet *packet, const uint8_t *header); /* or a GRH, which has its layout */
 
 /* infiniband.c */
 enum lh_decoded lh_decode_lrh(struct lh_frame *frame);

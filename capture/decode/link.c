@@ -4,8 +4,6 @@
 #include "capture/decode/layers.h"
 
 enum {
-    ETHERNET_BYTES = 14,
-    ETHERTYPE_VLAN = 0x8100,
     ETHERTYPE_QINQ = 0x88a8,
     ETHERTYPE_QINQ_OLD = 0x9100,
     ETHERTYPE_MPLS_MULTICAST = 0x8848,
@@ -15,11 +13,10 @@ enum {
 
 static enum lh_decoded decode_vlan(struct lh_frame *frame)
 {
-    enum { VLAN_BYTES = 4, ID_MASK = 0x0fff };
-    const uint8_t *p = lh_frame_take(frame, VLAN_BYTES);
+    const uint8_t *p = lh_frame_take(frame, LH_VLAN_BYTES);
     if (!p)
-        return lh_frame_lacks(frame, VLAN_BYTES);
-    if (!lh_frame_nest(frame, lh_be16(p) & ID_MASK))
+        return lh_frame_lacks(frame, LH_VLAN_BYTES);
+    if (!lh_frame_nest(frame, lh_be16(p) & LH_VLAN_ID_MASK))
         return LH_DECODED_TOO_DEEP;
     frame->packet->framing = LH_FRAMING_ROCE2_VLAN;
     return lh_decode_ethertype(frame, lh_be16(p + 2));
@@ -54,7 +51,7 @@ enum lh_decoded lh_decode_ethertype(struct lh_frame *frame, uint16_t type)
         return lh_decode_ipv4(frame);
     case LH_ETHERTYPE_IPV6:
         return lh_decode_ipv6(frame);
-    case ETHERTYPE_VLAN:
+    case LH_ETHERTYPE_VLAN:
     case ETHERTYPE_QINQ:
     case ETHERTYPE_QINQ_OLD:
         return decode_vlan(frame);
@@ -72,12 +69,10 @@ enum lh_decoded lh_decode_ethertype(struct lh_frame *frame, uint16_t type)
 
 enum lh_decoded lh_decode_ethernet(struct lh_frame *frame)
 {
-    const uint8_t *p = lh_frame_take(frame, ETHERNET_BYTES);
+    const uint8_t *p = lh_frame_take(frame, LH_ETHERNET_BYTES);
     if (!p)
-        return lh_frame_lacks(frame, ETHERNET_BYTES);
+        return lh_frame_lacks(frame, LH_ETHERNET_BYTES);
     frame->packet->framing = LH_FRAMING_ROCE2; /* a tag outside a tunnel is not the traffic's own */
-    if (lh_be16(p + 12) == LH_ETHERTYPE_IPV4)
-        return lh_decode_ipv4(frame);
     lh_address_set_mac(&frame->packet->destination, p);
     lh_address_set_mac(&frame->packet->source, p + 6);
     return lh_decode_ethertype(frame, lh_be16(p + 12));

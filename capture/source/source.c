@@ -64,37 +64,43 @@ static bool count_skipped(struct decoder *decoder, enum lh_decoded decoded, cons
     return false;
 }
 
-/* Decodes up to `most` records of the run, and returns how many. */
-static size_t decode_run(struct decoder *decoder, struct slot *slot, struct lh_details *details, size_t most)
+static void decode_one(struct decoder *decoder, const struct lh_record *record, struct slot *slot,
+                       struct lh_details *details)
 {
-    const struct lh_record *first = &decoder->run.records[decoder->at];
-    const struct lh_record *end = first + LH_MIN(most, decoder->run.count - decoder->at);
-    const struct lh_record *record = first;
     struct lh_packet *packet = &slot->packets[slot->count];
-    uint64_t rdma_packets = 0;
-    uint64_t wire_bytes = 0;
-    do {
-        wire_bytes += record->wire_bytes;
-        enum lh_decoded decoded = lh_decode(record, packet, details);
-        if (decoded == LH_DECODED_PACKET) {
-            rdma_packets += packet->kind == LH_PACKET_RDMA || packet->kind == LH_PACKET_CM;
-            packet++;
-        } else if (!count_skipped(decoder, decoded, record)) {
-            slot->state = LH_FEED_FAILED;
-            end = record + 1;
-        }
-    } while (++record < end && details->left >= LH_DETAILS_MAX_BYTES);
+    enum lh_decoded decoded = lh_decode(record, packet, details);
+    if (decoded == LH_DECODED_PACKET) {
+        decoder->totals.rdma_packets += packet->kind == LH_PACKET_RDMA || packet->kind == LH_PACKET_CM;
+        slot->count++;
+    } else if (!count_skipped(decoder, decoded, record)) {
+        slot->state = LH_FEED_FAILED;
+    }
+}
 
-    size_t count = (size_t)(record - first);
-    struct lh_source_totals *totals = &decoder->totals;
+static void count_frames(struct lh_source_totals *totals, const struct lh_record *records, size_t count)
+{
+    uint64_t wire_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        wire_bytes += records[i].wire_bytes;
     if (totals->packets == 0)
-        totals->first_ns = first->time_ns;
-    totals->last_ns = record[-1].time_ns;
+        totals->first_ns = records[0].time_ns;
+    totals->last_ns = records[count - 1].time_ns;
     totals->packets += count;
-    totals->rdma_packets += rdma_packets;
     totals->wire_bytes += wire_bytes;
+}
+
+/* Decodes at least one record of the run and at most `most`, and returns how many. */
+static size_t decode_some(struct decoder *decoder, struct slot *slot, struct lh_details *details, size_t most)
+{
+    const struct lh_record *records = &decoder->run.records[decoder->at];
+    most = LH_MIN(most, decoder->run.count - decoder->at);
+    size_t count = lh_decode_plain(records, most, &slot->packets[slot->count]);
+    slot->count += count;
+    decoder->totals.rdma_packets += count;
+    if (count < most)
+        decode_one(decoder, &records[count++], slot, details);
+    count_frames(&decoder->totals, records, count);
     decoder->at += count;
-    slot->count = (size_t)(packet - slot->packets);
     return count;
 }
 
@@ -112,7 +118,7 @@ static bool fill_slot(void *context, void *memory)
             if (decoder->run.count == 0)
                 break;
         }
-        room -= decode_run(decoder, slot, &details, room);
+        room -= decode_some(decoder, slot, &details, room);
     }
     slot->fraction = decoder->feed->fraction;
     slot->totals = decoder->totals;
