@@ -8,7 +8,8 @@
 
 enum {
     LINKTYPE_ETHERNET = 1,
-    LINKTYPE_INFINIBAND = 247,
+    LINKTYPE_ERF = 197,
+    ERF_BYTES = 16,
     ETHERTYPE_IPV4 = 0x0800,
     ETHERTYPE_IPV6 = 0x86dd,
     ETHERTYPE_VLAN = 0x8100,
@@ -33,6 +34,8 @@ enum {
 struct frame {
     const struct lh_sim_sighting *sighting;
     enum lh_framing framing;
+    int64_t time_ns;
+    size_t snap_bytes;
     uint32_t transport_bytes; /* from the BTH through the ICRC */
     size_t length;            /* so far */
     size_t covered_from;      /* where the bytes under the ICRC start */
@@ -47,7 +50,7 @@ static bool is_infiniband(enum lh_framing framing)
 
 uint16_t lh_sim_link_type(const struct lh_sim_path *sim_path)
 {
-    return is_infiniband(sim_path->path.framing) ? LINKTYPE_INFINIBAND : LINKTYPE_ETHERNET;
+    return is_infiniband(sim_path->path.framing) ? LINKTYPE_ERF : LINKTYPE_ETHERNET;
 }
 
 struct lh_address lh_sim_address(enum lh_framing framing, bool server)
@@ -109,6 +112,14 @@ static uint32_t traffic_class(const struct lh_sim_sighting *sighting)
     return (sighting->tos & 0xfcU) | (sighting->packet.flags & LH_SIM_MARKED ? ECN_EXPERIENCED : ECN_CAPABLE);
 }
 
+/* The Internet checksum of an even number of bytes, and of words whose sum is given. */
+static uint16_t checksum(const uint8_t *bytes, size_t count, uint32_t sum)
+{
+    for (size_t i = 0; i < count; i += 2)
+        sum += lh_be16(bytes + i);
+    return (uint16_t) ~(sum % UINT16_MAX);
+}
+
 static void put_ipv4(struct frame *frame)
 {
     uint8_t *header = frame->bytes + frame->length;
@@ -118,10 +129,7 @@ static void put_ipv4(struct frame *frame)
     put(frame, 0x4000, 4); /* no ID; do not fragment */
     put_variant(frame, HOP_LIMIT << 24 | PROTOCOL_UDP << 16, 4, 0xff00ffff);
     put_addresses(frame, 4);
-    uint32_t sum = 0;
-    for (size_t i = 0; i < IPV4_BYTES; i += 2)
-        sum += lh_be16(header + i);
-    lh_put_be(header + 10, ~(sum % UINT16_MAX), 2);
+    lh_put_be(header + 10, checksum(header, IPV4_BYTES, 0), 2);
 }
 
 /* An IPv6 header, or a GRH. */
@@ -142,14 +150,28 @@ static void put_udp(struct frame *frame)
     put_variant(frame, 0, 2, UINT16_MAX);
 }
 
+/* How ibdump wraps a packet. Readers take the time from here. */
+static void put_erf(struct frame *frame, size_t wire_bytes)
+{
+    enum { INFINIBAND = 21, VARYING_LENGTH = 4 };
+    uint64_t fraction = (((uint64_t)(frame->time_ns % LH_NS_PER_S) << 32) + LH_NS_PER_S / 2) / LH_NS_PER_S;
+    put(frame, __builtin_bswap64((uint64_t)(frame->time_ns / LH_NS_PER_S) << 32 | fraction), 8);
+    put(frame, INFINIBAND, 1);
+    put(frame, VARYING_LENGTH, 1);
+    put(frame, LH_MIN(ERF_BYTES + wire_bytes, frame->snap_bytes), 2);
+    put(frame, wire_bytes, 4);
+}
+
 static void put_lrh(struct frame *frame, bool global)
 {
     bool from_server = frame->sighting->from_server;
+    uint32_t packet_bytes = LRH_BYTES + (global ? GRH_BYTES : 0U) + frame->transport_bytes;
+    put_erf(frame, packet_bytes + VCRC_BYTES);
     put_variant(frame, global ? 3 : 2, 2, 0xf000);
     put(frame, lh_sim_address(frame->framing, !from_server).lid, 2);
-    put(frame, (LRH_BYTES + (global ? GRH_BYTES : 0U) + frame->transport_bytes) / 4, 2);
+    put(frame, packet_bytes / 4, 2);
     put(frame, lh_sim_address(frame->framing, from_server).lid, 2);
-    frame->covered_from = global ? frame->length : 0;
+    frame->covered_from = frame->length - (global ? 0 : LRH_BYTES);
 }
 
 static void put_network(struct frame *frame)
@@ -200,7 +222,7 @@ static void put_icrc(struct frame *frame)
 {
     uint8_t headers[LRH_BYTES + HEADERS_MAX_BYTES];
     size_t split = LH_MIN(frame->length, HEADERS_MAX_BYTES);
-    size_t count = frame->covered_from ? LRH_BYTES : 0; /* ones stand for the LRH, unless it is all the routing */
+    size_t count = frame->framing == LH_FRAMING_INFINIBAND ? 0 : LRH_BYTES; /* ones stand for a routed packet's LRH */
     memset(headers, UINT8_MAX, LRH_BYTES);
     for (size_t i = frame->covered_from; i < split; i++)
         headers[count++] = frame->bytes[i] | frame->variant[i];
@@ -208,9 +230,21 @@ static void put_icrc(struct frame *frame)
     put(frame, __builtin_bswap32((uint32_t)crc), LH_ICRC_BYTES);
 }
 
-/* Returns the length on the wire. What lies past `snap_bytes` may be left unwritten. */
-static size_t put_packet(struct frame *frame, size_t snap_bytes)
+/* Over IPv6 the UDP checksum is not optional. It covers the addresses, which lie just before the UDP header. */
+static void sum_udp(struct frame *frame)
 {
+    enum { ADDRESSES_BYTES = 32, CHECKSUM_AT = 6 };
+    uint32_t udp_bytes = UDP_BYTES + frame->transport_bytes;
+    uint8_t *udp = frame->bytes + frame->length - udp_bytes;
+    lh_put_be(udp + CHECKSUM_AT, checksum(udp - ADDRESSES_BYTES, ADDRESSES_BYTES + udp_bytes, PROTOCOL_UDP + udp_bytes),
+              2);
+}
+
+/* Returns the length on the wire. What lies past `snap_bytes` may be left unwritten. */
+static size_t put_packet(struct frame *frame)
+{
+    bool summed = frame->framing == LH_FRAMING_ROCE2_IPV6;
+    size_t snap_bytes = summed ? sizeof frame->bytes : frame->snap_bytes;
     memset(frame->variant, 0, sizeof frame->variant);
     frame->transport_bytes = LH_BTH_BYTES + lh_sim_body_bytes(&frame->sighting->packet) + LH_ICRC_BYTES;
     put_network(frame);
@@ -222,6 +256,8 @@ static size_t put_packet(struct frame *frame, size_t snap_bytes)
         put_icrc(frame);
         put_zeros(frame, trailer_bytes);
     }
+    if (summed)
+        sum_udp(frame);
     return icrc_at + LH_ICRC_BYTES + trailer_bytes;
 }
 
@@ -247,7 +283,9 @@ void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_t
     struct frame frame; /* too large to zero for each packet */
     frame.sighting = sighting;
     frame.framing = sim_path->path.framing;
+    frame.time_ns = time_ns;
+    frame.snap_bytes = sim_path->snap_bytes;
     frame.length = 0;
-    size_t wire_bytes = pause ? put_pause(&frame) : put_packet(&frame, sim_path->snap_bytes);
+    size_t wire_bytes = pause ? put_pause(&frame) : put_packet(&frame);
     tap->frame(tap->context, time_ns, frame.bytes, LH_MIN(wire_bytes, sim_path->snap_bytes), wire_bytes);
 }

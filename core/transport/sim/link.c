@@ -5,6 +5,8 @@
 /* A packet's way along the link. Places run from 0 at its source to 1 at its destination. */
 struct journey {
     struct lh_sim_sighting sighting;
+    uint32_t mtu;
+    uint32_t wire_bytes;
     int64_t start_ps; /* its first bit leaves the port */
     int64_t clear_ps; /* its last bit leaves the bottleneck, which is next to the source */
     int64_t late_ps;  /* it takes so much longer than others, from halfway on */
@@ -13,6 +15,9 @@ struct journey {
 
 #define ARRIVES 1.0
 #define HALFWAY 0.5
+
+/* An ACK cannot cut into a train, so a train takes no more than a sliver of the round trip. */
+enum { TRAINS_PER_RTT = 256, LEADERS_MAX = 255 };
 
 static int64_t time_of(double bytes, double ps_per_byte)
 {
@@ -71,7 +76,7 @@ static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
         push_back(from, queued_bytes);
     if (path->ecn_bytes != 0 && queued_bytes > (double)path->ecn_bytes && lh_sim_is_data(packet))
         packet->flags |= LH_SIM_MARKED;
-    journey->clear_ps = served_ps + time_of(lh_sim_wire_bytes(network, packet), network->bottleneck_ps_per_byte);
+    journey->clear_ps = served_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
     from->link.bottleneck_free_ps = journey->clear_ps;
     return true;
 }
@@ -105,49 +110,77 @@ static void decide_fate(struct lh_sim_nic *from, struct journey *journey)
 static void show_to_tap(struct lh_sim_nic *from, const struct journey *journey)
 {
     struct lh_sim_network *network = from->network;
+    const struct lh_sim_packet *packet = &journey->sighting.packet;
     double place = tap_place(from);
     if (place > journey->lost_at)
         return;
+    int64_t passed_ps =
+        journey->clear_ps + (int64_t)(place * (double)network->delay_ps) + (place > HALFWAY ? journey->late_ps : 0);
     struct lh_sim_sighting sighting = journey->sighting;
-    int64_t at_ps = journey->clear_ps + (int64_t)(place * (double)network->delay_ps);
-    if (place == 0) {
-        at_ps = journey->start_ps;
-        sighting.packet.flags &= (uint8_t)~LH_SIM_MARKED;
+    uint32_t before_bytes = 0;
+    for (uint32_t left = lh_sim_leaders(packet) + 1; left > 0; left--) {
+        sighting.packet = left > 1 ? lh_sim_leader(packet, left - 1, journey->mtu) : *packet;
+        /* The source stamps a frame as it starts to leave, and any other tap when it has all come. */
+        int64_t at_ps = journey->start_ps + time_of(before_bytes, network->port_ps_per_byte);
+        before_bytes += lh_sim_wire_bytes(network, &sighting.packet);
+        if (place == 0)
+            sighting.packet.flags &= (uint8_t)~LH_SIM_MARKED;
+        else
+            at_ps = passed_ps - time_of(journey->wire_bytes - before_bytes, network->bottleneck_ps_per_byte);
+        lh_sim_schedule(network, at_ps, LH_SIM_TAP, &sighting);
     }
-    lh_sim_schedule(network, at_ps + (place > HALFWAY ? journey->late_ps : 0), LH_SIM_TAP, &sighting);
 }
 
-static void travel(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const struct lh_sim_packet *packet,
-                   int64_t start_ps)
+static void travel(struct lh_sim_nic *from, const struct lh_sim_qp *qp, struct journey *journey)
 {
     struct lh_sim_network *network = from->network;
-    struct journey journey = {{*packet, .from_server = from->server}, .start_ps = start_ps, .lost_at = ARRIVES};
-    decide_fate(from, &journey);
+    decide_fate(from, journey);
     if (network->tap.frame) {
         if (qp) {
-            journey.sighting.source_qpn = qp->qpn;
-            journey.sighting.msn = qp->responder.msn;
-            journey.sighting.tos = (uint8_t)qp->group->group.settings.tos;
+            journey->mtu = qp->mtu;
+            journey->sighting.source_qpn = qp->qpn;
+            journey->sighting.msn = qp->responder.msn;
+            journey->sighting.tos = (uint8_t)qp->group->group.settings.tos;
         }
-        show_to_tap(from, &journey);
+        show_to_tap(from, journey);
     }
-    if (journey.lost_at < ARRIVES)
+    if (journey->lost_at < ARRIVES)
         return;
-    int64_t arrival_ps = journey.clear_ps + network->delay_ps;
-    if (journey.late_ps == 0)
-        carry(from, &journey.sighting.packet, arrival_ps);
+    int64_t arrival_ps = journey->clear_ps + network->delay_ps;
+    if (journey->late_ps == 0)
+        carry(from, &journey->sighting.packet, arrival_ps);
     else
-        lh_sim_schedule(network, arrival_ps + journey.late_ps, LH_SIM_LATE_ARRIVAL, &journey.sighting);
+        lh_sim_schedule(network, arrival_ps + journey->late_ps, LH_SIM_LATE_ARRIVAL, &journey->sighting);
 }
 
 void lh_sim_link_send(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
 {
     const struct lh_sim_network *network = from->network;
     struct lh_sim_link *link = &from->link;
+    uint32_t wire_bytes = lh_sim_wire_bytes(network, packet);
+    if (qp)
+        wire_bytes += lh_sim_leaders(packet) * (qp->mtu + network->overhead_bytes);
     int64_t start_ps = LH_MAX(network->now_ps, link->port_free_ps);
-    link->port_free_ps = start_ps + time_of(lh_sim_wire_bytes(network, packet), network->port_ps_per_byte);
-    if (network->plain)
+    link->port_free_ps = start_ps + time_of(wire_bytes, network->port_ps_per_byte);
+    if (network->plain) {
         carry(from, packet, link->port_free_ps + network->delay_ps);
-    else
-        travel(from, qp, packet, start_ps);
+        return;
+    }
+    struct journey journey = {
+        {*packet, .from_server = from->server}, .wire_bytes = wire_bytes, .start_ps = start_ps, .lost_at = ARRIVES};
+    travel(from, qp, &journey);
+}
+
+uint32_t lh_sim_link_room(const struct lh_sim_qp *qp, double budget_ps)
+{
+    const struct lh_sim_network *network = qp->nic->network;
+    if (!network->trains || qp->uc || qp->mtu > network->path.path.mtu)
+        return 0;
+    double queued_ps = (double)LH_MAX(qp->nic->link.bottleneck_free_ps - network->now_ps, 0);
+    double queue_room_ps = (double)network->path.queue_bytes * network->bottleneck_ps_per_byte - queued_ps;
+    double longest_ps = 2 * (double)network->delay_ps / TRAINS_PER_RTT;
+    double room_ps = LH_MIN(budget_ps, queue_room_ps);
+    room_ps = LH_MIN(room_ps, longest_ps);
+    double packets = room_ps / ((qp->mtu + network->overhead_bytes) * network->bottleneck_ps_per_byte);
+    return lh_to_u32(LH_MIN(packets, LEADERS_MAX));
 }

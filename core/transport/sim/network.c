@@ -9,10 +9,9 @@
 
 enum { FIRST_QPN = 0x100 };
 
-static bool is_plain(const struct lh_sim_path *path)
+static bool has_mishaps(const struct lh_sim_path *path)
 {
-    return path->port_bps == path->path.rate_bps && path->port_mtu == path->path.mtu && path->path.loss == 0 &&
-           path->marks == 0 && path->reorder == 0 && path->outage_ns == 0;
+    return path->path.loss > 0 || path->marks > 0 || path->reorder > 0 || path->outage_ns > 0;
 }
 
 void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_path *path, const struct lh_sim_tap *tap)
@@ -24,7 +23,9 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
         .bottleneck_ps_per_byte = 8e12 / path->path.rate_bps,
         .delay_ps = path->path.rtt_ns * LH_SIM_PS_PER_NS / 2,
         .overhead_bytes = lh_packet_overhead_bytes(path->path.framing),
-        .plain = !tap && is_plain(path),
+        .plain =
+            !tap && !has_mishaps(path) && path->port_bps == path->path.rate_bps && path->port_mtu == path->path.mtu,
+        .trains = !has_mishaps(path) && path->ecn_bytes == 0 && path->pfc_bytes == 0 && path->pause == 0,
         .nics = {{.network = network}, {.network = network, .server = true}},
         .random = {path->seed},
         .first_qpn = FIRST_QPN,

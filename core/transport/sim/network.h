@@ -3,8 +3,9 @@
  *
  *   requester, responder ─> nic ─> link ─> nic ─> responder, requester
  *
- * A link's delay is constant, so its packets wait in a plain queue; only rare events need the agenda. When memory
- * runs out the network remembers it, and the loop stops.
+ * A link's delay is constant, so its packets wait in a plain queue; only rare events need the agenda. Packets that
+ * leave back to back and must share one fate travel as a train, in one record. When memory runs out the network
+ * remembers it, and the loop stops.
  */
 #pragma once
 
@@ -109,7 +110,8 @@ struct lh_sim_network {
     double port_ps_per_byte, bottleneck_ps_per_byte;
     int64_t delay_ps; /* one way */
     uint32_t overhead_bytes;
-    bool plain; /* the links only delay packets, and nobody listens */
+    bool plain;  /* the links only delay packets, and nobody listens */
+    bool trains; /* nothing but a full queue singles a packet out */
 
     int64_t now_ps;
     struct lh_sim_nic nics[2];

@@ -56,14 +56,23 @@ static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
 }
 
 /*
- * A turn lasts until the QP has sent what draws an answer, which staggers the QPs as they are on a real link. But a
- * round of all of them may not take much over a round trip, or their timers would run out.
+ * Sends one packet or train, and tells whether the turn goes on. It lasts until the QP has sent what draws an answer,
+ * which staggers the QPs. But a round of all of them may not take much over a round trip, or their timers would run
+ * out.
  */
-static bool turn_is_over(const struct lh_sim_nic *nic, const struct lh_sim_packet *packet)
+static bool take_turn(struct lh_sim_nic *nic, struct lh_sim_qp *qp)
 {
     int64_t round_ps = LH_MAX(2 * nic->network->delay_ps, LEAST_ROUND_PS);
-    return (packet->flags & LH_SIM_ASKS) || lh_opcode_of(packet->opcode)->last ||
-           (double)(nic->link.port_free_ps - nic->turn_began_ps) * (double)nic->ready.count > (double)round_ps;
+    double turn_ps = (double)round_ps / (double)nic->ready.count;
+    uint32_t room = lh_sim_link_room(qp, turn_ps);
+    struct lh_sim_packet packet;
+    if (!lh_sim_requester_next(qp, room, &packet) && !lh_sim_responder_next(qp, room, &packet))
+        return false;
+    lh_sim_link_send(nic, qp, &packet);
+    if (qp->dcqcn.rate_bps != 0)
+        pace(qp, &packet);
+    return !(packet.flags & LH_SIM_ASKS) && !lh_opcode_of(packet.opcode)->last &&
+           (double)(nic->link.port_free_ps - nic->turn_began_ps) < turn_ps;
 }
 
 static void end_turn(struct lh_sim_nic *nic, struct lh_sim_qp *qp)
@@ -80,15 +89,7 @@ void lh_sim_nic_send(struct lh_sim_nic *nic)
     int64_t now_ps = nic->network->now_ps;
     if (port_ready_ps(nic) == now_ps) {
         struct lh_sim_qp *qp = front(nic);
-        struct lh_sim_packet packet;
-        bool sends =
-            qp->held_until_ps <= now_ps && (lh_sim_requester_next(qp, &packet) || lh_sim_responder_next(qp, &packet));
-        if (sends) {
-            lh_sim_link_send(nic, qp, &packet);
-            if (qp->dcqcn.rate_bps != 0)
-                pace(qp, &packet);
-        }
-        if (!sends || turn_is_over(nic, &packet))
+        if (qp->held_until_ps > now_ps || !take_turn(nic, qp))
             end_turn(nic, qp);
     }
     nic->next_send_ps = nic->ready.count > 0 ? port_ready_ps(nic) : LH_SIM_NEVER;
@@ -120,6 +121,29 @@ static void notify_congestion(struct lh_sim_qp *qp)
     lh_sim_link_send(nic, qp, &(struct lh_sim_packet){.opcode = LH_OPCODE_CNP_ROCE, .qpn = qp->peer_qpn});
 }
 
+static void hand_over(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
+{
+    if (lh_opcode_of(packet->opcode)->response)
+        lh_sim_requester_receive(qp, packet);
+    else
+        lh_sim_responder_receive(qp, packet);
+}
+
+/* Leaders that come in order need only be counted. */
+static void receive_leaders(struct lh_sim_qp *qp, const struct lh_sim_packet *train)
+{
+    struct lh_sim_sequence *sequence =
+        lh_opcode_of(train->opcode)->response ? &qp->requester.acked : &qp->responder.sequence;
+    if (train->psn - train->leaders == sequence->expected && sequence->held.count == 0) {
+        sequence->expected = train->psn;
+        return;
+    }
+    for (uint32_t ahead = train->leaders; ahead > 0; ahead--) {
+        struct lh_sim_packet leader = lh_sim_leader(train, ahead, qp->mtu);
+        hand_over(qp, &leader);
+    }
+}
+
 void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *packet)
 {
     struct lh_sim_network *network = nic->network;
@@ -141,9 +165,9 @@ void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *pack
     if (packet->opcode == LH_OPCODE_CNP_ROCE) {
         nic->counters[LH_SIM_CNPS_RECEIVED]++;
         lh_dcqcn_on_cnp(&qp->dcqcn, network->path.port_bps, network->now_ps);
-    } else if (lh_opcode_of(packet->opcode)->response) {
-        lh_sim_requester_receive(qp, packet);
-    } else {
-        lh_sim_responder_receive(qp, packet);
+        return;
     }
+    if (packet->flags & LH_SIM_TRAIN)
+        receive_leaders(qp, packet);
+    hand_over(qp, packet);
 }

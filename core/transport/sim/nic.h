@@ -9,7 +9,7 @@ void lh_sim_nic_resume(struct lh_sim_qp *qp);
 /* Takes the QPs of a group out of turn for good. */
 void lh_sim_nic_forget(struct lh_sim_nic *nic, const struct lh_sim_group *group);
 
-/* Sends one packet, if it can. Call it at `next_send_ps`. */
+/* Sends one packet or train, if it can. Call it at `next_send_ps`. */
 void lh_sim_nic_send(struct lh_sim_nic *nic);
 
 void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *packet);

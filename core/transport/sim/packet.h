@@ -19,6 +19,7 @@ enum lh_sim_flag {
     LH_SIM_ASKS = 1,      /* for an ACK */
     LH_SIM_MARKED = 2,    /* congestion experienced */
     LH_SIM_SELECTIVE = 4, /* a NAK or a READ request that is for some packets only, and not for all that follow */
+    LH_SIM_TRAIN = 8,     /* `leaders` middle packets that ask for nothing run straight ahead of it, in this record */
 };
 
 struct lh_sim_packet {
@@ -26,7 +27,10 @@ struct lh_sim_packet {
     uint64_t psn;    /* it never wraps here; the wire shows the low 24 bits */
     uint32_t qpn;    /* of the destination */
     uint32_t length; /* the RETH's bytes, a selective NAK's missing packets, or a pause's quanta */
-    uint32_t skip;   /* of a selective NAK: how far past `psn` the missing packets start */
+    union {
+        uint32_t skip;    /* of a selective NAK: how far past `psn` the missing packets start */
+        uint32_t leaders; /* of a train */
+    };
     union {
         uint16_t payload_bytes;
         uint16_t syndrome; /* of an ACK or a NAK */
@@ -53,6 +57,28 @@ static inline uint32_t lh_sim_body_bytes(const struct lh_sim_packet *packet)
     if (packet->opcode == LH_ACKNOWLEDGE)
         return LH_AETH_BYTES;
     return lh_opcode_of(packet->opcode)->extension_bytes + ((packet->payload_bytes + 3U) & ~3U);
+}
+
+static inline uint32_t lh_sim_leaders(const struct lh_sim_packet *packet)
+{
+    return packet->flags & LH_SIM_TRAIN ? packet->leaders : 0;
+}
+
+static inline void lh_sim_set_leaders(struct lh_sim_packet *packet, uint32_t leaders)
+{
+    packet->leaders = leaders;
+    packet->flags |= leaders > 0 ? LH_SIM_TRAIN : 0;
+}
+
+/* The packet that runs so many places ahead of the last in a train. */
+static inline struct lh_sim_packet lh_sim_leader(const struct lh_sim_packet *train, uint32_t ahead, uint32_t mtu)
+{
+    static const uint8_t middles[] = {
+        [LH_OP_WRITE] = LH_WRITE_MIDDLE, [LH_OP_READ] = LH_READ_RESPONSE_MIDDLE, [LH_OP_SEND] = LH_SEND_MIDDLE};
+    return (struct lh_sim_packet){.psn = train->psn - ahead,
+                                  .qpn = train->qpn,
+                                  .payload_bytes = (uint16_t)mtu,
+                                  .opcode = middles[lh_opcode_of(train->opcode)->op]};
 }
 
 static inline bool lh_sim_is_data(const struct lh_sim_packet *packet)

@@ -221,7 +221,17 @@ static bool next_resend(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
     return false;
 }
 
-bool lh_sim_requester_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
+/* A train ends at the latest with the message, the window, or the packet that asks for an ACK. */
+static uint32_t count_leaders(const struct lh_sim_requester *requester, const struct message *message, uint32_t most)
+{
+    if (most == 0 || message->op == LH_OP_READ || requester->next == message->psn)
+        return 0;
+    uint64_t end = LH_MIN(end_of(message), requester->acked.expected + requester->window);
+    uint64_t packets = LH_MIN(end - requester->next, requester->ack_every - requester->unasked);
+    return (uint32_t)LH_MIN(packets - 1, most);
+}
+
+bool lh_sim_requester_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct lh_sim_packet *packet)
 {
     struct lh_sim_requester *requester = &qp->requester;
     if (requester->resends.count > 0 && next_resend(qp, packet))
@@ -229,7 +239,10 @@ bool lh_sim_requester_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
     if (!may_send(requester))
         return false;
     const struct message *message = message_at(requester, requester->sending);
-    requester->next = make_packet(qp, message, requester->next, end_of(message), packet);
+    uint32_t leaders = count_leaders(requester, message, most_leaders);
+    requester->unasked += leaders;
+    requester->next = make_packet(qp, message, requester->next + leaders, end_of(message), packet);
+    lh_sim_set_leaders(packet, leaders);
     bool ends = requester->next == end_of(message);
     requester->sending += ends;
     if (qp->uc) {
@@ -237,7 +250,7 @@ bool lh_sim_requester_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
         requester->acked.expected = requester->next;
         make_progress(qp);
     } else if (ends || ++requester->unasked >= requester->ack_every) {
-        packet->flags = LH_SIM_ASKS;
+        packet->flags |= LH_SIM_ASKS;
         requester->unasked = 0;
         requester->asked = requester->next;
         if (requester->deadline_ps == LH_SIM_NEVER)

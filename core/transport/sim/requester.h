@@ -11,7 +11,7 @@ void lh_sim_requester_post(struct lh_sim_qp *qp, const struct lh_request *reques
 bool lh_sim_requester_has_work(const struct lh_sim_qp *qp);
 
 /* Fills the next packet to send. False if it has none, or may not send it yet. */
-bool lh_sim_requester_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet);
+bool lh_sim_requester_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct lh_sim_packet *packet);
 
 /* An ACK, a NAK or a READ response. */
 void lh_sim_requester_receive(struct lh_sim_qp *qp, const struct lh_sim_packet *packet);

@@ -28,7 +28,7 @@ void lh_sim_responder_post(struct lh_sim_qp *qp, const struct lh_request *receiv
         LH_SIM_PUSH(qp->nic->network, struct receives, &qp->responder.receives, posted);
 }
 
-bool lh_sim_responder_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
+bool lh_sim_responder_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct lh_sim_packet *packet)
 {
     static const uint8_t opcodes[2][2] = {{LH_READ_RESPONSE_FIRST, LH_READ_RESPONSE_ONLY},
                                           {LH_READ_RESPONSE_MIDDLE, LH_READ_RESPONSE_LAST}};
@@ -36,11 +36,15 @@ bool lh_sim_responder_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet)
     if (reads->count == 0)
         return false;
     struct read *read = LH_RING_AT(struct read, reads, 0);
+    uint32_t leaders = read->begun && most_leaders > 0 ? LH_MIN((read->left_bytes - 1) / qp->mtu, most_leaders) : 0;
+    read->psn += leaders;
+    read->left_bytes -= leaders * qp->mtu;
     bool last = read->left_bytes <= qp->mtu;
     *packet = (struct lh_sim_packet){.psn = read->psn++, .qpn = qp->peer_qpn, .opcode = opcodes[read->begun][last]};
     packet->payload_bytes = (uint16_t)LH_MIN(read->left_bytes, qp->mtu);
     read->left_bytes -= packet->payload_bytes;
     read->begun = true;
+    lh_sim_set_leaders(packet, leaders);
     if (last)
         lh_ring_pop(reads);
     return true;

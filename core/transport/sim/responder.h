@@ -8,6 +8,6 @@ void lh_sim_responder_free(struct lh_sim_responder *responder);
 void lh_sim_responder_post(struct lh_sim_qp *qp, const struct lh_request *receives);
 
 /* Fills the next READ response to send. False if there is none. */
-bool lh_sim_responder_next(struct lh_sim_qp *qp, struct lh_sim_packet *packet);
+bool lh_sim_responder_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct lh_sim_packet *packet);
 
 void lh_sim_responder_receive(struct lh_sim_qp *qp, const struct lh_sim_packet *packet);

@@ -14,7 +14,7 @@ struct lh_sim_tap {
     void *context;
 };
 
-/* The pcap link type of the tap's frames: Ethernet or InfiniBand. */
+/* The pcap link type of the tap's frames: Ethernet or, for InfiniBand, ERF. */
 uint16_t lh_sim_link_type(const struct lh_sim_path *sim_path);
 
 /* Makes both ends of a path. `tap` may be NULL. Release each with lh_port_close(), in either order. */
