@@ -1,5 +1,29 @@
 #include "advisors/apps/apps.h"
 
-#include <stddef.h>
+#include "advisors/apps/plain.h"
+#include "advisors/apps/profile.h"
+#include "core/base/numbers.h"
 
 const char *const lh_app_names[] = {"none", "perftest", "verbs", "lustre", "nccl", "ucx", "nvmeof", "nfs", NULL};
+
+/* A program either runs any workload that it is told to, or has a profile of its own settings. */
+static const struct {
+    void (*advise)(const struct lh_evidence *evidence, struct lh_finding *finding);
+    const struct lh_profile *profile;
+} apps[LH_COUNT_OF(lh_app_names)] = {
+    [LH_APP_PERFTEST] = {.advise = lh_plain_advise_perftest},
+    [LH_APP_VERBS] = {.advise = lh_plain_advise_verbs},
+    [LH_APP_LUSTRE] = {.profile = &lh_profile_lustre},
+    [LH_APP_NCCL] = {.profile = &lh_profile_nccl},
+    [LH_APP_UCX] = {.profile = &lh_profile_ucx},
+    [LH_APP_NVMEOF] = {.profile = &lh_profile_nvmeof},
+    [LH_APP_NFS] = {.profile = &lh_profile_nfs},
+};
+
+void lh_app_advise(enum lh_app app, const struct lh_evidence *evidence, struct lh_finding *finding)
+{
+    if (apps[app].advise)
+        apps[app].advise(evidence, finding);
+    else if (apps[app].profile)
+        lh_profile_advise(apps[app].profile, evidence, finding);
+}

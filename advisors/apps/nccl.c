@@ -1,0 +1,48 @@
+/* NCCL's own InfiniBand transport, between two ranks. */
+#include <inttypes.h>
+
+#include "advisors/apps/profile.h"
+#include "core/base/numbers.h"
+
+enum { CHANNELS, QPS_PER_CONNECTION, BUFFER_BYTES };
+
+enum { SLOTS_PER_CHANNEL = 8, DEFAULT_TIMEOUT = 20 };
+
+/* Whole messages keep at most one QP busy for each slot. */
+static bool splits(const uint32_t *knobs)
+{
+    return knobs[QPS_PER_CONNECTION] > SLOTS_PER_CHANNEL;
+}
+
+static struct lh_load load(const uint32_t *knobs)
+{
+    uint32_t pieces = splits(knobs) ? knobs[QPS_PER_CONNECTION] : 1;
+    return (struct lh_load){.qps = knobs[CHANNELS] * knobs[QPS_PER_CONNECTION],
+                            .slots = knobs[CHANNELS] * SLOTS_PER_CHANNEL * pieces,
+                            .size_bytes = knobs[BUFFER_BYTES] / SLOTS_PER_CHANNEL / pieces};
+}
+
+static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)
+{
+    (void)host;
+    uint32_t channels = knobs[CHANNELS];
+    lh_remedy_line(remedy, "# alike on all ranks; the buffers take %" PRIu32 " MiB of GPU memory for each peer",
+                   channels * (knobs[BUFFER_BYTES] / LH_MIB));
+    lh_remedy_line(remedy, "export NCCL_BUFFSIZE=%" PRIu32, knobs[BUFFER_BYTES]);
+    lh_remedy_line(remedy, "export NCCL_P2P_NET_CHUNKSIZE=%" PRIu32, knobs[BUFFER_BYTES] / SLOTS_PER_CHANNEL);
+    lh_remedy_line(remedy, "export NCCL_MIN_CTAS=%" PRIu32 " NCCL_MIN_NCHANNELS=%" PRIu32, channels, channels);
+    lh_remedy_line(remedy, "export NCCL_NCHANNELS_PER_NET_PEER=%" PRIu32, channels);
+    lh_remedy_line(remedy, "export NCCL_IB_QPS_PER_CONNECTION=%" PRIu32, knobs[QPS_PER_CONNECTION]);
+    lh_remedy_line(remedy, "export NCCL_IB_SPLIT_DATA_ON_QPS=%d", splits(knobs));
+    lh_remedy_line(remedy, "export NCCL_IB_TIMEOUT=%" PRIu32, LH_MAX(DEFAULT_TIMEOUT, ack_timeout));
+}
+
+const struct lh_profile lh_profile_nccl = {
+    .action = "In NCCL, set the channels, their buffers and their QPs",
+    .beyond = "let more pairs of ranks cross the link",
+    /* A channel takes a share of the GPU's cores. The buffer has no limit of its own but the GPU's memory. */
+    .knobs = {[CHANNELS] = {4, 32}, [QPS_PER_CONNECTION] = {1, 128}, [BUFFER_BYTES] = {4 * LH_MIB, 128 * LH_MIB}},
+    .ways = {{.op = LH_OP_WRITE, .round_trips = 2}},
+    .load = load,
+    .write = write_lines,
+};
