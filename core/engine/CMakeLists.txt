@@ -1,2 +1,6 @@
-lh_present_layers(below core/base core/wire core/host core/transport)
-lh_layer(engine USES ${below} LIBRARIES PkgConfig::jansson PkgConfig::sodium Threads::Threads SOURCES run.c)
+lh_layer(engine USES base wire host transport LIBRARIES PkgConfig::sodium Threads::Threads
+         SOURCES admission.c bandwidth.c channel.c client.c crew.c end.c far_end.c intervals.c key.c lane.c latency.c
+                 messages.c meter.c monitor.c network.c plan.c probe.c record.c responder.c run.c server.c service.c
+                 session.c tally.c)
+target_link_libraries(lh_engine PUBLIC PkgConfig::jansson)
+target_compile_definitions(lh_engine PRIVATE LH_VERSION="${PROJECT_VERSION}")

@@ -47,11 +47,12 @@ enum { LH_INTERVALS_MAX = 1024 };
 /* The requests that one end posted. Any figure may be unknown. */
 struct lh_transfer {
     double goodput_bps; /* in the steady state; on UC, of what arrived */
+    bool steady;        /* false if the run was too short for one: the goodput is then of the whole run */
     double elapsed_ns;
     double messages;      /* that completed */
     double loaded_rtt_ns; /* the median of a spare QP's pings */
-    double cpu_fraction;  /* of one core, for the busiest thread */
-    double busy_fraction; /* of the time, in which that thread had work and did not wait for any */
+    double cpu_fraction;  /* of one core, for the whole process */
+    double busy_fraction; /* of the time, in which the busiest thread had work and did not wait for any */
     struct lh_interval worst;
     size_t interval_count;
     struct lh_interval *intervals;
@@ -84,8 +85,8 @@ struct lh_run_result {
     bool interrupted; /* the caller ended it early */
     bool unreachable; /* it failed because nothing got through any more */
     double setup_ns;
-    struct lh_transfer transfers[LH_END_COUNT];     /* by the end that posted */
-    struct lh_port_counters counters[LH_END_COUNT]; /* the change in each; a count of 0 is unknown */
+    struct lh_transfer transfers[LH_END_COUNT]; /* by the end that posted */
+    struct lh_counters counters[LH_END_COUNT];  /* how far each rose; a count of 0 is unknown */
     struct lh_ece ece[LH_END_COUNT];
 };
 
@@ -107,4 +108,10 @@ static inline enum lh_end lh_run_main_end(const struct lh_run_settings *settings
 static inline enum lh_end lh_other_end(enum lh_end end)
 {
     return end == LH_END_CLIENT ? LH_END_SERVER : LH_END_CLIENT;
+}
+
+/* The end that gets the data of the requests that `poster` makes. */
+static inline enum lh_end lh_run_data_sink(const struct lh_run_settings *settings, enum lh_end poster)
+{
+    return settings->workload.op == LH_OP_READ ? poster : lh_other_end(poster);
 }

@@ -2,22 +2,12 @@
 #pragma once
 
 #include "core/base/progress.h"
+#include "core/engine/key.h"
 #include "core/engine/run.h"
+#include "core/host/egress.h"
+#include "core/host/facts.h"
 
-enum { LH_DEFAULT_PORT = 18525, LH_KEY_BYTES = 32 };
-
-/* The secret that a client and a server share. */
-struct lh_key {
-    uint8_t bytes[LH_KEY_BYTES];
-};
-
-/* Overrides what the route would choose. Zero it for no override. */
-struct lh_port_choice {
-    const char *device;
-    uint32_t port;
-    bool has_gid_index;
-    uint32_t gid_index;
-};
+enum { LH_DEFAULT_PORT = 18525, LH_FLOW_LABEL_MAX = 0xfffff, LH_SERVICE_LEVEL_MAX = 15 };
 
 /* How every packet of a session is marked. */
 struct lh_marking {
@@ -28,7 +18,7 @@ struct lh_target {
     const char *host;
     uint32_t port;
     const struct lh_key *key; /* or NULL */
-    struct lh_port_choice choice;
+    struct lh_egress_wish wish;
     struct lh_marking marking;
     bool by_cm; /* for the probes; each run has its own setting */
 };
@@ -44,17 +34,19 @@ struct lh_caps {
 struct lh_end_facts {
     char version[32];
     struct lh_port_facts port;
-    double pcie_goodput_bps; /* or unknown */
+    struct lh_host_facts host;
 };
 
 struct lh_session_facts {
-    bool simulated;
+    bool simulated, virtual_time;
+    struct lh_marking marking;
     struct lh_end_facts ends[LH_END_COUNT];
     struct lh_caps caps;
     uint32_t max_qps, max_depth, max_read_depth; /* what both devices and the caps allow a run */
     bool needs_cm;                               /* iWARP: every run is connected by rdma_cm */
     int64_t rtt_ns;                              /* the least of several, over RDMA on the idle path */
     uint32_t mtu;                                /* the largest that passes both ways */
+    char netdev[IF_NAMESIZE];                    /* under the client's port, or empty */
     uint32_t port_mtu;                           /* the smaller of the two ports' */
 };
 

@@ -1,5 +1,5 @@
-lh_present_layers(below core/base core/wire core/host)
-lh_layer(transport USES ${below} LIBRARIES PkgConfig::verbs SOURCES transport.c)
+lh_layer(transport USES base wire host LIBRARIES PkgConfig::verbs
+         SOURCES transport.c null.c verbs/verbs.c verbs/group.c verbs/data.c verbs/cm.c)
 
 # This adds its sources to lh_transport.
 lh_add_folders(sim)

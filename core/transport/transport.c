@@ -12,6 +12,15 @@ void lh_group_close(struct lh_group *group)
         group->port->transport->close_group(group);
 }
 
+uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings)
+{
+    /* Entries differ by device; these are on the large side. */
+    enum { SEND_BYTES = 256, RECEIVE_BYTES = 64, COMPLETION_BYTES = 64, QP_BYTES = 8192 };
+    uint64_t qp_bytes =
+        QP_BYTES + (uint64_t)settings->depth * SEND_BYTES + (uint64_t)settings->receive_depth * RECEIVE_BYTES;
+    return settings->buffer_bytes + settings->qps * qp_bytes + (uint64_t)settings->completions * COMPLETION_BYTES;
+}
+
 bool lh_fail_completion(struct lh_error *err, const struct lh_completion *completion)
 {
     const struct lh_status *status = lh_status_of(completion->status);

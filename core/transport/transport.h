@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "core/base/error.h"
+#include "core/host/counters.h"
 #include "core/wire/path.h"
 #include "core/wire/status.h"
 
@@ -45,6 +46,7 @@ struct lh_group_settings {
     uint32_t completions;   /* the most that can wait to be polled */
     uint32_t read_depth;    /* at least 1; the same at both ends */
     uint64_t buffer_bytes;
+    uint32_t inline_bytes; /* messages up to this size go inline, where the device allows it */
     uint32_t mtu;
     uint32_t ack_timeout; /* the verbs exponent; both retry counts are 7 */
     uint32_t rnr_timer;   /* the verbs code */
@@ -96,16 +98,6 @@ struct lh_completion {
     bool received; /* of a receive, and not of a request that was posted */
 };
 
-/* The port's counters since any start, under the names that its driver gives them. */
-enum { LH_PORT_COUNTERS_MAX = 128 };
-struct lh_port_counters {
-    size_t count;
-    struct lh_port_counter {
-        char name[48];
-        uint64_t value;
-    } items[LH_PORT_COUNTERS_MAX];
-};
-
 struct lh_transport {
     bool simulated;    /* its figures come from no real link */
     bool virtual_time; /* the clock moves only in wait(), and one thread drives both ports */
@@ -118,8 +110,11 @@ struct lh_transport {
     /* Joins QP n to QP n of the peer's group, and never waits for the peer. The passive end calls it first. */
     bool (*connect)(struct lh_group *group, const struct lh_address *peer, const struct lh_group_address *peer_group,
                     struct lh_error *err);
-    /* Waits for the handshakes that connect() began; both ends call it at once. NULL if there never are any. */
-    bool (*establish)(struct lh_group *group, struct lh_error *err);
+    /*
+     * Waits for the handshakes that connect() began, and gives up when `cancel_fd` (if not -1) is readable. Both ends
+     * call it at once. NULL if there never are any.
+     */
+    bool (*establish)(struct lh_group *group, int cancel_fd, struct lh_error *err);
 
     /*
      * The caller keeps within the depths. Requests complete in order: on RC once the far end has the data, on UC once
@@ -140,7 +135,7 @@ struct lh_transport {
     int64_t (*now_ns)(const struct lh_port *port);
 
     /* Leaves the count at 0 if there are none. */
-    void (*read_counters)(struct lh_port *port, struct lh_port_counters *counters);
+    void (*read_counters)(struct lh_port *port, struct lh_counters *counters);
 
     /* Its groups are closed already. */
     void (*close)(struct lh_port *port);
@@ -154,6 +149,9 @@ static inline int64_t lh_port_now_ns(const struct lh_port *port)
 /* Both accept NULL. */
 void lh_port_close(struct lh_port *port);
 void lh_group_close(struct lh_group *group);
+
+/* About how much a group pins: its buffer and its queues. */
+uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings);
 
 /* Fills `err` with the likely causes of a completion that failed, and returns false. */
 bool lh_fail_completion(struct lh_error *err, const struct lh_completion *completion);

@@ -6,7 +6,7 @@
 
 struct lh_connection_settings {
     uint32_t port;
-    struct lh_port_choice choice;
+    struct lh_egress_wish wish;
     struct lh_marking marking;
     bool by_cm;
     const char *key_file;

@@ -1,0 +1,125 @@
+#include "core/engine/client.h"
+
+#include <string.h>
+
+#include "core/base/numbers.h"
+
+/* A server needs time to pin memory and to create and destroy QPs. */
+static int64_t patience_for(const struct lh_run_plan *plan)
+{
+    struct lh_lane_layout layout = lh_lane_layout(plan, LH_END_SERVER, 0);
+    uint64_t megabytes = (lh_group_memory_bytes(&layout.group) >> 20) * plan->settings.threads;
+    return LH_SILENCE_NS + 5 * LH_NS_PER_MS * (int64_t)(megabytes + plan->settings.workload.qps - 1);
+}
+
+bool lh_client_prepare(struct lh_session *session, const struct lh_run_plan *plan, struct lh_error *err)
+{
+    if (session->far.lost)
+        return lh_fail(err, NULL, "the server is gone");
+    session->crew = lh_crew_open(session->port, plan, LH_END_CLIENT, err);
+    if (!session->crew)
+        return false;
+    json_t *prepare = lh_message_new("prepare", lh_plan_members, plan);
+    session->far_end_is_in_run = true;
+    if (!lh_far_end_tell(&session->far, lh_message_set(prepare, "groups", lh_groups_write(session->crew)), err))
+        return false;
+
+    json_t *prepared = lh_far_end_await(&session->far, "prepared", patience_for(plan), NULL, err);
+    const struct lh_address *server = &session->facts.ends[LH_END_SERVER].port.address;
+    bool connected = prepared && lh_groups_connect(prepared, session->crew, server, err);
+    json_decref(prepared);
+    if (!connected || lh_crew_establish(session->crew, session->far.channel.fd, err))
+        return connected;
+
+    /* If the server has said why, that is the better cause. */
+    json_t *message;
+    struct lh_error told;
+    if (!lh_far_end_tend(&session->far, INT64_MAX - LH_NS_PER_S, &message, &(bool){false}, &told))
+        *err = told;
+    json_decref(message);
+    return false;
+}
+
+bool lh_client_start(struct lh_session *session, const struct lh_run_observer *observer, struct lh_error *err)
+{
+    session->port->transport->read_counters(session->port, &session->counters);
+    if (observer && observer->ready && !observer->ready(observer->context, err))
+        return false;
+    session->far.next_ns = 0;
+    if (!lh_far_end_tell(&session->far, lh_message_new("start", NULL, NULL), err))
+        return false;
+    if (session->crew->plan.is_probe)
+        lh_lane_start(lh_crew_lane(session->crew, 0), lh_port_now_ns(session->port), false);
+    return true;
+}
+
+static void close_crew(struct lh_session *session)
+{
+    lh_crew_close(session->crew);
+    session->crew = NULL;
+}
+
+static bool finish_far_end(struct lh_session *session, bool going, struct lh_tally *far_tally, struct lh_error *err)
+{
+    const struct lh_run_plan *plan = &session->crew->plan;
+    const struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    struct lh_proof proof = {0};
+    if (lane->group->buffer)
+        memcpy(&proof, lane->group->buffer + lane->layout.ping_at, sizeof(proof));
+    int64_t patience_ns = patience_for(plan);
+    if (!going)
+        patience_ns += 2 * LH_NS_PER_S + 4 * LH_MIN(plan->rtt_ns, LH_NS_PER_S) - LH_SILENCE_NS;
+
+    /* Our backlog would hold up the answer; but while the server posts, it needs our ACKs. */
+    if (!lh_run_posts_at(&plan->settings, LH_END_SERVER))
+        close_crew(session);
+    if (!lh_far_end_tell(&session->far, lh_message_new("finish", lh_proof_members, &proof), err))
+        return false;
+    json_t *result = lh_far_end_await(&session->far, "result", patience_ns, NULL, err);
+    bool read = result && (!far_tally || lh_result_read(result, far_tally, err));
+    json_decref(result);
+    return read;
+}
+
+bool lh_client_finish(struct lh_session *session, bool going, struct lh_tally *far_tally, struct lh_error *err)
+{
+    struct lh_error later;
+    if (far_tally)
+        lh_tally_clear(far_tally);
+    if (session->far_end_is_in_run && !session->far.lost)
+        going &= finish_far_end(session, going, far_tally, going ? err : &later);
+    session->far_end_is_in_run = false;
+    close_crew(session);
+    return going;
+}
+
+int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion, struct lh_error *err)
+{
+    struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    for (;;) {
+        int count = session->port->transport->poll(lane->group, completion, 1, err);
+        int64_t now_ns = lh_port_now_ns(session->port);
+        lane->now_ns = now_ns - lane->start_ns;
+        if (count != 0)
+            return count;
+        json_t *news;
+        bool busy = false;
+        if (!lh_far_end_tend(&session->far, now_ns, &news, &busy, err))
+            return -1;
+        json_decref(news);
+        if (now_ns >= until_ns)
+            return 0;
+        if (!busy && !lh_lane_wait(lane, LH_MIN(until_ns, lh_far_end_due_ns(&session->far)), -1, err))
+            return -1;
+    }
+}
+
+bool lh_client_post(struct lh_session *session, uint32_t qp, enum lh_op op, uint64_t size_bytes, struct lh_error *err)
+{
+    struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    uint64_t at = size_bytes <= LH_PING_BYTES ? lane->layout.ping_at : 0;
+    struct lh_request request = {
+        .count = 1, .op = op, .size_bytes = (uint32_t)size_bytes, .local_offset = at, .remote_offset = at};
+    lane->worked_ns = lane->now_ns;
+    return session->port->transport->post(lane->group, qp, &request, 1, err);
+}

@@ -1,0 +1,33 @@
+#include "core/engine/end.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/transport/verbs/verbs.h"
+
+struct lh_end_facts lh_end_facts_of(const struct lh_port *port)
+{
+    return (struct lh_end_facts){.version = LH_VERSION, .port = port->facts, .host = lh_host_facts_blank()};
+}
+
+struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, struct lh_end_facts *facts,
+                            char netdev[IF_NAMESIZE], struct lh_error *err)
+{
+    struct sockaddr_storage local, peer;
+    if (getsockname(control_fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)}) != 0 ||
+        getpeername(control_fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) != 0) {
+        lh_error_set(err, NULL, "the control connection is gone: %s", strerror(errno));
+        return NULL;
+    }
+    struct lh_egress egress;
+    if (!lh_egress_find((struct sockaddr *)&local, (struct sockaddr *)&peer, wish, &egress, err))
+        return NULL;
+    struct lh_port *port = lh_verbs_open(&egress, err);
+    if (!port)
+        return NULL;
+    *facts = lh_end_facts_of(port);
+    facts->host = lh_host_facts_read(egress.device, egress.port);
+    if (netdev)
+        memcpy(netdev, egress.gid.netdev[0] ? egress.gid.netdev : egress.route.netdev, IF_NAMESIZE);
+    return port;
+}

@@ -1,0 +1,46 @@
+/* Watches one end of a run: pings on the spare QP, cuts the intervals, and decides when the run is over. */
+#pragma once
+
+#include "core/base/histogram.h"
+#include "core/base/random.h"
+#include "core/engine/crew.h"
+
+/* Times are since the start of the run. */
+struct lh_monitor {
+    struct lh_crew *crew; /* borrowed */
+    bool done;            /* this end has posted all that it will; at once, if it only receives */
+    bool unreachable;
+    bool has_interval; /* `interval` is new; the caller clears this */
+    struct lh_interval interval;
+
+    int64_t review_ns; /* when next to look at the lanes */
+    int64_t began_ns;  /* when something was first seen to have completed, or 0 */
+    int64_t halted_ns; /* or 0 */
+    int64_t start_cpu_ns, cpu_ns;
+    int64_t interval_start_ns;
+    uint64_t interval_start_messages;
+
+    struct lh_pings {
+        bool out;
+        int64_t sent_ns, returned_ns, next_ns;
+        int64_t latest_ns;
+        double interval_sum_ns, interval_count;
+        struct lh_random random;
+        struct lh_histogram rtt_ns;
+    } pings;
+};
+
+/* Starts the crew too. */
+bool lh_monitor_start(struct lh_monitor *monitor, struct lh_crew *crew, struct lh_error *err);
+
+/* A step of lane 0, and whatever is due. It never waits. */
+bool lh_monitor_step(struct lh_monitor *monitor, struct lh_error *err);
+
+/* When a step next has something to do but for completions, by the port's clock. It is never more than 10 ms off. */
+int64_t lh_monitor_due_ns(const struct lh_monitor *monitor);
+
+/* From 0 to 1. */
+double lh_monitor_fraction(const struct lh_monitor *monitor);
+
+/* Ends the run now, if it has not ended, and dismisses the crew. */
+void lh_monitor_stop(struct lh_monitor *monitor);

@@ -1,0 +1,283 @@
+#include "core/engine/server.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "core/base/numbers.h"
+#include "core/base/units.h"
+#include "core/engine/admission.h"
+#include "core/engine/service.h"
+
+enum { CALLERS_MAX = 64, NAP_MS = 100 };
+
+/* A client that comes just as the last one leaves should not hear that we are busy. */
+#define HANDOVER_NS LH_NS_PER_S
+
+/* A connection that is not being served. */
+struct caller {
+    struct lh_channel channel; /* its fd is -1 if the place is free */
+    struct lh_address_text name;
+    struct lh_admission admission;
+    int64_t came_ns;
+    bool admitted;
+};
+
+struct lh_server {
+    struct lh_server_settings settings;
+    int listener;
+    int ended; /* an eventfd that the service's thread signals */
+    struct caller callers[CALLERS_MAX];
+
+    bool serving;
+    uint64_t served;
+    pthread_t thread;
+    struct lh_address_text client;
+    struct lh_service service;
+};
+
+static int listen_at(const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (address->ai_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    if (bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, CALLERS_MAX) == 0)
+        return fd;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+/* Leaves errno set after a failure. */
+static bool listen_on(struct lh_server *server, const char *name, struct lh_error *err)
+{
+    char service[16];
+    snprintf(service, sizeof(service), "%u", server->settings.port);
+    struct addrinfo *addresses;
+    int cause = getaddrinfo(name, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
+    if (cause != 0)
+        return lh_fail(err, "give --bind one of this host's addresses", "cannot find '%s': %s", name, gai_strerror(cause));
+    for (const struct addrinfo *at = addresses; at && server->listener < 0; at = at->ai_next) {
+        server->listener = listen_at(at);
+        cause = errno;
+    }
+    freeaddrinfo(addresses);
+    if (server->listener < 0)
+        lh_error_set(err, cause == EADDRINUSE ? "end the server that has it, or choose another with --port"
+                                              : "give --bind one of this host's addresses, and a --port above 1023",
+                     "cannot listen on %s, port %s: %s", name, service, strerror(cause));
+    errno = cause;
+    return server->listener >= 0;
+}
+
+static bool open_descriptors(struct lh_server *server, struct lh_error *err)
+{
+    server->ended = eventfd(0, EFD_CLOEXEC);
+    if (server->ended < 0)
+        return lh_fail(err, "raise ulimit -n", "cannot create an eventfd: %s", strerror(errno));
+    if (server->settings.bind)
+        return listen_on(server, server->settings.bind, err);
+    return listen_on(server, "::", err) || (errno == EAFNOSUPPORT && listen_on(server, "0.0.0.0", err));
+}
+
+struct lh_server *lh_server_open(const struct lh_server_settings *settings, struct lh_error *err)
+{
+    struct lh_server *server = calloc(1, sizeof(*server));
+    if (!server) {
+        lh_fail_memory(err);
+        return NULL;
+    }
+    server->settings = *settings;
+    server->listener = -1;
+    for (size_t i = 0; i < CALLERS_MAX; i++)
+        server->callers[i].channel.fd = -1;
+    if (open_descriptors(server, err))
+        return server;
+    lh_server_close(server);
+    return NULL;
+}
+
+void lh_server_close(struct lh_server *server)
+{
+    if (!server)
+        return;
+    for (size_t i = 0; i < CALLERS_MAX; i++)
+        lh_channel_close(&server->callers[i].channel);
+    if (server->listener >= 0)
+        close(server->listener);
+    if (server->ended >= 0)
+        close(server->ended);
+    free(server);
+}
+
+uint32_t lh_server_port(const struct lh_server *server)
+{
+    struct sockaddr_in6 address = {0}; /* the port is at the same place in both families */
+    getsockname(server->listener, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    return ntohs(address.sin6_port);
+}
+
+static void turn_away(struct lh_server *server, struct caller *caller, const struct lh_error *cause)
+{
+    char line[sizeof(cause->cause) + 16];
+    snprintf(line, sizeof(line), "turned away: %s", cause->cause);
+    server->settings.log(server->settings.context, caller->name.text, line);
+    lh_service_refuse(&caller->channel, cause);
+    lh_channel_close(&caller->channel);
+}
+
+/* When all are taken, the one that has waited longest goes: silent connections cannot lock a real client out. */
+static struct caller *free_place(struct lh_server *server)
+{
+    struct caller *oldest = server->callers;
+    for (struct caller *caller = server->callers; caller < server->callers + CALLERS_MAX; caller++) {
+        if (caller->channel.fd < 0)
+            return caller;
+        if (caller->came_ns < oldest->came_ns)
+            oldest = caller;
+    }
+    turn_away(server, oldest, &(struct lh_error){"too many connections are waiting", "try again"});
+    return oldest;
+}
+
+static bool is_allowed(const struct lh_server_settings *settings, const struct in6_addr *address)
+{
+    for (size_t i = 0; i < settings->allowed_count; i++)
+        if (lh_network_holds(&settings->allowed[i], address))
+            return true;
+    return settings->allowed_count == 0;
+}
+
+static void take_call(struct lh_server *server)
+{
+    struct sockaddr_storage peer;
+    int fd = accept4(server->listener, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}, SOCK_CLOEXEC);
+    if (fd < 0) {
+        if (errno != EAGAIN && errno != ECONNABORTED) /* out of descriptors: the listener stays readable */
+            poll(NULL, 0, NAP_MS);
+        return;
+    }
+    struct in6_addr address = lh_address_of_socket(&peer);
+    struct caller caller = {.channel = lh_channel_of(fd, "the client"),
+                            .name = lh_address_text(&address),
+                            .admission.key = server->settings.key,
+                            .came_ns = lh_clock_now_ns()};
+    struct lh_error err;
+    json_t *greeting = NULL;
+    if (is_allowed(&server->settings, &address))
+        greeting = lh_admission_greet(&caller.admission, &err);
+    else
+        lh_error_set(&err, "add it to the server's --allow", "%s is not among the allowed addresses", caller.name.text);
+    if (greeting && lh_channel_send(&caller.channel, greeting, &err))
+        *free_place(server) = caller;
+    else
+        turn_away(server, &caller, &err);
+}
+
+static void *serve(void *argument)
+{
+    struct lh_server *server = argument;
+    lh_service_run(&server->service);
+    eventfd_write(server->ended, 1);
+    return NULL;
+}
+
+static bool begin_service(struct lh_server *server, struct caller *caller, struct lh_error *err)
+{
+    if (!lh_channel_send(&caller->channel, lh_admission_welcome(&caller->admission), err))
+        return false;
+    server->service = (struct lh_service){.settings = &server->settings, .channel = caller->channel};
+    int cause = pthread_create(&server->thread, NULL, serve, server);
+    if (cause != 0)
+        return lh_fail(err, "try again", "cannot start a thread: %s", strerror(cause));
+    server->serving = true;
+    server->client = caller->name;
+    caller->channel = (struct lh_channel){.fd = -1};
+    server->settings.log(server->settings.context, server->client.text, "admitted");
+    return true;
+}
+
+static void end_service(struct lh_server *server)
+{
+    struct lh_service *service = &server->service;
+    pthread_join(server->thread, NULL);
+    eventfd_read(server->ended, &(eventfd_t){0});
+    lh_channel_close(&service->channel);
+    server->serving = false;
+    server->served++;
+    char line[sizeof(service->failure.cause) + 64];
+    snprintf(line, sizeof(line), "%s after %u run%s%s%s", service->failed ? "lost" : "left", service->runs,
+             service->runs == 1 ? "" : "s", service->failed ? ": " : "", service->failed ? service->failure.cause : "");
+    server->settings.log(server->settings.context, server->client.text, line);
+}
+
+/* False if it must be turned away. */
+static bool attend(struct lh_server *server, struct caller *caller, struct lh_error *err)
+{
+    if (!caller->admitted) {
+        json_t *hello;
+        if (!lh_channel_read(&caller->channel, &hello, err))
+            return false;
+        if (!hello)
+            return lh_channel_check_heard(&caller->channel, LH_ADMISSION_NS, err);
+        caller->admitted = lh_admission_check_hello(&caller->admission, hello, err);
+        json_decref(hello);
+        if (!caller->admitted)
+            return false;
+    }
+    if (!server->serving)
+        return begin_service(server, caller, err);
+    return lh_clock_now_ns() - caller->channel.heard_ns < HANDOVER_NS ||
+           lh_fail(err, "try again when that test is over", "it is busy with another client");
+}
+
+static void take_turn(struct lh_server *server)
+{
+    struct pollfd fds[CALLERS_MAX + 2] = {{.fd = server->listener, .events = POLLIN},
+                                          {.fd = server->ended, .events = POLLIN}};
+    for (size_t i = 0; i < CALLERS_MAX; i++) {
+        const struct caller *caller = &server->callers[i];
+        fds[2 + i] = (struct pollfd){.fd = caller->admitted ? -1 : caller->channel.fd, .events = POLLIN};
+    }
+    poll(fds, LH_COUNT_OF(fds), NAP_MS);
+    if (fds[1].revents)
+        end_service(server);
+    if (server->settings.once && server->served > 0)
+        return;
+    for (struct caller *caller = server->callers; caller < server->callers + CALLERS_MAX; caller++) {
+        struct lh_error err;
+        if (caller->channel.fd >= 0 && !attend(server, caller, &err))
+            turn_away(server, caller, &err);
+    }
+    if (fds[0].revents)
+        take_call(server);
+}
+
+bool lh_server_run(struct lh_server *server, struct lh_error *err)
+{
+    const struct lh_server_settings *settings = &server->settings;
+    int64_t began_ns = lh_clock_now_ns();
+    while (!settings->should_stop(settings->context)) {
+        take_turn(server);
+        if (settings->once && server->served > 0) {
+            *err = server->service.failure;
+            return !server->service.failed;
+        }
+        if (settings->wait_ns && !server->serving && !server->served && lh_clock_now_ns() - began_ns > settings->wait_ns)
+            return lh_fail(err, NULL, "no client came in %s", lh_format_time((double)settings->wait_ns).text);
+    }
+    if (server->serving) {
+        server->service.stopping = true;
+        end_service(server);
+    }
+    return true;
+}

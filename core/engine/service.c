@@ -1,0 +1,127 @@
+#include "core/engine/service.h"
+
+#include <stdlib.h>
+
+#include "core/base/units.h"
+#include "core/engine/end.h"
+#include "core/engine/responder.h"
+
+#define LOOK_NS (10 * LH_NS_PER_MS)
+
+struct visit {
+    struct lh_service *service;
+    struct lh_responder responder; /* its port is NULL until the client has said "open" */
+    int64_t began_ns, run_began_ns;
+};
+
+static bool send_to_client(void *context, json_t *message, struct lh_error *err)
+{
+    return lh_channel_send(context, message, err);
+}
+
+void lh_service_refuse(struct lh_channel *channel, const struct lh_error *cause)
+{
+    struct lh_error ignored;
+    lh_channel_send(channel, lh_message_new("error", lh_error_members, cause), &ignored);
+}
+
+static bool open_port(struct visit *visit, const json_t *message, struct lh_error *err)
+{
+    struct lh_service *service = visit->service;
+    struct lh_responder *responder = &visit->responder;
+    if (!lh_message_is(message, "open"))
+        return lh_fail_unexpected(err, message);
+    if (!lh_record_read(lh_address_members, message, &responder->peer, err))
+        return false;
+    struct lh_end_facts facts;
+    responder->port = lh_end_open(service->channel.fd, &service->settings->wish, &facts, NULL, err);
+    return responder->port && lh_channel_send(&service->channel, lh_opened_write(&facts, &responder->caps), err);
+}
+
+static bool hear(struct visit *visit, json_t *message, struct lh_error *err)
+{
+    struct lh_responder *responder = &visit->responder;
+    bool was_idle = responder->state == LH_RESPONDER_IDLE, had_started = responder->started;
+    bool heard = responder->port ? lh_responder_hear(responder, message, err) : open_port(visit, message, err);
+    json_decref(message);
+    visit->service->channel.heard_ns = lh_clock_now_ns(); /* our own work is not the client's silence */
+    if (was_idle || had_started != responder->started)
+        visit->run_began_ns = visit->service->channel.heard_ns;
+    return heard;
+}
+
+static bool check_deadlines(struct visit *visit, struct lh_error *err)
+{
+    struct lh_service *service = visit->service;
+    const struct lh_server_settings *settings = service->settings;
+    int64_t now_ns = lh_clock_now_ns();
+    if (service->stopping)
+        return lh_fail(err, "try again when it is back", "the server is shutting down");
+    if (settings->session_ns && now_ns - visit->began_ns > settings->session_ns)
+        return lh_fail(err, "raise the server's --max-session", "the session has reached the cap of %s",
+                       lh_format_time((double)settings->session_ns).text);
+    bool in_run = visit->responder.started || visit->responder.state == LH_RESPONDER_FAILED;
+    if (!in_run)
+        return lh_channel_check_heard(&service->channel, visit->responder.port ? LH_IDLE_NS : LH_SILENCE_NS, err);
+    if (settings->caps.run_ns && now_ns - visit->run_began_ns > settings->caps.run_ns + LH_SILENCE_NS)
+        return lh_fail(err, "raise the server's --max-time", "the run has gone beyond the cap of %s",
+                       lh_format_time((double)settings->caps.run_ns).text);
+    return lh_channel_check_heard(&service->channel, LH_SILENCE_NS, err) && lh_channel_beat(&service->channel, err);
+}
+
+/* Drives the QPs until they are idle and it has waited, or for 10 ms. */
+static bool work(struct visit *visit, struct lh_error *err)
+{
+    struct lh_responder *responder = &visit->responder;
+    if (!lh_responder_has_work(responder)) {
+        lh_channel_wait(&visit->service->channel);
+        return true;
+    }
+    const struct lh_lane *lane = lh_crew_lane(responder->crew, 0);
+    for (int64_t until_ns = lane->now_ns + LOOK_NS; lane->now_ns < until_ns && lh_responder_has_work(responder);) {
+        bool busy = false;
+        if (!lh_responder_step(responder, &busy, err))
+            return false;
+        if (!busy && lh_responder_has_work(responder))
+            return lh_responder_wait(responder, err);
+    }
+    return true;
+}
+
+/* True if the client left between two runs. */
+static bool serve(struct visit *visit, struct lh_error *err)
+{
+    struct lh_channel *channel = &visit->service->channel;
+    for (;;) {
+        json_t *message;
+        if (!lh_channel_read(channel, &message, err))
+            return channel->closed && visit->responder.state == LH_RESPONDER_IDLE;
+        bool going = message ? hear(visit, message, err) && check_deadlines(visit, err)
+                             : check_deadlines(visit, err) && work(visit, err);
+        if (!going)
+            return false;
+    }
+}
+
+void lh_service_run(struct lh_service *service)
+{
+    struct visit *visit = calloc(1, sizeof(*visit));
+    service->failed = !visit;
+    if (visit) {
+        visit->service = service;
+        visit->began_ns = service->channel.heard_ns = lh_clock_now_ns();
+        visit->responder.caps = service->settings->caps;
+        visit->responder.outlet = (struct lh_outlet){send_to_client, &service->channel};
+        visit->responder.cancel_fd = service->channel.fd;
+        service->channel.most_bytes = LH_MESSAGE_MAX_BYTES;
+        service->failed = !serve(visit, &service->failure);
+        service->runs = visit->responder.runs;
+        lh_responder_close(&visit->responder);
+        lh_port_close(visit->responder.port);
+        free(visit);
+    } else {
+        lh_fail_memory(&service->failure);
+    }
+    if (service->failed)
+        lh_service_refuse(&service->channel, &service->failure);
+}

@@ -1,0 +1,129 @@
+#include "core/engine/session.h"
+
+#include <stdlib.h>
+
+#include "core/base/numbers.h"
+#include "core/engine/admission.h"
+#include "core/engine/end.h"
+#include "core/engine/probe.h"
+
+static struct lh_session *new_session(struct lh_error *err)
+{
+    struct lh_session *session = calloc(1, sizeof(*session));
+    if (session)
+        session->far.channel.fd = -1;
+    else
+        lh_fail_memory(err);
+    return session;
+}
+
+void lh_session_close(struct lh_session *session)
+{
+    if (!session)
+        return;
+    lh_far_end_close(&session->far);
+    lh_port_close(session->port);
+    free(session);
+}
+
+const struct lh_session_facts *lh_session_facts(const struct lh_session *session)
+{
+    return &session->facts;
+}
+
+bool lh_session_lost(const struct lh_session *session)
+{
+    return session->far.lost;
+}
+
+/* VLAN tags and the GRH come and go along a path; the rest must be alike at both ends. */
+static enum lh_framing family_of(enum lh_framing framing)
+{
+    return framing == LH_FRAMING_ROCE2_VLAN ? LH_FRAMING_ROCE2 : framing;
+}
+
+static bool agree(struct lh_session *session, struct lh_error *err)
+{
+    struct lh_session_facts *facts = &session->facts;
+    const struct lh_port_facts *near = &facts->ends[LH_END_CLIENT].port, *far = &facts->ends[LH_END_SERVER].port;
+    if (family_of(near->framing) != family_of(far->framing))
+        return lh_fail(err, "choose ports and GIDs of one kind, with --device and --gid-index at either end",
+                       "%s here speaks %s, and %s at the server speaks %s", near->device,
+                       lh_framing_names[near->framing], far->device, lh_framing_names[far->framing]);
+    facts->simulated = session->port->transport->simulated;
+    facts->virtual_time = session->port->transport->virtual_time;
+    facts->needs_cm = near->framing == LH_FRAMING_IWARP;
+    facts->mtu = facts->port_mtu = LH_MIN(near->mtu, far->mtu);
+    facts->max_qps = LH_MIN(LH_MIN(near->max_qps, far->max_qps) - 1, facts->caps.qps ? facts->caps.qps : LH_QPS_MAX);
+    facts->max_depth = LH_MIN(LH_MIN(near->max_depth, far->max_depth), LH_DEPTH_MAX);
+    facts->max_read_depth = LH_MIN(LH_MIN(near->max_read_depth, far->max_read_depth), UINT8_MAX);
+    return true;
+}
+
+static struct lh_session *probe_or_close(struct lh_session *session, bool going, const struct lh_progress *progress,
+                                         struct lh_error *err)
+{
+    if (going && agree(session, err) && lh_probe_rtt(session, progress, err) && lh_probe_mtu(session, progress, err))
+        return session;
+    lh_session_close(session);
+    return NULL;
+}
+
+static bool be_admitted(struct lh_far_end *far, const struct lh_key *key, const struct lh_progress *progress,
+                        struct lh_error *err)
+{
+    struct lh_admission admission = {.key = key};
+    json_t *greeting = lh_far_end_await(far, "greeting", LH_ADMISSION_NS, progress, err);
+    json_t *hello = greeting ? lh_admission_hello(&admission, greeting, err) : NULL;
+    json_decref(greeting);
+    if (!hello || !lh_far_end_tell(far, hello, err))
+        return false;
+    json_t *welcome = lh_far_end_await(far, "welcome", LH_ADMISSION_NS, progress, err);
+    bool admitted = welcome && lh_admission_check_welcome(&admission, welcome, err);
+    json_decref(welcome);
+    far->channel.most_bytes = LH_MESSAGE_MAX_BYTES;
+    return admitted;
+}
+
+static bool open_ports(struct lh_session *session, const struct lh_target *target, const struct lh_progress *progress,
+                       struct lh_error *err)
+{
+    struct lh_session_facts *facts = &session->facts;
+    session->port = lh_end_open(session->far.channel.fd, &target->wish, &facts->ends[LH_END_CLIENT], facts->netdev, err);
+    if (!session->port ||
+        !lh_far_end_tell(&session->far, lh_message_new("open", lh_address_members, &session->port->facts.address), err))
+        return false;
+    json_t *opened = lh_far_end_await(&session->far, "opened", LH_SILENCE_NS, progress, err);
+    bool read = opened && lh_opened_read(opened, &facts->ends[LH_END_SERVER], &facts->caps, err);
+    json_decref(opened);
+    facts->rtt_ns = LH_MIN(lh_channel_rtt_ns(&session->far.channel), LH_RTT_MAX_NS);
+    return read;
+}
+
+struct lh_session *lh_session_open(const struct lh_target *target, const struct lh_progress *progress,
+                                   struct lh_error *err)
+{
+    struct lh_session *session = new_session(err);
+    if (!session)
+        return NULL;
+    session->by_cm = target->by_cm;
+    session->facts.marking = target->marking;
+    bool going = lh_channel_connect(&session->far.channel, target->host, target->port, progress, err) &&
+                 be_admitted(&session->far, target->key, progress, err) && open_ports(session, target, progress, err);
+    return probe_or_close(session, going, progress, err);
+}
+
+struct lh_session *lh_session_open_pair(struct lh_port *client, struct lh_port *server, struct lh_error *err)
+{
+    struct lh_session *session = new_session(err);
+    if (!session) {
+        lh_port_close(client);
+        lh_port_close(server);
+        return NULL;
+    }
+    session->port = client;
+    session->facts.ends[LH_END_CLIENT] = lh_end_facts_of(client);
+    session->facts.ends[LH_END_SERVER] = lh_end_facts_of(server);
+    session->facts.rtt_ns = LH_RTT_MAX_NS;
+    return probe_or_close(session, lh_far_end_open_local(&session->far, server, &client->facts.address, err), NULL, err);
+}

@@ -1,0 +1,169 @@
+#include "core/engine/tally.h"
+
+#include <stdlib.h>
+
+#include "core/base/numbers.h"
+
+/* Two round trips to settle, and at least three to measure. */
+enum { SETTLING_ROUND_TRIPS = 2, STEADY_ROUND_TRIPS = 5 };
+
+/* Over all QPs. */
+struct extent {
+    uint64_t posted, completed;
+    int64_t all_began_ns;  /* the latest of the first completions */
+    int64_t all_lasted_ns; /* the earliest of the last completions */
+    int64_t last_ns;
+    int64_t busy_ns;
+};
+
+static struct extent extent_of(const struct lh_crew *crew)
+{
+    struct extent extent = {.all_lasted_ns = INT64_MAX};
+    for (uint32_t i = 0; i < crew->count; i++) {
+        const struct lh_lane *lane = lh_crew_lane(crew, i);
+        extent.all_began_ns = LH_MAX(extent.all_began_ns, lane->all_began_ns);
+        extent.busy_ns = LH_MAX(extent.busy_ns, lane->busy_ns);
+        for (const struct lh_lane_qp *qp = lane->qps; qp < lane->qps + lane->layout.qps; qp++) {
+            extent.posted += qp->posted;
+            extent.completed += qp->completed;
+            extent.last_ns = LH_MAX(extent.last_ns, qp->completed_ns);
+            if (qp->completed > 0)
+                extent.all_lasted_ns = LH_MIN(extent.all_lasted_ns, qp->completed_ns);
+        }
+    }
+    return extent;
+}
+
+/*
+ * The span is the one in which every QP's progress is known: from its first completion to its last. One QP that began
+ * late or stalled may not shrink that to nothing; what it had in flight then goes uncounted.
+ */
+static double steady_messages_per_s(const struct lh_crew *crew, const struct extent *extent)
+{
+    int64_t rtt_ns = crew->plan.rtt_ns;
+    int64_t to_ns = LH_MAX(extent->all_lasted_ns, extent->last_ns / 2);
+    if (to_ns < STEADY_ROUND_TRIPS * rtt_ns)
+        return LH_UNKNOWN;
+    bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
+    int64_t from_ns = LH_MIN(LH_MAX(extent->all_began_ns, to_ns / (slow_start ? 2 : 10)), to_ns / 2);
+    double rate = 0;
+    for (uint32_t i = 0; i < crew->count; i++)
+        rate += lh_meter_rate(&lh_crew_lane(crew, i)->meter, LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns), to_ns, rtt_ns);
+    return rate;
+}
+
+static bool share_among_qps(const struct lh_crew *crew, double completed, struct lh_transfer *transfer,
+                            struct lh_error *err)
+{
+    transfer->qp_shares = calloc(crew->plan.settings.workload.qps, sizeof(*transfer->qp_shares));
+    if (!transfer->qp_shares)
+        return lh_fail_memory(err);
+    for (uint32_t i = 0; i < crew->count; i++) {
+        const struct lh_lane *lane = lh_crew_lane(crew, i);
+        for (uint32_t qp = 0; qp < lane->layout.qps; qp++)
+            transfer->qp_shares[transfer->qp_count++] = (double)lane->qps[qp].completed / completed;
+    }
+    return true;
+}
+
+static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *transfer, struct lh_error *err)
+{
+    const struct lh_crew *crew = monitor->crew;
+    struct extent extent = extent_of(crew);
+    double elapsed_ns = (double)monitor->halted_ns;
+    transfer->elapsed_ns = elapsed_ns;
+    transfer->messages = (double)(crew->plan.settings.uc ? extent.posted : extent.completed);
+    transfer->loaded_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.5);
+    if (!lh_crew_lane(crew, 0)->group->port->transport->virtual_time) {
+        transfer->cpu_fraction = (double)monitor->cpu_ns / elapsed_ns;
+        transfer->busy_fraction = fmin((double)extent.busy_ns / elapsed_ns, 1);
+    }
+    if (extent.completed == 0)
+        return true;
+
+    double messages_per_s = steady_messages_per_s(crew, &extent);
+    transfer->steady = lh_known(messages_per_s);
+    if (!transfer->steady)
+        messages_per_s = (double)extent.completed / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
+    transfer->goodput_bps = messages_per_s * 8 * (double)crew->plan.settings.workload.size_bytes;
+    return share_among_qps(crew, (double)extent.completed, transfer, err);
+}
+
+static void take_receipts(const struct lh_crew *crew, struct lh_receipts *receipts)
+{
+    const struct lh_run_settings *settings = &crew->plan.settings;
+    double messages = 0, checked = 0, corrupt = 0, first_ns = LH_UNKNOWN, last_ns = LH_UNKNOWN;
+    for (uint32_t i = 0; i < crew->count; i++) {
+        const struct lh_lane *lane = lh_crew_lane(crew, i);
+        messages += (double)lane->arrivals.messages;
+        checked += (double)lane->checked_messages;
+        corrupt += (double)lane->corrupt_messages;
+        if (lane->arrivals.messages > 0) {
+            first_ns = fmin(first_ns, (double)lane->arrivals.first_ns);
+            last_ns = fmax(last_ns, (double)lane->arrivals.last_ns);
+        }
+    }
+    if (lh_crew_lane(crew, 0)->layout.group.receive_depth > 0) {
+        /* The first batch was already on the way before the span began. */
+        double bits = fmax(messages - crew->plan.stride, 0) * 8 * (double)settings->workload.size_bytes;
+        receipts->messages = messages;
+        receipts->goodput_bps = messages == 0 ? 0 : bits / lh_unless_zero(last_ns - first_ns) * (double)LH_NS_PER_S;
+    }
+    if (settings->verify) {
+        receipts->checked_messages = checked;
+        receipts->corrupt_messages = corrupt;
+    }
+}
+
+void lh_tally_clear(struct lh_tally *tally)
+{
+    *tally = (struct lh_tally){.transfer = lh_transfer_blank(),
+                               .receipts = {LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN}};
+}
+
+void lh_tally_counters(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises)
+{
+    struct lh_counters after;
+    port->transport->read_counters(port, &after);
+    rises->count = 0;
+    for (size_t i = 0; i < after.count; i++) {
+        double rise = lh_counter_rise(before, &after, after.items[i].name);
+        if (lh_known(rise) && rise < 0x1p53) {
+            rises->items[rises->count] = after.items[i];
+            rises->items[rises->count++].value = (uint64_t)rise;
+        }
+    }
+}
+
+bool lh_tally_take(struct lh_monitor *monitor, const struct lh_counters *before, struct lh_tally *tally,
+                   struct lh_error *err)
+{
+    const struct lh_lane *lane = lh_crew_lane(monitor->crew, 0);
+    lh_monitor_stop(monitor);
+    lh_tally_clear(tally);
+    lh_tally_counters(lane->group->port, before, &tally->counters);
+    tally->ece = lane->group->ece;
+    tally->unreachable = monitor->unreachable;
+    take_receipts(monitor->crew, &tally->receipts);
+    return !lane->posts || take_transfer(monitor, &tally->transfer, err);
+}
+
+void lh_tally_combine(struct lh_tally tallies[LH_END_COUNT], struct lh_run_result *result)
+{
+    for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
+        struct lh_transfer *transfer = &result->transfers[end];
+        *transfer = tallies[end].transfer;
+        tallies[end].transfer = lh_transfer_blank();
+        result->counters[end] = tallies[end].counters;
+        result->ece[end] = tallies[end].ece;
+        result->unreachable |= tallies[end].unreachable;
+        if (!lh_run_posts_at(&result->settings, end))
+            continue;
+        const struct lh_receipts *receipts = &tallies[lh_run_data_sink(&result->settings, end)].receipts;
+        transfer->arrived_messages = receipts->messages;
+        transfer->checked_messages = receipts->checked_messages;
+        transfer->corrupt_messages = receipts->corrupt_messages;
+        if (result->settings.uc)
+            transfer->goodput_bps = receipts->goodput_bps;
+    }
+}

@@ -1,0 +1,32 @@
+/* What one end knows when a run is over, and how the two ends' knowledge makes a result. */
+#pragma once
+
+#include "core/engine/monitor.h"
+
+/* The data that came to this end. Unknown where it cannot tell. */
+struct lh_receipts {
+    double messages;
+    double goodput_bps; /* from the first arrival to the last */
+    double checked_messages, corrupt_messages;
+};
+
+struct lh_tally {
+    struct lh_transfer transfer; /* of this end's requests, without intervals */
+    struct lh_receipts receipts;
+    struct lh_counters counters; /* how far each rose */
+    struct lh_ece ece;
+    bool unreachable;
+};
+
+/* With every figure unknown. */
+void lh_tally_clear(struct lh_tally *tally);
+
+/* Stops the monitor. `before` is the counters at its start. Release with lh_transfer_free(), even if it fails. */
+bool lh_tally_take(struct lh_monitor *monitor, const struct lh_counters *before, struct lh_tally *tally,
+                   struct lh_error *err);
+
+/* Reads the port's counters again, and keeps how far each has risen. */
+void lh_tally_counters(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises);
+
+/* Takes over the tallies' transfers. */
+void lh_tally_combine(struct lh_tally tallies[LH_END_COUNT], struct lh_run_result *result);
