@@ -171,7 +171,7 @@ void lh_sim_link_send(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const
     travel(from, qp, &journey);
 }
 
-uint32_t lh_sim_link_room(const struct lh_sim_qp *qp, double budget_ps)
+uint32_t lh_sim_link_room(const struct lh_sim_qp *qp)
 {
     const struct lh_sim_network *network = qp->nic->network;
     if (!network->trains || qp->uc || qp->mtu > network->path.path.mtu)
@@ -179,8 +179,7 @@ uint32_t lh_sim_link_room(const struct lh_sim_qp *qp, double budget_ps)
     double queued_ps = (double)LH_MAX(qp->nic->link.bottleneck_free_ps - network->now_ps, 0);
     double queue_room_ps = (double)network->path.queue_bytes * network->bottleneck_ps_per_byte - queued_ps;
     double longest_ps = 2 * (double)network->delay_ps / TRAINS_PER_RTT;
-    double room_ps = LH_MIN(budget_ps, queue_room_ps);
-    room_ps = LH_MIN(room_ps, longest_ps);
+    double room_ps = LH_MIN(longest_ps, queue_room_ps);
     double packets = room_ps / ((qp->mtu + network->overhead_bytes) * network->bottleneck_ps_per_byte);
     return lh_to_u32(LH_MIN(packets, LEADERS_MAX));
 }

@@ -6,8 +6,8 @@
 /* Puts a packet on the wire, behind what the port is sending. `qp` is its source, or NULL for a pause frame. */
 void lh_sim_link_send(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const struct lh_sim_packet *packet);
 
-/* The most leaders that the QP's next packet may have, if they must leave within `budget_ps`. */
-uint32_t lh_sim_link_room(const struct lh_sim_qp *qp, double budget_ps);
+/* The most leaders that the QP's next packet may have. */
+uint32_t lh_sim_link_room(const struct lh_sim_qp *qp);
 
 /* Holds a NIC's data for the time that a pause frame asks. */
 void lh_sim_link_pause(struct lh_sim_nic *nic, uint32_t quanta);

@@ -39,6 +39,7 @@ void lh_sim_network_clear(struct lh_sim_network *network)
         struct lh_sim_nic *nic = &network->nics[i];
         lh_ring_free(&nic->link.packets);
         lh_ring_free(&nic->ready);
+        lh_ring_free(&nic->urgent);
         nic->link = (struct lh_sim_link){.next_arrival_ps = LH_SIM_NEVER};
         nic->next_send_ps = LH_SIM_NEVER;
         nic->paused_until_ps = 0;

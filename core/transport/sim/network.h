@@ -45,9 +45,10 @@ struct lh_sim_nic {
     struct lh_sim_link link; /* away from this end */
     bool server;
 
-    struct lh_ring ready; /* the QPs that may have something to send, in turn */
+    struct lh_ring ready;  /* the QPs that may have something to send, in turn */
+    struct lh_ring urgent; /* those that go first */
     int64_t next_send_ps;
-    int64_t turn_began_ps;
+    int64_t turn_ps; /* how long the first of `ready` has had the port */
     int64_t paused_until_ps;
     bool pausing;  /* its timer for pause frames runs, */
     bool received; /* and data came since it last fired */
@@ -80,6 +81,7 @@ struct lh_sim_responder {
     uint32_t msn;
     bool refusing;           /* it drops all until an RNR NAK is answered or, on UC, until a message begins */
     struct lh_ring reads;    /* those that it has yet to answer */
+    int64_t answering_ps;    /* its last response is on the way until then */
     struct lh_ring receives; /* posted buffers */
 };
 
@@ -90,7 +92,7 @@ struct lh_sim_qp {
     uint32_t peer_qpn; /* 0 until it is connected */
     uint32_t mtu;
     bool uc;
-    bool scheduled; /* it is among the NIC's ready QPs, or the agenda will put it there */
+    bool scheduled; /* it is in line at the NIC, or the agenda will put it there */
     int64_t held_until_ps;
     struct lh_sim_requester requester;
     struct lh_sim_responder responder;

@@ -5,14 +5,19 @@
 #include "core/transport/sim/requester.h"
 #include "core/transport/sim/responder.h"
 
-#define LEAST_ROUND_PS (10000 * LH_SIM_PS_PER_US)
+/*
+ * A QP keeps the port to the end of a message, since QPs that alternate by the packet fall into step and then idle
+ * together. A round of all the QPs is cut to so many round trips, so that the largest messages still share the link.
+ * A QP with a single packet to send, such as a ping, waits for no round.
+ */
+enum { ROUND_RTTS = 32 };
 
 /* A receiver that pauses does so once in the time of so many full packets. */
 enum { PAUSE_PERIOD_PACKETS = 256 };
 
-static struct lh_sim_qp *front(const struct lh_sim_nic *nic)
+static struct lh_sim_qp *front(const struct lh_ring *turns)
 {
-    return *LH_RING_AT(struct lh_sim_qp *, &nic->ready, 0);
+    return *LH_RING_AT(struct lh_sim_qp *, turns, 0);
 }
 
 static int64_t port_ready_ps(const struct lh_sim_nic *nic)
@@ -21,30 +26,44 @@ static int64_t port_ready_ps(const struct lh_sim_nic *nic)
     return LH_MAX(ready_ps, nic->network->now_ps);
 }
 
+static void plan_send(struct lh_sim_nic *nic)
+{
+    nic->next_send_ps = nic->ready.count + nic->urgent.count > 0 ? port_ready_ps(nic) : LH_SIM_NEVER;
+}
+
+static void line_up(struct lh_sim_qp *qp, struct lh_ring *turns)
+{
+    struct lh_sim_network *network = qp->nic->network;
+    qp->scheduled = true;
+    if (qp->held_until_ps > network->now_ps)
+        lh_sim_schedule(network, qp->held_until_ps, LH_SIM_RESUME, &(struct lh_sim_sighting){.source_qpn = qp->qpn});
+    else
+        LH_SIM_PUSH(network, struct lh_sim_qp *, turns, qp);
+}
+
 void lh_sim_nic_resume(struct lh_sim_qp *qp)
 {
     struct lh_sim_nic *nic = qp->nic;
-    struct lh_sim_network *network = nic->network;
-    qp->scheduled = true;
-    if (qp->held_until_ps > network->now_ps) {
-        lh_sim_schedule(network, qp->held_until_ps, LH_SIM_RESUME, &(struct lh_sim_sighting){.source_qpn = qp->qpn});
-        return;
+    bool single = qp->requester.posted - qp->requester.acked.expected + lh_sim_responder_backlog(qp) == 1;
+    line_up(qp, single ? &nic->urgent : &nic->ready);
+    plan_send(nic);
+}
+
+static void drop_turns(struct lh_sim_network *network, struct lh_ring *turns, const struct lh_sim_group *group)
+{
+    for (size_t left = turns->count; left > 0; left--) {
+        struct lh_sim_qp *qp = front(turns);
+        lh_ring_pop(turns);
+        if (qp->group != group)
+            LH_SIM_PUSH(network, struct lh_sim_qp *, turns, qp);
     }
-    if (nic->ready.count == 0)
-        nic->next_send_ps = nic->turn_began_ps = port_ready_ps(nic);
-    LH_SIM_PUSH(network, struct lh_sim_qp *, &nic->ready, qp);
 }
 
 void lh_sim_nic_forget(struct lh_sim_nic *nic, const struct lh_sim_group *group)
 {
-    for (size_t left = nic->ready.count; left > 0; left--) {
-        struct lh_sim_qp *qp = front(nic);
-        lh_ring_pop(&nic->ready);
-        if (qp->group != group)
-            LH_SIM_PUSH(nic->network, struct lh_sim_qp *, &nic->ready, qp);
-    }
-    if (nic->ready.count == 0)
-        nic->next_send_ps = LH_SIM_NEVER;
+    drop_turns(nic->network, &nic->ready, group);
+    drop_turns(nic->network, &nic->urgent, group);
+    plan_send(nic);
 }
 
 static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
@@ -55,44 +74,51 @@ static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
         qp->held_until_ps = network->now_ps + (int64_t)(lh_sim_wire_bytes(network, packet) * 8e12 / rate_bps);
 }
 
-/*
- * Sends one packet or train, and tells whether the turn goes on. It lasts until the QP has sent what draws an answer,
- * which staggers the QPs. But a round of all of them may not take much over a round trip, or their timers would run
- * out.
- */
-static bool take_turn(struct lh_sim_nic *nic, struct lh_sim_qp *qp)
+/* Sends one packet or train. True if its message goes on. */
+static bool send_next(struct lh_sim_qp *qp)
 {
-    int64_t round_ps = LH_MAX(2 * nic->network->delay_ps, LEAST_ROUND_PS);
-    double turn_ps = (double)round_ps / (double)nic->ready.count;
-    uint32_t room = lh_sim_link_room(qp, turn_ps);
+    if (qp->held_until_ps > qp->nic->network->now_ps)
+        return false;
+    uint32_t room = lh_sim_link_room(qp);
     struct lh_sim_packet packet;
     if (!lh_sim_requester_next(qp, room, &packet) && !lh_sim_responder_next(qp, room, &packet))
         return false;
-    lh_sim_link_send(nic, qp, &packet);
+    lh_sim_link_send(qp->nic, qp, &packet);
     if (qp->dcqcn.rate_bps != 0)
         pace(qp, &packet);
-    return !(packet.flags & LH_SIM_ASKS) && !lh_opcode_of(packet.opcode)->last &&
-           (double)(nic->link.port_free_ps - nic->turn_began_ps) < turn_ps;
+    return !lh_opcode_of(packet.opcode)->last;
 }
 
-static void end_turn(struct lh_sim_nic *nic, struct lh_sim_qp *qp)
+static void end_turn(struct lh_ring *turns)
 {
-    lh_ring_pop(&nic->ready);
-    nic->turn_began_ps = port_ready_ps(nic);
+    struct lh_sim_qp *qp = front(turns);
+    lh_ring_pop(turns);
     qp->scheduled = false;
     if (lh_sim_requester_has_work(qp) || qp->responder.reads.count > 0)
-        lh_sim_nic_resume(qp);
+        line_up(qp, &qp->nic->ready);
+}
+
+static void take_turn(struct lh_sim_nic *nic)
+{
+    const struct lh_sim_network *network = nic->network;
+    bool goes_on = send_next(front(&nic->ready));
+    nic->turn_ps += nic->link.port_free_ps - network->now_ps;
+    if (!goes_on || (double)nic->turn_ps * (double)nic->ready.count > ROUND_RTTS * 2 * (double)network->delay_ps) {
+        nic->turn_ps = 0;
+        end_turn(&nic->ready);
+    }
 }
 
 void lh_sim_nic_send(struct lh_sim_nic *nic)
 {
-    int64_t now_ps = nic->network->now_ps;
-    if (port_ready_ps(nic) == now_ps) {
-        struct lh_sim_qp *qp = front(nic);
-        if (qp->held_until_ps > now_ps || !take_turn(nic, qp))
-            end_turn(nic, qp);
+    bool may_send = port_ready_ps(nic) == nic->network->now_ps;
+    if (may_send && nic->urgent.count > 0) {
+        send_next(front(&nic->urgent));
+        end_turn(&nic->urgent);
+    } else if (may_send) {
+        take_turn(nic);
     }
-    nic->next_send_ps = nic->ready.count > 0 ? port_ready_ps(nic) : LH_SIM_NEVER;
+    plan_send(nic);
 }
 
 void lh_sim_nic_on_pause_timer(struct lh_sim_nic *nic)

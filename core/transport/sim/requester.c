@@ -321,6 +321,18 @@ void lh_sim_requester_receive(struct lh_sim_qp *qp, const struct lh_sim_packet *
     }
 }
 
+/*
+ * Whether a READ is only waiting behind the whole messages of other QPs. A real NIC would have let some of its
+ * packets through by now, and so kept its timer from running out.
+ */
+static bool waits_its_turn(const struct lh_sim_qp *qp)
+{
+    const struct lh_sim_network *network = qp->nic->network;
+    const struct lh_sim_qp *peer = lh_sim_find_qp(network, qp->peer_qpn);
+    return peer && qp->requester.wait_ps > 2 * network->delay_ps &&
+           (peer->responder.reads.count > 0 || network->now_ps <= peer->responder.answering_ps);
+}
+
 void lh_sim_requester_on_timer(struct lh_sim_qp *qp)
 {
     struct lh_sim_requester *requester = &qp->requester;
@@ -330,6 +342,10 @@ void lh_sim_requester_on_timer(struct lh_sim_qp *qp)
     requester->wake_ps = LH_SIM_NEVER;
     if (requester->deadline_ps > now_ps) {
         set_deadline(qp, requester->deadline_ps);
+        return;
+    }
+    if (waits_its_turn(qp)) {
+        restart_timer(qp);
         return;
     }
     bool adaptive = requester->wait_ps < requester->timeout_ps;

@@ -28,6 +28,12 @@ void lh_sim_responder_post(struct lh_sim_qp *qp, const struct lh_request *receiv
         LH_SIM_PUSH(qp->nic->network, struct receives, &qp->responder.receives, posted);
 }
 
+uint32_t lh_sim_responder_backlog(const struct lh_sim_qp *qp)
+{
+    const struct lh_ring *reads = &qp->responder.reads;
+    return reads->count == 0 ? 0 : (uint32_t)reads->count + (LH_RING_AT(struct read, reads, 0)->left_bytes > qp->mtu);
+}
+
 bool lh_sim_responder_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct lh_sim_packet *packet)
 {
     static const uint8_t opcodes[2][2] = {{LH_READ_RESPONSE_FIRST, LH_READ_RESPONSE_ONLY},
@@ -44,6 +50,7 @@ bool lh_sim_responder_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct l
     packet->payload_bytes = (uint16_t)LH_MIN(read->left_bytes, qp->mtu);
     read->left_bytes -= packet->payload_bytes;
     read->begun = true;
+    qp->responder.answering_ps = qp->nic->network->now_ps + 2 * qp->nic->network->delay_ps;
     lh_sim_set_leaders(packet, leaders);
     if (last)
         lh_ring_pop(reads);
