@@ -7,7 +7,7 @@ const char *const lh_finding_ids[] = {
     "nic-window", "send-queue", "read-depth", "link", "sender", "loss", "reordering", "early-resend",
     "receiver-not-ready", "congestion", "pause", "unreachable", "tcp-window", "pcie", "ambiguous", "inconclusive",
     /* The path */
-    "ecn", "stall", "path-mtu", "connection-rejected", "larger-mtu", "link-buffers",
+    "ecn", "stall", "path-mtu", "connection-rejected", "larger-mtu", "link-credits",
     /* A capture's own faults */
     "capture-loss", "capture-duplicates", "capture-truncated", "one-direction", "no-rdma",
     /* Runs */

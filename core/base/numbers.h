@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define LH_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,0 +1,94 @@
+/* What can be said, and what to do next, when the evidence does not name one limit. */
+#include <stdio.h>
+#include <string.h>
+
+#include "advisors/rules/command_lines.h"
+#include "advisors/rules/fill.h"
+#include "advisors/rules/rule.h"
+#include "core/base/numbers.h"
+
+struct name_list {
+    char text[256];
+};
+
+/* "nic-window, link and loss" */
+static struct name_list list_names(uint32_t limits)
+{
+    struct name_list list = {""};
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        if (!(limits & lh_limit_bit(limit)))
+            continue;
+        limits &= ~lh_limit_bit(limit);
+        size_t length = strlen(list.text);
+        const char *separator = limits ? ", " : " and ";
+        snprintf(list.text + length, sizeof list.text - length, "%s%s", length ? separator : "", lh_limit_name(limit));
+    }
+    return list;
+}
+
+static void advise_more_evidence(const struct lh_case *c, struct lh_finding *finding)
+{
+    if (c->evidence->origin == LH_ORIGIN_CAPTURE)
+        lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                                         "Capture both directions at the sender, for at least twenty round trips of a "
+                                         "bulk transfer. On hardware, name the RDMA device or a mirror port."),
+                       "tcpdump -i DEVICE -s 128 -B 262144 -c 2000000 -w rdma.pcap");
+    lh_case_suggest_run(c, finding, "Let longhaul change one thing at a time, which tells the limits apart.", "tune",
+                        "");
+}
+
+/* A window counts packets and a queue counts messages, so larger messages move only the second. */
+static void advise_telling_apart(const struct lh_case *c, struct lh_finding *finding)
+{
+    struct lh_evidence complete;
+    if (!lh_fill_complete(c, &complete))
+        return;
+    struct lh_workload larger = complete.workload;
+    larger.size_bytes = LH_MIN(2 * LH_MAX(larger.size_bytes, complete.path.mtu), LH_SIZE_MAX_BYTES);
+    struct lh_plan plan = lh_plan_of(&complete.path, &larger);
+    struct lh_remedy *remedy =
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "To tell them apart, send messages of %s. If the packets in flight double, the limit counts "
+                          "messages; if they stay, it is the window.",
+                          lh_format_size((double)larger.size_bytes).text);
+    lh_remedy_longhaul_line(remedy, &plan, complete.host, complete.by_cm);
+}
+
+struct lh_finding *lh_rule_ambiguous(const struct lh_case *c)
+{
+    const uint32_t per_qp_caps =
+        lh_limit_bit(LH_LIMIT_NIC_WINDOW) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
+    const struct lh_evidence *evidence = c->evidence;
+    uint32_t candidates = c->verdict->candidates;
+    bool capped = (candidates & ~per_qp_caps) == 0 && lh_known(evidence->in_flight.packets);
+    struct lh_finding *finding =
+        capped ? lh_findings_add(c->findings, c->id, LH_SEVERITY_WARNING,
+                                 "A QP stops at %s packets in flight, which holds the rate to %s. That fits %s alike, "
+                                 "and more QPs cure either.",
+                                 lh_format_count(evidence->in_flight.packets).text,
+                                 lh_format_rate(evidence->goodput_bps).text, list_names(candidates).text)
+               : lh_findings_add(c->findings, c->id, LH_SEVERITY_INFO, "The limit is unknown: the evidence fits %s.",
+                                 list_names(candidates).text);
+    lh_finding_number(finding, "in_flight_packets", evidence->in_flight.packets);
+    lh_finding_number(finding, "in_flight_messages", evidence->in_flight.messages);
+    lh_case_add_rates(c, finding);
+    if (!capped) {
+        advise_more_evidence(c, finding);
+        return finding;
+    }
+    lh_fill_advise_more_qps(c, finding);
+    if (candidates & lh_limit_bit(LH_LIMIT_NIC_WINDOW))
+        advise_telling_apart(c, finding);
+    lh_finding_futile(finding, "More iterations or a faster link.");
+    return finding;
+}
+
+struct lh_finding *lh_rule_inconclusive(const struct lh_case *c)
+{
+    struct lh_finding *finding = lh_findings_add(c->findings, c->id, LH_SEVERITY_INFO,
+                                                 "The limit is unknown: there is too little evidence to name one.");
+    lh_finding_number(finding, "data_packets", c->evidence->events.data_packets);
+    lh_case_add_rates(c, finding);
+    advise_more_evidence(c, finding);
+    return finding;
+}

@@ -1,0 +1,125 @@
+/* Limits in the network. */
+#include "advisors/rules/command_lines.h"
+#include "advisors/rules/fill.h"
+#include "advisors/rules/nvidia.h"
+#include "advisors/rules/rule.h"
+#include "bdp/needs.h"
+#include "core/base/numbers.h"
+#include "core/wire/overhead.h"
+
+static void advise_larger_mtu(const struct lh_evidence *evidence, struct lh_finding *finding)
+{
+    struct lh_path jumbo = evidence->path;
+    jumbo.mtu = LH_MTU_MAX;
+    enum lh_op op = evidence->workload.op;
+    double gain = lh_line_goodput_bps(&jumbo, op, evidence->workload.size_bytes) /
+                  lh_line_goodput_bps(&evidence->path, op, evidence->workload.size_bytes);
+    if (gain > 1.03 && evidence->path.framing != LH_FRAMING_IWARP)
+        lh_finding_remedy(finding, LH_STANDING_PREDICTED, gain * evidence->goodput_bps,
+                          "Use MTU %d, if every hop takes jumbo frames: less of the link then goes to headers.",
+                          LH_MTU_MAX);
+}
+
+struct lh_finding *lh_rule_link(const struct lh_case *c)
+{
+    const struct lh_evidence *evidence = c->evidence;
+    struct lh_finding *finding = lh_case_open(c, LH_SEVERITY_INFO, "The link", "it is full, with %s of goodput",
+                                              lh_format_rate(evidence->goodput_bps).text);
+    lh_finding_number(finding, "link_rate_bps", lh_unless_zero(evidence->path.rate_bps));
+    lh_finding_number(finding, "loaded_rtt_ns", evidence->loaded_rtt_ns);
+    lh_case_add_rates(c, finding);
+
+    struct lh_evidence complete;
+    if (c->app != LH_APP_NONE && evidence->path.rate_bps > 0 && lh_fill_complete(c, &complete))
+        lh_app_advise(c->app, &complete, finding);
+    if (evidence->origin == LH_ORIGIN_MODEL) {
+        struct lh_plan plan = lh_plan_of(&evidence->path, &evidence->workload);
+        struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PREDICTED, evidence->goodput_bps,
+                                                     "Keep these settings, and confirm them on the real path.");
+        lh_remedy_longhaul_line(remedy, &plan, evidence->host, evidence->by_cm);
+        lh_remedy_perftest_line(remedy, &plan, evidence->host, evidence->by_cm);
+    }
+    advise_larger_mtu(evidence, finding);
+    lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: they only lengthen a queue.");
+    if (evidence->path.rate_bps > 0 && evidence->path.rate_bps < 0.8 * evidence->port_rate_bps)
+        lh_finding_detail(finding, "The port runs at %s, so the narrow point is further along the path.",
+                          lh_format_rate(evidence->port_rate_bps).text);
+    return finding;
+}
+
+struct lh_finding *lh_rule_congestion(const struct lh_case *c)
+{
+    const struct lh_evidence *evidence = c->evidence;
+    struct lh_finding *finding =
+        lh_case_open(c, c->is_limit ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO, "Congestion control",
+                     "the sender was told to slow down, by %s CNP%s", lh_format_count(evidence->events.cnps).text,
+                     evidence->events.cnps == 1 ? "" : "s");
+    lh_finding_number(finding, "cnps", evidence->events.cnps);
+    lh_finding_number(finding, "ecn_marks", lh_unless_zero(evidence->events.ecn_marks));
+    lh_case_add_rates(c, finding);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "Pace the sender just below the narrowest link (--rate-limit), or raise that switch's ECN "
+                      "threshold, so that its queue marks nothing.");
+    if (!c->is_limit)
+        return finding;
+    lh_nvidia_advise_congestion_control(evidence, finding);
+    lh_finding_futile(finding, "A deeper send queue or a larger window.");
+    lh_finding_detail(finding,
+                      "DCQCN's timers do not grow with the path: CNPs go on cutting the rate for a whole round "
+                      "trip after the sender has slowed.");
+    return finding;
+}
+
+struct lh_finding *lh_rule_ecn(const struct lh_case *c)
+{
+    const struct lh_events *events = &c->evidence->events;
+    struct lh_finding *finding =
+        lh_case_open(c, LH_SEVERITY_INFO, "", "a queue on the path marked %s packet%s as congested (ECN)",
+                     lh_format_count(events->ecn_marks).text, events->ecn_marks == 1 ? "" : "s");
+    lh_finding_number(finding, "ecn_marks", events->ecn_marks);
+    lh_finding_number(finding, "data_packets", events->data_packets);
+    lh_finding_number(finding, "cnps", events->cnps);
+    if (events->cnps == 0)
+        lh_finding_detail(finding, "No CNP was seen in answer.");
+    lh_finding_remedy(
+        finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+        "Find the switch that marks, by its ECN counters: a sender that obeys the marks slows down there.");
+    return finding;
+}
+
+struct lh_finding *lh_rule_pause(const struct lh_case *c)
+{
+    const struct lh_evidence *evidence = c->evidence;
+    struct lh_finding *finding = lh_case_open(
+        c, c->is_limit ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO, "Flow control", "the link carried %s pause frame%s",
+        lh_format_count(evidence->events.pause_frames).text, evidence->events.pause_frames == 1 ? "" : "s");
+    lh_finding_number(finding, "pause_frames", evidence->events.pause_frames);
+    lh_case_add_rates(c, finding);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "Follow the pause counters hop by hop to where they start: a slower link, a busy port, or a "
+                      "receiver whose bus cannot keep up.");
+    if (!c->is_limit)
+        return finding;
+    double headroom_bytes = lh_pfc_headroom_bytes(&evidence->path);
+    if (lh_known(headroom_bytes))
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "If PFC spans the long hop, give each lossless priority %s of headroom there.",
+                          lh_format_size(headroom_bytes).text);
+    lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: a pause stops them all.");
+    return finding;
+}
+
+struct lh_finding *lh_rule_unreachable(const struct lh_case *c)
+{
+    struct lh_finding *finding =
+        lh_findings_add(c->findings, c->id, LH_SEVERITY_ERROR, "Nothing gets through: no data was acknowledged.");
+    lh_finding_number(finding, "data_packets", c->evidence->events.data_packets);
+    lh_finding_number(finding, "resent_packets", c->evidence->events.resent_packets);
+    lh_finding_number(finding, "mtu", lh_unless_zero(c->evidence->path.mtu));
+    lh_case_suggest_run(c, finding,
+                        "See whether small packets pass. If they do, a hop's MTU is too small; if not, check that UDP "
+                        "port 4791 is open both ways, and that both ends use a RoCE v2 GID.",
+                        "lat", "");
+    lh_finding_futile(finding, "More retries or a longer ACK timeout.");
+    return finding;
+}

@@ -1,0 +1,12 @@
+/* Inside advisors/rules: remedies that put more in flight, each with the rate that the model expects of it. */
+#pragma once
+
+#include "advisors/rules/rule.h"
+#include "bdp/ways.h"
+
+/* Completes the evidence so that the model can work on it. False if too much is unknown. */
+bool lh_fill_complete(const struct lh_case *c, struct lh_evidence *complete);
+
+/* Adds a remedy for each way that helps; or only for more QPs, which lift any cap that is per QP. */
+void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding);
+void lh_fill_advise_more_qps(const struct lh_case *c, struct lh_finding *finding);
