@@ -16,7 +16,8 @@ static inline bool decode_transport(struct lh_cursor in, size_t sent_bytes, stru
         return false;
     struct lh_bth bth = lh_bth_read(header);
     const struct lh_cursor rest = {header + LH_BTH_BYTES, in.left - TRANSPORT_BYTES};
-    int64_t payload_bytes = lh_bth_read_extensions(&bth, rest, 0, lh_bth_body_bytes(header, sent_bytes - TRANSPORT_BYTES));
+    int64_t payload_bytes =
+        lh_bth_read_extensions(&bth, rest, 0, lh_bth_body_bytes(header, sent_bytes - TRANSPORT_BYTES));
     packet->bth = bth;
     packet->payload_bytes = (uint32_t)payload_bytes;
     return payload_bytes >= 0;
