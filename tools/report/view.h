@@ -54,17 +54,16 @@ struct lh_block {
     const char *title;
     const char *at;
     const struct lh_field *fields;
-    bool detail; /* not in the terminal */
+    bool detail;       /* not in the terminal */
+    bool log_x, log_y; /* of a plot */
 
-    size_t terminal_rows; /* of a table: the terminal shows so many, and says how many more there are; 0 is all */
-    const char *bar;      /* of a table: a key to draw as a bar in each row */
-    const char *mark;     /* of a table: a key whose text, where it is not null, stands out at the end of the row */
+    unsigned terminal_rows; /* of a table: the terminal shows so many, and says how many more there are; 0 is all */
+    const char *bar;        /* of a table: a key to draw as a bar in each row */
+    const char *mark;       /* of a table: a key whose text, where it is not null, stands out at the end of the row */
+    const char *unit_from;  /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
 
     const struct lh_series *series;
     const char *x_label, *y_label;
-    bool log_x, log_y;
-
-    const char *unit_from; /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
 };
 
 /* A gauge for Prometheus. A table of these ends with an empty row. */
