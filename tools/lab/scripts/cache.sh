@@ -17,6 +17,15 @@ download() {
     log=$(cd "$folder" && apt-get -qq download "$@" 2>&1) || fail "cannot download $*: ${log##*$'\n'}" "$refresh"
 }
 
+# unpack_kernel FOLDER CONFIG: a kernel that unpacks itself under emulation takes a third of the boot to do so. QEMU
+# can start an unpacked one that has a PVH entry. Where that fails, the packed one still works.
+unpack_kernel() {
+    local offset
+    grep -qx CONFIG_PVH=y "$2" || return 0
+    offset=$(LC_ALL=C grep -aboP '\xfd7zXZ\x00' "$1/vmlinuz" | sed -n '1s/:.*//p') || return 0
+    xz -dc --single-stream < <(tail -c "+$((offset + 1))" "$1/vmlinuz") >"$1/vmlinux" 2>/dev/null || rm "$1/vmlinux"
+}
+
 # Leaves $cache/current pointing to the kernel that apt offers now.
 fetch_kernel() {
     need apt-get:apt depmod:kmod
@@ -32,6 +41,7 @@ fetch_kernel() {
         dpkg-deb --fsys-tarfile "$cache"/partial/*.deb | tar -x -C "$tree" --exclude=sound --exclude=gpu \
             --exclude=media --exclude=ethernet --exclude=wireless --exclude=scsi --exclude=usb --exclude=hw
         mv "$tree/boot/vmlinuz-$version" "$cache/partial/kernel/vmlinuz"
+        unpack_kernel "$cache/partial/kernel" "$tree/boot/config-$version"
         mv "$(find "$tree" -maxdepth 3 -path '*/lib/modules')" "$cache/partial/kernel/lib/"
         depmod -b "$cache/partial/kernel" "$version"
         mv "$cache/partial/kernel" "$cache/$version"
