@@ -162,7 +162,7 @@ static int64_t now_ns(const struct lh_port *port)
     return network_of(port)->now_ps / LH_SIM_PS_PER_NS;
 }
 
-static void read_counters(struct lh_port *port, struct lh_port_counters *counters)
+static void read_counters(struct lh_port *port, struct lh_counters *counters)
 {
     counters->count = LH_SIM_COUNTERS;
     for (size_t i = 0; i < LH_SIM_COUNTERS; i++) {

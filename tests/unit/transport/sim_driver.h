@@ -18,7 +18,7 @@ struct driven {
     uint64_t messages, received;
     uint32_t status; /* the first that was no success */
     int64_t first_ns, last_ns;
-    struct lh_port_counters counters[2];
+    struct lh_counters counters[2];
 };
 
 struct driven drive(struct drive settings);
