@@ -3,10 +3,19 @@
 #include "core/base/numbers.h"
 #include "core/wire/timers.h"
 
+/* A QP that waits for one ACK at a time sends its packets in batches; any other always has more to follow. */
+static double packets_between_stops(const struct lh_qp_shape *qp)
+{
+    uint64_t spacing = qp->ack_every ? LH_MIN(qp->ack_every, qp->message_packets) : qp->message_packets;
+    if (!qp->read && qp->window_packets && spacing >= qp->window_packets)
+        return (double)qp->window_packets;
+    return qp->depth == 1 ? (double)qp->message_packets : INFINITY;
+}
+
 /* No NAK reports the loss of a resent packet, or of one that nothing follows: those wait for the ACK timeout. */
 static double timeouts_ns(const struct lh_qp_shape *qp, double loss)
 {
-    double unreported = loss + (qp->depth == 1 ? 1 / (double)qp->message_packets : 0);
+    double unreported = loss + 1 / packets_between_stops(qp);
     return loss * fmin(unreported, 1) * (double)lh_ack_timeout_ns(lh_ack_timeout_for(qp->rtt_ns));
 }
 
@@ -39,7 +48,7 @@ double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape
 {
     if (path->loss >= 1)
         return INFINITY;
-    /* TCP, under iWARP, acknowledges selectively. Lost READ data is always asked for again from the gap on. */
-    bool selective = path->framing == LH_FRAMING_IWARP || (path->recovery == LH_RECOVERY_SELECTIVE && !qp->read);
+    /* TCP, under iWARP, acknowledges selectively. */
+    bool selective = path->framing == LH_FRAMING_IWARP || path->recovery == LH_RECOVERY_SELECTIVE;
     return (selective ? selective_ns : go_back_n_ns)(qp, path->loss, qps) / (1 - path->loss);
 }

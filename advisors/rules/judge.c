@@ -10,6 +10,7 @@
 
 /* Shares of a ceiling from which a rate counts as standing at it. */
 #define AT_CEILING 0.96
+#define NEAR_LINE 0.9
 #define NEAR_CEILING 0.85
 
 /* The round trip under load over the idle one: from which a queue may stand, and from which one surely does. */
@@ -77,7 +78,12 @@ static bool has_likely_window(double low_packets, double high_packets)
 
 static struct lh_verdict judge_window(const struct lh_evidence *evidence, const struct load *load)
 {
-    if (evidence->path.framing == LH_FRAMING_IWARP || evidence->nic == LH_NIC_IWARP)
+    bool iwarp = evidence->path.framing == LH_FRAMING_IWARP || evidence->nic == LH_NIC_IWARP;
+    /* A full port keeps its queue in the NIC, where a ping on another QP does not wait. */
+    if (evidence->goodput_bps >= NEAR_LINE * load->line_bps)
+        return either(iwarp ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW, LH_LIMIT_LINK,
+                      "The rate is so near the link's that other traffic or extra headers could explain the rest.");
+    if (iwarp)
         return load->round_trip < SOME_QUEUE || evidence->path.rate_bps > 0
                    ? named(LH_LIMIT_TCP_WINDOW, LH_CONFIDENCE_MEDIUM)
                    : either(LH_LIMIT_TCP_WINDOW, LH_LIMIT_LINK, "It is not known whether a queue stood on the path.");

@@ -1,6 +1,7 @@
 /* A path and a workload: the two things that every part of longhaul talks about. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/base/clock.h"
@@ -53,6 +54,11 @@ struct lh_workload {
     uint32_t qps;
     uint32_t read_depth; /* outstanding READs, per QP */
 };
+
+static inline bool lh_framing_is_infiniband(enum lh_framing framing)
+{
+    return framing == LH_FRAMING_INFINIBAND || framing == LH_FRAMING_INFINIBAND_GRH;
+}
 
 /* The packets, and so the PSNs, that a message takes. */
 static inline uint64_t lh_message_packets(uint64_t size_bytes, uint32_t mtu)

@@ -106,7 +106,7 @@ static bool read_option(struct parser *parser, int code, const char *word, struc
     if (misused)
         return refuse_misuse(bound->option, err);
     if (!lh_call_given(call, bound->option->name))
-        call->given[call->given_count++] = bound->option;
+        call->given[call->given_count++] = (struct lh_given){bound->option->name, optarg ? optarg : ""};
     return set_option(call, bound, optarg, err);
 }
 

@@ -64,12 +64,17 @@ void *lh_call_group_settings(struct lh_call *call, const struct lh_command_optio
     return option->for_output ? (void *)&call->output : (char *)call->settings + option->group_offset;
 }
 
-bool lh_call_given(const struct lh_call *call, const char *option_name)
+const char *lh_call_text(const struct lh_call *call, const char *option_name)
 {
     for (size_t i = 0; i < call->given_count; i++)
-        if (strcmp(call->given[i]->name, option_name) == 0)
-            return true;
-    return false;
+        if (strcmp(call->given[i].name, option_name) == 0)
+            return call->given[i].text;
+    return NULL;
+}
+
+bool lh_call_given(const struct lh_call *call, const char *option_name)
+{
+    return lh_call_text(call, option_name) != NULL;
 }
 
 enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err)

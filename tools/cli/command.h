@@ -20,7 +20,10 @@ struct lh_call {
     size_t operand_count;
     char **operands;
     size_t given_count;
-    const struct lh_option *given[LH_OPTIONS_MAX];
+    struct lh_given {
+        const char *name;
+        const char *text;
+    } given[LH_OPTIONS_MAX];
 
     /* A status line on a terminal. It asks for an early end after Ctrl-C, if the command is interruptible. */
     const struct lh_progress *progress;
@@ -80,6 +83,9 @@ void *lh_call_group_settings(struct lh_call *call, const struct lh_command_optio
 
 /* Whether the user gave the option, as opposed to leaving it at its default. */
 bool lh_call_given(const struct lh_call *call, const char *option_name);
+
+/* The value as the user first wrote it; empty for a flag, and NULL if the option was not given. */
+const char *lh_call_text(const struct lh_call *call, const char *option_name);
 
 /* Takes over `result`, and fails if building it ran out of memory, which leaves it NULL. */
 enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err);

@@ -2,22 +2,16 @@
 
 #include "advisors/apps/apps.h"
 #include "core/base/numbers.h"
-#include "core/wire/path.h"
 
 #define WORKLOAD(member) .offset = offsetof(struct lh_workload, member)
 #define OUTPUT(member) .offset = offsetof(struct lh_output_settings, member)
 
 const struct lh_option lh_workload_options[] = {
-    {"op", .type = LH_OPTION_CHOICE, WORKLOAD(op), .choices = lh_op_names, .choice_count = LH_OP_ATOMIC,
-     .fallback = "write", .help = "the operation"},
-    {"size", 's', .type = LH_OPTION_U64, WORKLOAD(size_bytes), .unit = LH_UNIT_BYTES, .min = 1,
-     .max = LH_SIZE_MAX_BYTES, .fallback = "64K", .help = "bytes in a message"},
-    {"depth", 't', "tx-depth", LH_OPTION_U32, WORKLOAD(depth), .min = 1, .max = LH_DEPTH_MAX, .fallback = "128",
-     .help = "messages outstanding on each QP"},
-    {"qps", 'q', "qp", LH_OPTION_U32, WORKLOAD(qps), .min = 1, .max = LH_QPS_MAX, .fallback = "1",
-     .help = "queue pairs"},
-    {"read-depth", 'o', "outs", LH_OPTION_U32, WORKLOAD(read_depth), .min = 1, .max = UINT8_MAX, .fallback = "16",
-     .help = "READs outstanding on each QP"},
+    {LH_OP_OPTION, .type = LH_OPTION_CHOICE, WORKLOAD(op)},
+    {LH_SIZE_OPTION, .type = LH_OPTION_U64, WORKLOAD(size_bytes), .fallback = "64K"},
+    {LH_DEPTH_OPTION, .type = LH_OPTION_U32, WORKLOAD(depth), .fallback = "128"},
+    {LH_QPS_OPTION, .type = LH_OPTION_U32, WORKLOAD(qps), .fallback = "1"},
+    {LH_READ_DEPTH_OPTION, .type = LH_OPTION_U32, WORKLOAD(read_depth)},
     {0},
 };
 

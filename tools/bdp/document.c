@@ -1,0 +1,115 @@
+#include "tools/bdp/bdp.h"
+
+#include <stdio.h>
+
+#include "bdp/needs.h"
+#include "bdp/ways.h"
+#include "core/base/numbers.h"
+#include "core/wire/overhead.h"
+#include "core/wire/timers.h"
+#include "tools/cli/document.h"
+
+static json_t *plan_json(const struct lh_plan *plan)
+{
+    return lh_json_merge(lh_json_workload(&plan->workload),
+                         LH_JSON_OBJECT({"mtu", json_integer(plan->path.mtu)},
+                                        {"window_packets", lh_json_whole(lh_unless_zero(plan->path.window_packets))},
+                                        {"ack_timeout", json_integer(plan->ack_timeout)},
+                                        {"ack_timeout_ns", json_integer(lh_ack_timeout_ns(plan->ack_timeout))},
+                                        {"pinned_bytes", lh_json_whole(lh_pinned_bytes(&plan->workload))},
+                                        {"goodput_bps", lh_json_whole(plan->prediction.goodput_bps)},
+                                        {"limit", json_string(lh_limit_name(plan->prediction.limit))},
+                                        {"fills_link", json_boolean(plan->fills_link)}));
+}
+
+static json_t *point_json(const struct lh_bdp_point *point)
+{
+    const struct lh_path *path = &point->path;
+    const struct lh_workload *workload = &point->workload;
+    struct lh_plan given = lh_plan_of(path, workload);
+    struct lh_plan recommended = lh_recommend(path, workload, NULL);
+    return LH_JSON_OBJECT(
+        {"path", lh_json_path(path)}, {"bdp_bytes", lh_json_whole(lh_bdp_bytes(path))},
+        {"bdp_packets", lh_json_whole(lh_bdp_packets(path, workload))},
+        {"line_goodput_bps", lh_json_whole(lh_line_goodput_bps(path, workload->op, workload->size_bytes))},
+        {"given", plan_json(&given)}, {"recommended", plan_json(&recommended)});
+}
+
+static json_t *ceilings_json(const struct lh_prediction *prediction)
+{
+    json_t *rows = json_array();
+    for (enum lh_ceiling each = 0; each < LH_CEILING_COUNT; each++) {
+        const char *role = each == prediction->binding ? "binds" : each == prediction->next ? "next" : NULL;
+        if (lh_known(prediction->ceilings_bps[each]))
+            rows = lh_json_append(rows, LH_JSON_OBJECT({"name", json_string(lh_ceiling_name(each))},
+                                                       {"goodput_bps", lh_json_whole(prediction->ceilings_bps[each])},
+                                                       {"role", lh_json_text(role)}));
+    }
+    return rows;
+}
+
+static json_t *ways_json(const struct lh_bdp_point *point)
+{
+    struct lh_way ways[LH_WAY_COUNT];
+    size_t count = lh_ways_to_fill(&point->path, &point->workload, ways);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = LH_JSON_OBJECT({"way", json_string(lh_way_name(ways[i].kind))},
+                                     {"cost", json_string(lh_way_cost(ways[i].kind))});
+        rows = lh_json_append(rows, lh_json_merge(row, plan_json(&ways[i].plan)));
+    }
+    return rows;
+}
+
+static json_t *needs_json(const struct lh_bdp_point *point)
+{
+    const struct lh_path *path = &point->path;
+    bool infiniband = lh_framing_is_infiniband(path->framing);
+    return LH_JSON_OBJECT(
+        {"window_packets", lh_json_whole(lh_unless_zero(lh_window_needed_packets(path, &point->workload)))},
+        {"pfc_headroom_bytes", lh_json_whole(infiniband ? LH_UNKNOWN : lh_pfc_headroom_bytes(path))},
+        {"link_credits", lh_json_whole(infiniband ? lh_link_credits(path) : LH_UNKNOWN)});
+}
+
+/* Goodput against the round trip, from a hundredth of it to a hundred times, for the given QPs and for more. */
+static json_t *curves_json(const struct lh_bdp_point *point)
+{
+    enum { STEPS_EACH_WAY = 12, CURVES = 4 };
+    struct lh_path path = point->path;
+    struct lh_workload workload = point->workload;
+    json_t *rows = json_array();
+    for (int curve = 0; curve < CURVES && workload.qps <= LH_QPS_MAX; curve++, workload.qps *= 4) {
+        for (int step = -STEPS_EACH_WAY; step <= STEPS_EACH_WAY; step++) {
+            path.rtt_ns = llround((double)point->path.rtt_ns * pow(100, (double)step / STEPS_EACH_WAY));
+            if (path.rtt_ns > 0 && path.rtt_ns <= LH_RTT_MAX_NS)
+                rows = lh_json_append(
+                    rows,
+                    LH_JSON_OBJECT({"qps", json_integer(workload.qps)}, {"rtt_ns", json_integer(path.rtt_ns)},
+                                   {"goodput_bps", lh_json_whole(lh_model_predict(&path, &workload).goodput_bps)}));
+        }
+    }
+    return rows;
+}
+
+static json_t *table_json(const struct lh_bdp_point *points, size_t count)
+{
+    json_t *rows = json_array();
+    size_t full = 0;
+    for (size_t i = 0; i < count; i++) {
+        rows = lh_json_append(rows, point_json(&points[i]));
+        full += lh_model_predict(&points[i].path, &points[i].workload).limit == LH_LIMIT_LINK;
+    }
+    char summary[128];
+    snprintf(summary, sizeof summary, "The link is full in %zu of these %zu cases. The advice is for the first.", full,
+             count);
+    return LH_JSON_OBJECT({"summary", json_string(summary)}, {"points", rows});
+}
+
+json_t *lh_bdp_document(const struct lh_bdp_point *points, size_t count)
+{
+    struct lh_prediction prediction = lh_model_predict(&points->path, &points->workload);
+    json_t *detail = LH_JSON_OBJECT({"ceilings", ceilings_json(&prediction)}, {"ways", ways_json(points)},
+                                    {"needs", needs_json(points)}, {"curves", curves_json(points)});
+    json_t *document = lh_json_merge(point_json(points), detail);
+    return count == 1 ? document : lh_json_merge(document, table_json(points, count));
+}
