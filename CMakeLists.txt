@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(longhaul VERSION 0.1.0 DESCRIPTION "Tuner and analyzer for RDMA over long links" LANGUAGES C)
 
-option(LH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(LH_SANITIZERS "" CACHE STRING "The value of -fsanitize, if any")
 option(LH_WERROR "Treat warnings as errors" OFF)
 option(LH_TESTS "Build the tests and benchmarks" OFF)
 if(NOT CMAKE_BUILD_TYPE)

@@ -7,8 +7,8 @@ function(lh_configure target)
         -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
         $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
         $<$<BOOL:${LH_WERROR}>:-Werror>)
-    if(LH_SANITIZE)
-        set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    if(LH_SANITIZERS)
+        set(sanitizers -fsanitize=${LH_SANITIZERS} -fno-sanitize-recover=all)
         target_compile_options(${target} PRIVATE ${sanitizers} -fno-omit-frame-pointer)
         target_link_options(${target} PRIVATE ${sanitizers})
     endif()
