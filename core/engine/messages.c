@@ -66,7 +66,7 @@ static const struct lh_member workload_members[] = {
 
 static const struct lh_member settings_members[] = {
     {LH_MEMBER(struct lh_run_settings, workload), LH_MEMBER_RECORD, .members = workload_members},
-    {LH_MEMBER(struct lh_run_settings, direction), LH_MEMBER_CHOICE, LH_DIRECTION_BOTH, lh_direction_names},
+    {LH_MEMBER(struct lh_run_settings, direction), LH_MEMBER_CHOICE, LH_RUN_BOTH, lh_run_direction_names},
     {LH_MEMBER(struct lh_run_settings, mtu), LH_MEMBER_WHOLE, LH_MTU_MAX},
     {LH_MEMBER(struct lh_run_settings, duration_ns), LH_MEMBER_WHOLE, TIME_MAX_NS},
     {LH_MEMBER(struct lh_run_settings, iterations), LH_MEMBER_WHOLE, INT64_MAX},

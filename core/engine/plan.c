@@ -234,7 +234,7 @@ static bool is_sound(const struct lh_run_plan *plan, const struct lh_port_facts 
     bool times = plan->rtt_ns >= 1 && plan->most_ns >= 1 && settings->interval_ns >= LH_NS_PER_MS &&
                  (settings->rate_limit_bps == 0 || settings->rate_limit_bps >= 1);
     bool kinds = (!settings->uc || (workload->op == LH_OP_WRITE && !settings->by_cm && settings->rate_limit_bps > 0)) &&
-                 (!plan->is_probe || (settings->direction == LH_DIRECTION_FORWARD && settings->threads == 1));
+                 (!plan->is_probe || (settings->direction == LH_RUN_FORWARD && settings->threads == 1));
     return queues && messages && times && kinds && settings->threads >= 1 && settings->threads <= workload->qps;
 }
 

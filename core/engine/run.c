@@ -4,7 +4,7 @@
 
 #include "core/base/numbers.h"
 
-const char *const lh_direction_names[] = {"forward", "reverse", "both", NULL};
+const char *const lh_run_direction_names[] = {"forward", "reverse", "both", NULL};
 
 struct lh_transfer lh_transfer_blank(void)
 {

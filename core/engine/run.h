@@ -4,10 +4,10 @@
 #include "core/transport/transport.h"
 
 /* Which end posts the requests. The data of a READ goes the other way. */
-enum lh_direction { LH_DIRECTION_FORWARD, LH_DIRECTION_REVERSE, LH_DIRECTION_BOTH };
+enum lh_run_direction { LH_RUN_FORWARD, LH_RUN_REVERSE, LH_RUN_BOTH };
 
 /* The names of the values above, in order, then NULL. */
-extern const char *const lh_direction_names[];
+extern const char *const lh_run_direction_names[];
 
 enum lh_end { LH_END_CLIENT, LH_END_SERVER, LH_END_COUNT };
 
@@ -16,7 +16,7 @@ enum { LH_THREADS_MAX = 256 };
 /* A zero leaves the choice to the engine, but for the workload's size, depth and QP count. */
 struct lh_run_settings {
     struct lh_workload workload;
-    enum lh_direction direction;
+    enum lh_run_direction direction;
     uint32_t mtu;          /* no more than passes on the path */
     int64_t duration_ns;   /* a run goes on until each QP has completed a message */
     uint64_t iterations;   /* messages for each QP, in place of a duration */
@@ -32,7 +32,7 @@ struct lh_run_settings {
 
 static inline bool lh_run_posts_at(const struct lh_run_settings *settings, enum lh_end end)
 {
-    return settings->direction != (end == LH_END_CLIENT ? LH_DIRECTION_REVERSE : LH_DIRECTION_FORWARD);
+    return settings->direction != (end == LH_END_CLIENT ? LH_RUN_REVERSE : LH_RUN_FORWARD);
 }
 
 struct lh_interval {
