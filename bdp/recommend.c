@@ -4,7 +4,7 @@
 #include "core/wire/timers.h"
 
 /* The share of the link's goodput that counts as filling it. Resends always take some of a lossy link. */
-#define FILLED_SHARE 0.995
+#define FILLED_SHARE 0.9999
 #define FILLED_SHARE_WITH_LOSS 0.95
 
 struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *workload)

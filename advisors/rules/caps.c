@@ -85,7 +85,7 @@ struct lh_finding *lh_rule_read_depth(const struct lh_case *c)
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                           "Raise max_rd_atomic, and the peer's max_dest_rd_atomic; most NICs allow 16 or more.");
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                      "Or let the end that has the data WRITE it: no read depth applies to that.");
+                      "Let the end that has the data WRITE it: no read depth applies to that.");
     lh_finding_futile(finding, "A send queue deeper than the read depth, or a faster link.");
     return finding;
 }

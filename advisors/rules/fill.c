@@ -115,8 +115,8 @@ static void advise_way(const struct lh_case *c, const struct lh_evidence *comple
     }
     bool first = finding && finding->remedy_count == 0;
     struct lh_remedy *remedy =
-        lh_finding_remedy(finding, LH_STANDING_PREDICTED, way->plan.prediction.goodput_bps, "%s %s%s.",
-                          first ? "Use" : "Or use", changes(complete, &way->plan).text, proviso(c->evidence, way));
+        lh_finding_remedy(finding, LH_STANDING_PREDICTED, way->plan.prediction.goodput_bps, "Use %s%s.",
+                          changes(complete, &way->plan).text, proviso(c->evidence, way));
     if (!first)
         return;
     lh_remedy_longhaul_line(remedy, &way->plan, complete->host, complete->by_cm);

@@ -91,14 +91,45 @@ static json_t *curves_json(const struct lh_bdp_point *point)
     return rows;
 }
 
+static json_t *settings_json(const struct lh_bdp_point *point)
+{
+    return lh_json_merge(lh_json_path(&point->path), lh_json_workload(&point->workload));
+}
+
+/* The settings of `point` that are not the same in all the points. */
+static json_t *varied_json(const struct lh_bdp_point *point, json_t *shared)
+{
+    json_t *varied = settings_json(point);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(shared, key, value) json_object_del(varied, key);
+    return varied;
+}
+
+static json_t *shared_json(const struct lh_bdp_point *points, size_t count)
+{
+    json_t *shared = settings_json(points);
+    for (size_t i = 1; i < count; i++) {
+        json_t *settings = settings_json(&points[i]);
+        const char *key = NULL;
+        json_t *value = NULL;
+        json_object_foreach(settings, key, value) if (!json_equal(value, json_object_get(shared, key)))
+            json_object_del(shared, key);
+        json_decref(settings);
+    }
+    return shared;
+}
+
 static json_t *table_json(const struct lh_bdp_point *points, size_t count)
 {
+    json_t *shared = shared_json(points, count);
     json_t *rows = json_array();
     size_t full = 0;
     for (size_t i = 0; i < count; i++) {
-        rows = lh_json_append(rows, point_json(&points[i]));
+        rows = lh_json_append(rows, lh_json_set(point_json(&points[i]), "varied", varied_json(&points[i], shared)));
         full += lh_model_predict(&points[i].path, &points[i].workload).limit == LH_LIMIT_LINK;
     }
+    json_decref(shared);
     char summary[128];
     snprintf(summary, sizeof summary, "The link is full in %zu of these %zu cases. The advice is for the first.", full,
              count);

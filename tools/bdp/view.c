@@ -1,14 +1,14 @@
 #include "tools/bdp/bdp.h"
 
 static const struct lh_field point_fields[] = {
-    {"path.rate_bps", "Rate"},
-    {"path.rtt_ns", "RTT"},
-    {"path.mtu", "MTU"},
-    {"path.window_packets", "Window"},
-    {"path.loss_fraction", "Loss"},
-    {"given.size_bytes", "Size"},
-    {"given.depth", "Depth"},
-    {"given.qps", "QPs"},
+    {"varied.rate_bps", "Rate"},
+    {"varied.rtt_ns", "RTT"},
+    {"varied.mtu", "MTU"},
+    {"varied.window_packets", "Window"},
+    {"varied.loss_fraction", "Loss"},
+    {"varied.size_bytes", "Size"},
+    {"varied.depth", "Depth"},
+    {"varied.qps", "QPs"},
     {"bdp_bytes", "BDP", .detail = true},
     {"given.goodput_bps", "Gets"},
     {"given.limit", "Limit"},
