@@ -9,10 +9,10 @@ enum { CONNS_PER_PEER, PEER_CREDITS };
 /* A credit takes up to 260 send queue entries, and the module cuts a connection's depth to fit 32768 of them. */
 enum { CREDITS_PER_CONN = 126, RPC_MIB = 4 };
 
-static struct lh_load load(const uint32_t *knobs)
+static struct lh_app_load load(const uint32_t *knobs)
 {
     uint32_t slots = LH_MIN(knobs[PEER_CREDITS], knobs[CONNS_PER_PEER] * CREDITS_PER_CONN);
-    return (struct lh_load){.qps = knobs[CONNS_PER_PEER], .slots = slots, .size_bytes = LH_MIB};
+    return (struct lh_app_load){.qps = knobs[CONNS_PER_PEER], .slots = slots, .size_bytes = LH_MIB};
 }
 
 static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)

@@ -14,12 +14,12 @@ static bool splits(const uint32_t *knobs)
     return knobs[QPS_PER_CONNECTION] > SLOTS_PER_CHANNEL;
 }
 
-static struct lh_load load(const uint32_t *knobs)
+static struct lh_app_load load(const uint32_t *knobs)
 {
     uint32_t pieces = splits(knobs) ? knobs[QPS_PER_CONNECTION] : 1;
-    return (struct lh_load){.qps = knobs[CHANNELS] * knobs[QPS_PER_CONNECTION],
-                            .slots = knobs[CHANNELS] * SLOTS_PER_CHANNEL * pieces,
-                            .size_bytes = knobs[BUFFER_BYTES] / SLOTS_PER_CHANNEL / pieces};
+    return (struct lh_app_load){.qps = knobs[CHANNELS] * knobs[QPS_PER_CONNECTION],
+                                .slots = knobs[CHANNELS] * SLOTS_PER_CHANNEL * pieces,
+                                .size_bytes = knobs[BUFFER_BYTES] / SLOTS_PER_CHANNEL / pieces};
 }
 
 static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)

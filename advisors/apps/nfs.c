@@ -10,19 +10,19 @@ enum { CONNECTIONS, REQUESTS };
 enum { SERVER_DEFAULT_REQUESTS = 64, CLIENT_DEFAULT_REQUESTS = 128, SESSION_SLOTS_MAX = 160 };
 
 /* In version 4 REQUESTS is the session's slots, which all connections share. */
-static struct lh_load load_v4(const uint32_t *knobs)
+static struct lh_app_load load_v4(const uint32_t *knobs)
 {
-    return (struct lh_load){.qps = knobs[CONNECTIONS], .slots = knobs[REQUESTS], .size_bytes = LH_MIB};
+    return (struct lh_app_load){.qps = knobs[CONNECTIONS], .slots = knobs[REQUESTS], .size_bytes = LH_MIB};
 }
 
 /* In version 3 it is those of each connection. */
-static struct lh_load load_v3(const uint32_t *knobs)
+static struct lh_app_load load_v3(const uint32_t *knobs)
 {
-    return (struct lh_load){
+    return (struct lh_app_load){
         .qps = knobs[CONNECTIONS], .slots = knobs[CONNECTIONS] * knobs[REQUESTS], .size_bytes = LH_MIB};
 }
 
-static void add_request_lines(struct lh_remedy *remedy, struct lh_load load)
+static void add_request_lines(struct lh_remedy *remedy, struct lh_app_load load)
 {
     uint32_t requests = (uint32_t)lh_divide_up(load.slots, load.qps);
     if (requests > SERVER_DEFAULT_REQUESTS) {
@@ -34,7 +34,7 @@ static void add_request_lines(struct lh_remedy *remedy, struct lh_load load)
         lh_remedy_line(remedy, "sysctl -w sunrpc.rdma_slot_table_entries=%" PRIu32, requests);
 }
 
-static void add_mount_lines(struct lh_remedy *remedy, struct lh_load load, const char *version, const char *host)
+static void add_mount_lines(struct lh_remedy *remedy, struct lh_app_load load, const char *version, const char *host)
 {
     lh_remedy_line(remedy,
                    "mount -t nfs -o vers=%s,proto=rdma,port=20049,nconnect=%" PRIu32
@@ -60,7 +60,7 @@ static void write_v3(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t a
 }
 
 static const struct lh_profile version_3 = {
-    .action = "Or use NFS version 3, which has no session to limit its requests",
+    .action = "Use NFS version 3, which has no session to limit its requests",
     .beyond = "mount from more clients",
     /* The sysctls go to 16384, but each request takes several entries of a send queue that may hold only 8192. */
     .knobs = {[CONNECTIONS] = {1, 16}, [REQUESTS] = {SERVER_DEFAULT_REQUESTS, 1024}},

@@ -6,9 +6,9 @@
 
 enum { QUEUES, COMMANDS };
 
-static struct lh_load load(const uint32_t *knobs)
+static struct lh_app_load load(const uint32_t *knobs)
 {
-    return (struct lh_load){.qps = knobs[QUEUES], .slots = knobs[QUEUES] * knobs[COMMANDS], .size_bytes = LH_MIB};
+    return (struct lh_app_load){.qps = knobs[QUEUES], .slots = knobs[QUEUES] * knobs[COMMANDS], .size_bytes = LH_MIB};
 }
 
 static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)

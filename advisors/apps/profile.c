@@ -14,8 +14,8 @@ static const double as_good = 0.99;
 
 /* What some settings get. */
 struct reach {
-    double way_bps[LH_WAYS_MAX]; /* unknown for a way that the profile lacks */
-    double goodput_bps;          /* of the slower way, as are the rest */
+    double way_bps[LH_APP_WAYS_MAX]; /* unknown for a way that the profile lacks */
+    double goodput_bps;              /* of the slower way, as are the rest */
     double line_bps;
     enum lh_limit limit;
     double loaded_rtt_ns; /* the longest of any way */
@@ -25,7 +25,8 @@ struct reach {
  * Two things bound a way: what the NIC lets each QP have on the wire, and the application's slots, which are held for
  * longer than the data is on the wire. The second is the same model on a longer path with no NIC in it.
  */
-static struct lh_prediction predict(const struct lh_evidence *evidence, const struct lh_way *way, struct lh_load load)
+static struct lh_prediction predict(const struct lh_evidence *evidence, const struct lh_app_way *way,
+                                    struct lh_app_load load)
 {
     const struct lh_path *path = &evidence->path;
     uint32_t busy_qps = LH_MIN(load.qps, load.slots);
@@ -54,9 +55,9 @@ static struct lh_prediction predict(const struct lh_evidence *evidence, const st
 static struct reach reach_of(const struct lh_profile *profile, const struct lh_evidence *evidence,
                              const uint32_t *knobs)
 {
-    struct lh_load load = profile->load(knobs);
+    struct lh_app_load load = profile->load(knobs);
     struct reach reach = {.way_bps = {LH_UNKNOWN, LH_UNKNOWN}, .goodput_bps = LH_UNKNOWN};
-    for (size_t i = 0; i < LH_WAYS_MAX && profile->ways[i].round_trips; i++) {
+    for (size_t i = 0; i < LH_APP_WAYS_MAX && profile->ways[i].round_trips; i++) {
         struct lh_prediction prediction = predict(evidence, &profile->ways[i], load);
         reach.way_bps[i] = prediction.goodput_bps;
         reach.loaded_rtt_ns = fmax(reach.loaded_rtt_ns, prediction.loaded_rtt_ns);
@@ -71,7 +72,7 @@ static struct reach reach_of(const struct lh_profile *profile, const struct lh_e
 
 static bool falls_behind(struct reach reach, const struct reach *best)
 {
-    for (size_t i = 0; i < LH_WAYS_MAX; i++)
+    for (size_t i = 0; i < LH_APP_WAYS_MAX; i++)
         if (reach.way_bps[i] < as_good * best->way_bps[i])
             return true;
     return false;
@@ -117,7 +118,7 @@ static void add_remedy(const struct lh_profile *profile, const struct lh_evidenc
     char faster[96] = "";
     if (!fills_link(reach))
         shortfall = lh_shortfall(reach->goodput_bps, reach->line_bps, reach->limit, profile->beyond);
-    for (size_t i = 0; i < LH_WAYS_MAX; i++)
+    for (size_t i = 0; i < LH_APP_WAYS_MAX; i++)
         if (reach->way_bps[i] > 1.05 * reach->goodput_bps)
             snprintf(faster, sizeof faster, " That is for %s; %s reach %s.", profile->ways[1 - i].name,
                      profile->ways[i].name, lh_format_rate(reach->way_bps[i]).text);

@@ -4,7 +4,7 @@
 #include "advisors/findings/evidence.h"
 #include "advisors/findings/finding.h"
 
-enum { LH_KNOBS_MAX = 3, LH_WAYS_MAX = 2, LH_USUAL_READ_DEPTH = 16, LH_MIB = 1 << 20 };
+enum { LH_KNOBS_MAX = 3, LH_APP_WAYS_MAX = 2, LH_USUAL_READ_DEPTH = 16, LH_MIB = 1 << 20 };
 
 /* A setting takes the values least, 2 x least, 4 x least and so on, and then `most`. */
 struct lh_knob {
@@ -12,13 +12,13 @@ struct lh_knob {
 };
 
 /* One way in which the application moves data. */
-struct lh_way {
+struct lh_app_way {
     const char *name; /* "reads"; needed only where there are two ways */
     enum lh_op op;
     uint32_t round_trips; /* for which a message holds its slot, with the requests that go before the data */
 };
 
-struct lh_load {
+struct lh_app_load {
     uint32_t qps;
     uint32_t slots; /* messages outstanding, over all QPs */
     uint64_t size_bytes;
@@ -29,8 +29,8 @@ struct lh_profile {
     const char *beyond; /* what gets past the application's limits, likewise but in lower case */
     /* The costliest first: each in turn is made as low as it can be. Rows that are not needed stay empty. */
     struct lh_knob knobs[LH_KNOBS_MAX];
-    struct lh_way ways[LH_WAYS_MAX];
-    struct lh_load (*load)(const uint32_t *knobs);
+    struct lh_app_way ways[LH_APP_WAYS_MAX];
+    struct lh_app_load (*load)(const uint32_t *knobs);
     /* Adds the lines to paste. `ack_timeout` is the exponent that the path needs. */
     void (*write)(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host);
     const struct lh_profile *fallback; /* offered as well, if this one falls short and that one gets further */

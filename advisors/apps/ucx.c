@@ -10,9 +10,9 @@ enum { PATHS, MESSAGES };
 enum { DEFAULT_QUEUE = 256, DEFAULT_CQ = 4096, DEFAULT_TIMEOUT = 18 };
 
 /* Each message is spread over all the paths. */
-static struct lh_load load(const uint32_t *knobs)
+static struct lh_app_load load(const uint32_t *knobs)
 {
-    return (struct lh_load){
+    return (struct lh_app_load){
         .qps = knobs[PATHS], .slots = knobs[MESSAGES] * knobs[PATHS], .size_bytes = LH_MIB / knobs[PATHS]};
 }
 
