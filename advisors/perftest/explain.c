@@ -1,0 +1,129 @@
+#include "advisors/perftest/explain.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "advisors/perftest/failures.h"
+#include "advisors/perftest/limit.h"
+#include "advisors/perftest/patterns.h"
+#include "advisors/perftest/reading.h"
+#include "advisors/rules/rules.h"
+#include "core/base/numbers.h"
+#include "core/base/units.h"
+
+static void report_limit(struct lh_perftest_pick pick, enum lh_app app, struct lh_explanation *explanation,
+                         struct lh_findings *findings)
+{
+    double average_bps = explanation->evidence.goodput_bps;
+    size_t first = findings->count;
+    explanation->verdict = lh_perftest_judge(pick, &explanation->evidence);
+    lh_rules_apply(&explanation->evidence, &explanation->verdict, app, findings);
+    struct lh_finding *finding = first < findings->count ? findings->items[first] : NULL;
+    if (pick.run->both_ways)
+        lh_finding_detail(finding, "These figures are for one direction, taken as half of perftest's sum.");
+    if (explanation->evidence.goodput_bps > 1.01 * average_bps)
+        lh_finding_detail(finding,
+                          "That is the rate while it sent; perftest's average also counts the last round trip.");
+}
+
+static void report_no_result(const struct lh_perftest_output *output, struct lh_findings *findings)
+{
+    const struct lh_perftest_run *last = &output->runs[output->run_count - 1];
+    if (last->row_count > 0 || lh_failures_any(&output->errors))
+        return;
+    struct lh_finding *finding =
+        lh_findings_add(findings, "no-result", LH_SEVERITY_WARNING, "The text ends before %s result or an error.",
+                        output->row_count > 0 ? "the last run gives a" : "any");
+    lh_finding_detail(finding, "It was cut short, or the run had not finished. perftest seems to hang when its packets "
+                               "are dropped, and on a long path its default count of messages can take many minutes.");
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "Paste the rest, or run again with -D 10 and -m 1024.");
+}
+
+LH_PRINTF(2, 3) static void add_words(struct lh_explanation *explanation, const char *format, ...)
+{
+    size_t used = strlen(explanation->next_command);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(explanation->next_command + used, sizeof explanation->next_command - used, format, args);
+    va_end(args);
+}
+
+static void suggest(struct lh_explanation *explanation, const char *command, const char *purpose)
+{
+    const struct lh_evidence *evidence = &explanation->evidence;
+    explanation->next_purpose = purpose;
+    add_words(explanation, "longhaul %s %s", command, evidence->host ? evidence->host : "HOST");
+    if (evidence->workload.op == LH_OP_READ || evidence->workload.op == LH_OP_SEND)
+        add_words(explanation, " --op %s", lh_op_names[evidence->workload.op]);
+    if (evidence->by_cm)
+        add_words(explanation, " -R");
+}
+
+static void add_queues(struct lh_explanation *explanation)
+{
+    const struct lh_workload *load = &explanation->evidence.workload;
+    if (load->qps > 1)
+        add_words(explanation, " -q %u", load->qps);
+    if (load->depth > 0)
+        add_words(explanation, " -t %u", load->depth);
+}
+
+static void add_size(struct lh_explanation *explanation, const char *lead, double size_bytes)
+{
+    if (size_bytes > 0)
+        add_words(explanation, "%s%s", lead, lh_format_argument(size_bytes, LH_UNIT_BYTES).text);
+}
+
+static double fact_of(const struct lh_finding *finding, const char *key)
+{
+    for (size_t i = 0; i < finding->fact_count; i++)
+        if (strcmp(finding->facts[i].key, key) == 0)
+            return finding->facts[i].number;
+    return LH_UNKNOWN;
+}
+
+static void choose_next_step(const struct lh_perftest_output *output, const struct lh_findings *findings,
+                             struct lh_explanation *explanation)
+{
+    const struct lh_finding *dip = lh_findings_find(findings, "size-dip");
+    bool limit_open = explanation->verdict.limit != LH_LIMIT_LINK;
+    bool path_given = explanation->evidence.path.rtt_ns > 0;
+    if (lh_failures_any(&output->errors) || output->row_count == 0) {
+        suggest(explanation, "bw", "Check both hosts and the path, and name what fails");
+    } else if (!lh_known(explanation->evidence.goodput_bps) && output->runs[0].kind == LH_PERFTEST_LATENCY) {
+        suggest(explanation, "lat", "Measure whole round trips, with every sample kept");
+    } else if (limit_open && path_given) {
+        suggest(explanation, "tune", "Measure the window, and find the settings that fill the link");
+    } else if (dip) {
+        suggest(explanation, "sweep", "See whether the dip recurs, and what limits each size");
+        add_size(explanation, " -s ", fact_of(dip, "smaller_size_bytes"));
+        add_size(explanation, ",", fact_of(dip, "size_bytes"));
+        add_queues(explanation);
+    } else {
+        suggest(explanation, "bw", "Repeat the run with the round trip and the counters that name its limit");
+        add_size(explanation, " -s ", (double)explanation->evidence.workload.size_bytes);
+        add_queues(explanation);
+    }
+}
+
+struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *output,
+                                          const struct lh_explain_request *request, struct lh_findings *findings)
+{
+    struct lh_perftest_pick fastest = lh_perftest_fastest(output, false);
+    const struct lh_perftest_run *run = fastest.run ? fastest.run : &output->runs[output->run_count - 1];
+    struct lh_explanation explanation = {
+        .evidence = lh_perftest_evidence(run, fastest.row, request->rtt_ns, request->rate_bps)};
+
+    lh_failures_report(output, findings);
+    if (fastest.row && (request->rtt_ns > 0 || request->rate_bps > 0))
+        report_limit(fastest, request->app, &explanation, findings);
+    lh_reading_report_results(output, findings);
+    lh_reading_report_flaws(output, findings);
+    report_no_result(output, findings);
+    lh_perftest_check_run(run, fastest.row, request->rtt_ns, findings);
+    lh_patterns_report(output, findings);
+    choose_next_step(output, findings, &explanation);
+    return explanation;
+}

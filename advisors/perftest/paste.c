@@ -1,0 +1,83 @@
+#include "advisors/perftest/paste.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Gives `items` with room for one more; or as it was, if memory ran out. */
+static void *with_room(struct lh_paste *paste, void *items, size_t count, size_t *room, size_t item_bytes)
+{
+    if (count < *room)
+        return items;
+    void *grown = reallocarray(items, 2 * count + 8, item_bytes);
+    paste->out_of_memory |= !grown;
+    *room = grown ? 2 * count + 8 : *room;
+    return grown ? grown : items;
+}
+
+static void apply_hints(const struct lh_perftest_hints *hints, struct lh_perftest_run *run)
+{
+    struct lh_workload *workload = &run->workload;
+    if (!run->op_known && hints->op_known) {
+        run->op_known = true;
+        workload->op = hints->workload.op;
+    }
+    workload->qps = workload->qps ? workload->qps : hints->workload.qps;
+    workload->depth = workload->depth ? workload->depth : hints->workload.depth;
+    workload->read_depth = workload->read_depth ? workload->read_depth : hints->workload.read_depth;
+    run->mtu = run->mtu ? run->mtu : hints->mtu;
+}
+
+void lh_paste_store_run(struct lh_paste *paste)
+{
+    struct lh_perftest_output *output = paste->output;
+    struct lh_perftest_run run = paste->now.run;
+    run.first_row = output->row_count - run.row_count;
+    run.op_known &= !paste->now.op_disputed;
+    /* Only a client prints its depth, so two ends that share the text count as the client. */
+    run.server = run.server && run.workload.depth == 0;
+    apply_hints(paste->hints, &run);
+    output->runs = with_room(paste, output->runs, output->run_count, &paste->run_room, sizeof run);
+    if (!paste->out_of_memory)
+        output->runs[output->run_count++] = run;
+}
+
+void lh_paste_end_run(struct lh_paste *paste)
+{
+    if (paste->now.run.row_count == 0)
+        return;
+    lh_paste_store_run(paste);
+    paste->now = (struct lh_paste_run){0};
+}
+
+void lh_paste_settle_kind(struct lh_paste *paste, enum lh_perftest_kind kind)
+{
+    if (paste->now.run.kind && paste->now.run.kind != kind) {
+        lh_paste_end_run(paste);
+        paste->now = (struct lh_paste_run){0};
+    }
+    paste->now.run.kind = kind;
+    paste->recognised = true;
+}
+
+static bool repeats_last_row(const struct lh_paste *paste, const struct lh_perftest_row *row)
+{
+    if (paste->now.headings < 2 || paste->now.run.row_count == 0)
+        return false;
+    const struct lh_perftest_row *last = &paste->output->rows[paste->output->row_count - 1];
+    for (size_t column = 0; column < LH_COLUMN_COUNT; column++)
+        if (islessgreater(row->printed[column], last->printed[column]))
+            return false;
+    return true;
+}
+
+void lh_paste_add_row(struct lh_paste *paste, const struct lh_perftest_row *row)
+{
+    struct lh_perftest_output *output = paste->output;
+    if (repeats_last_row(paste, row))
+        return;
+    output->rows = with_room(paste, output->rows, output->row_count, &paste->row_room, sizeof *row);
+    if (paste->out_of_memory)
+        return;
+    output->rows[output->row_count++] = *row;
+    paste->now.run.row_count++;
+}
