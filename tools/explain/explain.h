@@ -1,0 +1,6 @@
+/* longhaul explain: reads perftest's output. */
+#pragma once
+
+#include "tools/cli/command.h"
+
+extern const struct lh_command lh_command_explain;
