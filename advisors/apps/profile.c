@@ -106,7 +106,7 @@ struct lh_shortfall lh_shortfall(double goodput_bps, double line_bps, enum lh_li
         beyond = "widen the NIC's window or add hosts";
     struct lh_shortfall shortfall;
     snprintf(shortfall.text, sizeof shortfall.text,
-             " Its settings cannot fill this link: they reach %s of %s. To get further, %s.",
+             " Safe settings cannot fill this link: they reach %s of %s. To get further, %s.",
              lh_format_rate(goodput_bps).text, lh_format_rate(line_bps).text, beyond);
     return shortfall;
 }
@@ -120,10 +120,10 @@ static void add_remedy(const struct lh_profile *profile, const struct lh_evidenc
         shortfall = lh_shortfall(reach->goodput_bps, reach->line_bps, reach->limit, profile->beyond);
     for (size_t i = 0; i < LH_APP_WAYS_MAX; i++)
         if (reach->way_bps[i] > 1.05 * reach->goodput_bps)
-            snprintf(faster, sizeof faster, " That is for %s; %s reach %s.", profile->ways[1 - i].name,
+            snprintf(faster, sizeof faster, " The rate given is that of %s; %s reach %s.", profile->ways[1 - i].name,
                      profile->ways[i].name, lh_format_rate(reach->way_bps[i]).text);
     struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PREDICTED, reach->goodput_bps, "%s.%s%s",
-                                                 profile->action, shortfall.text, faster);
+                                                 profile->action, faster, shortfall.text);
     const char *host = lh_is_simulated_host(evidence->host) ? NULL : evidence->host;
     profile->write(remedy, knobs, lh_ack_timeout_for(reach->loaded_rtt_ns), host);
 }

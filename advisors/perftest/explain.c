@@ -117,7 +117,7 @@ struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *outpu
         .evidence = lh_perftest_evidence(run, fastest.row, request->rtt_ns, request->rate_bps)};
 
     lh_failures_report(output, findings);
-    if (fastest.row && (request->rtt_ns > 0 || request->rate_bps > 0))
+    if (fastest.run && (request->rtt_ns > 0 || request->rate_bps > 0))
         report_limit(fastest, request->app, &explanation, findings);
     lh_reading_report_results(output, findings);
     lh_reading_report_flaws(output, findings);
