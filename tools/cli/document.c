@@ -31,7 +31,9 @@ static size_t character_length(const char *text)
 json_t *lh_json_text(const char *text)
 {
     static const char replacement[] = "\ufffd";
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *string = json_string(text);
     char *mended = string ? NULL : malloc(strlen(text) * strlen(replacement) + 1);
     if (!mended)
         return string;
