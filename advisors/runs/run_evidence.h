@@ -8,5 +8,11 @@
 struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                    enum lh_end poster);
 
-/* lh_judge_rates(), after what only a run can know: that nothing got through, or that its own thread was the limit. */
+/* lh_judge_rates(), after what only a run can know: that nothing got through, or that its own thread was busy. */
 struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence);
+
+/* How far the counters of one meaning rose, together. Unknown if the driver has none. */
+double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted);
+
+/* The fraction of UC messages that never arrived, or unknown. */
+double lh_run_uc_loss(const struct lh_transfer *transfer);

@@ -11,5 +11,8 @@ void lh_session_findings(const struct lh_session_facts *facts, struct lh_finding
 void lh_run_findings(const struct lh_session_facts *facts, const struct lh_run_result *result,
                      struct lh_findings *findings);
 
+/* The part of that which any kind of run has. */
+void lh_adjustment_findings(const struct lh_adjustments *adjustments, struct lh_findings *findings);
+
 /* `run-failed`, with the error's cause and remedy. */
 void lh_failure_finding(const struct lh_error *failure, struct lh_findings *findings);

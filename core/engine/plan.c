@@ -14,8 +14,6 @@ enum {
     DEFAULT_READ_DEPTH = 16,
 };
 
-#define LONGEST_RUN_NS (LH_NS_PER_S * 3600 * 24 * 365)
-
 static bool takes_receives(const struct lh_run_settings *settings)
 {
     return settings->workload.op == LH_OP_SEND || settings->uc ||
@@ -82,13 +80,13 @@ double lh_run_plan_slowest_batch_ns(const struct lh_run_plan *plan, int64_t rtt_
     return packets / 16 * (double)rtt_ns + bits / slowest_bps * (double)LH_NS_PER_S;
 }
 
-static double at_most(struct lh_adjustments *adjustments, const char *option, double asked, double most,
+static double at_most(struct lh_adjustments *adjustments, const char *option, enum lh_unit unit, double asked, double most,
                       const char *reason)
 {
     if (asked <= most)
         return asked;
     if (adjustments->count < LH_ADJUSTMENTS_MAX)
-        adjustments->items[adjustments->count++] = (struct lh_adjustment){option, asked, most, reason};
+        adjustments->items[adjustments->count++] = (struct lh_adjustment){option, unit, asked, most, reason};
     return most;
 }
 
@@ -116,32 +114,32 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
     const struct lh_port_facts *near = &facts->ends[LH_END_CLIENT].port, *far = &facts->ends[LH_END_SERVER].port;
     struct lh_workload *workload = &settings->workload;
     const char *mtu_reason = facts->mtu < facts->port_mtu ? "the path's MTU" : "the ports' MTU";
-    settings->mtu = (uint32_t)at_most(notes, "mtu", settings->mtu ? settings->mtu : facts->mtu, facts->mtu, mtu_reason);
+    settings->mtu = (uint32_t)at_most(notes, "mtu", LH_UNIT_COUNT, settings->mtu ? settings->mtu : facts->mtu, facts->mtu, mtu_reason);
 
-    double size_bytes = at_most(notes, "size", (double)workload->size_bytes,
+    double size_bytes = at_most(notes, "size", LH_UNIT_BYTES, (double)workload->size_bytes,
                                 (double)LH_MIN(near->max_size_bytes, far->max_size_bytes), "the device's limit");
     if (settings->uc)
         size_bytes = fmin(size_bytes, settings->mtu);
     workload->size_bytes = (uint64_t)size_bytes;
 
     const char *qp_reason = facts->max_qps == facts->caps.qps ? "the server's cap" : "the device's limit";
-    workload->qps = (uint32_t)at_most(notes, "qps", workload->qps, facts->max_qps, qp_reason);
-    workload->depth = (uint32_t)at_most(notes, "depth", workload->depth, facts->max_depth, "the device's limit");
+    workload->qps = (uint32_t)at_most(notes, "qps", LH_UNIT_COUNT, workload->qps, facts->max_qps, qp_reason);
+    workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, facts->max_depth, "the device's limit");
     if (workload->op != LH_OP_READ)
         workload->read_depth = 0;
     else if (workload->read_depth == 0)
         workload->read_depth = LH_MIN(DEFAULT_READ_DEPTH, facts->max_read_depth);
     workload->read_depth =
-        (uint32_t)at_most(notes, "read-depth", workload->read_depth, facts->max_read_depth, "the device's limit");
+        (uint32_t)at_most(notes, "read-depth", LH_UNIT_COUNT, workload->read_depth, facts->max_read_depth, "the device's limit");
 
     double threads = LH_MAX(settings->threads, 1);
     if (facts->virtual_time)
-        threads = at_most(notes, "threads", threads, 1, "the simulator, which has one");
-    settings->threads = (uint32_t)at_most(notes, "threads", threads, LH_MIN(workload->qps, LH_THREADS_MAX), "the QP count");
+        threads = at_most(notes, "threads", LH_UNIT_COUNT, threads, 1, "the simulator, which has one");
+    settings->threads = (uint32_t)at_most(notes, "threads", LH_UNIT_COUNT, threads, LH_MIN(workload->qps, LH_THREADS_MAX), "the QP count");
 
     if (settings->verify) {
         double slots = floor(VERIFY_BYTES / (double)(workload->qps * whole_lines(workload->size_bytes)));
-        workload->depth = (uint32_t)at_most(notes, "depth", workload->depth, fmax(floor(slots / 2), 1),
+        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, fmax(floor(slots / 2), 1),
                                             "the memory that --verify may pin");
     }
 }
@@ -153,19 +151,19 @@ static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *
         settings->ack_timeout =
             lh_ack_timeout_for((double)(plan->rtt_ns + LH_MIN(4 * plan->rtt_ns, 100 * LH_NS_PER_MS)));
 
-    plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LONGEST_RUN_NS;
+    plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS;
     plan->duration_was_chosen = settings->duration_ns == 0 && settings->iterations == 0;
     if (plan->duration_was_chosen) /* TCP, under iWARP, takes many round trips to reach its rate */
         settings->duration_ns = LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns), plan->most_ns);
     settings->duration_ns =
-        (int64_t)at_most(notes, "time", (double)settings->duration_ns, (double)plan->most_ns, "the server's cap");
+        (int64_t)at_most(notes, "time", LH_UNIT_NS, (double)settings->duration_ns, (double)plan->most_ns, "the server's cap");
 
     /* Whole round trips, so that each interval gets as many bursts. */
     if (settings->interval_ns == 0)
         settings->interval_ns = plan->rtt_ns * LH_MAX((LH_NS_PER_S + plan->rtt_ns / 2) / plan->rtt_ns, 2);
 
     if (facts->caps.rate_bps > 0)
-        settings->rate_limit_bps = at_most(notes, "rate-limit", settings->rate_limit_bps ? settings->rate_limit_bps : INFINITY,
+        settings->rate_limit_bps = at_most(notes, "rate-limit", LH_UNIT_BPS, settings->rate_limit_bps ? settings->rate_limit_bps : INFINITY,
                                            facts->caps.rate_bps, "the server's cap");
 }
 
@@ -198,7 +196,7 @@ static void fit_queues(const struct lh_session_facts *facts, struct lh_run_plan 
     /* Longer batches keep the depth, as long as there are eight of them. */
     bool may_batch = batches >= 8 && !settings->verify && !settings->uc;
     if (!may_batch)
-        workload->depth = (uint32_t)at_most(notes, "depth", workload->depth, (double)batches * thrifty_stride(plan),
+        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, (double)batches * thrifty_stride(plan),
                                             "the size of the device's completion queue");
     plan->stride = LH_MAX(thrifty_stride(plan), (uint32_t)lh_divide_up(workload->depth, batches));
 

@@ -1,6 +1,7 @@
 /* A run: what to do, and what it measured. */
 #pragma once
 
+#include "core/base/units.h"
 #include "core/transport/transport.h"
 
 /* Which end posts the requests. The data of a READ goes the other way. */
@@ -12,6 +13,7 @@ extern const char *const lh_run_direction_names[];
 enum lh_end { LH_END_CLIENT, LH_END_SERVER, LH_END_COUNT };
 
 enum { LH_THREADS_MAX = 256 };
+#define LH_RUN_MAX_NS (LH_NS_PER_S * 3600 * 24 * 365)
 
 /* A zero leaves the choice to the engine, but for the workload's size, depth and QP count. */
 struct lh_run_settings {
@@ -66,6 +68,7 @@ struct lh_transfer {
 /* A setting that could not be as it was asked for. */
 struct lh_adjustment {
     const char *option; /* a literal: "depth" */
+    enum lh_unit unit;
     double asked, used;
     const char *reason; /* a literal that reads on from "because of" */
 };

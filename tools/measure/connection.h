@@ -21,6 +21,7 @@ extern const struct lh_option lh_engine_options[];
 
 struct lh_connection {
     const char *host; /* borrowed from the call */
+    uint32_t port;
     struct lh_session *session;
     struct lh_ssh_server *ssh;
     struct lh_run_capture *capture;
@@ -36,5 +37,5 @@ enum lh_exit lh_connection_open(struct lh_connection *connection, const struct l
 
 void lh_connection_close(struct lh_connection *connection);
 
-/* {host, simulated, path_mtu, ends: {client, server}}, to merge into a result. docs/schema/run.json describes it. */
+/* {host, simulated, rtt_ns, path_mtu, ends: {client, server}}, to merge into a result. docs/schema/run.json describes it. */
 json_t *lh_json_connection(const struct lh_connection *connection);

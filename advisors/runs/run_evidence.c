@@ -1,0 +1,151 @@
+#include "advisors/runs/run_evidence.h"
+
+#include "advisors/doctor/quick.h"
+#include "advisors/rules/judge.h"
+#include "core/base/numbers.h"
+#include "core/engine/plan.h"
+#include "core/wire/timers.h"
+
+double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted)
+{
+    double sum = LH_UNKNOWN;
+    for (size_t i = 0; i < rises->count; i++)
+        if (lh_counter_meaning(rises->items[i].name)->counted == counted)
+            sum = fmax(sum, 0) + (double)rises->items[i].value;
+    return sum;
+}
+
+double lh_run_uc_loss(const struct lh_transfer *transfer)
+{
+    double loss = 1 - transfer->arrived_messages / lh_unless_zero(transfer->messages);
+    return loss < 0 ? 0 : loss;
+}
+
+/* fmax() passes over what is unknown, so this is unknown only if both are. */
+static double sum_of_known(double first, double second)
+{
+    return lh_known(first + second) ? first + second : fmax(first, second);
+}
+
+static double less(double count, double explained)
+{
+    return lh_known(count) ? fmax(count - fmax(explained, 0), 0) : count;
+}
+
+/* Counters tell that the sender went back, and only together do they tell why. */
+static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, struct lh_evidence *evidence)
+{
+    struct lh_events *events = &evidence->events;
+    events->rnr_naks = fmax(lh_run_counted(own, LH_COUNTED_RNR_NAK), lh_run_counted(peer, LH_COUNTED_NO_RECEIVE));
+    events->adaptive_resends = lh_run_counted(own, LH_COUNTED_ADAPTIVE_RESEND);
+
+    /* What follows an RNR NAK is out of sequence too, and no sign of loss. */
+    double naks = fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
+    double gaps = sum_of_known(less(naks, events->rnr_naks), lh_run_counted(own, LH_COUNTED_READ_GAP));
+    double timeouts = fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT),
+                           less(lh_run_counted(own, LH_COUNTED_GO_BACK), sum_of_known(naks, events->rnr_naks)));
+    double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
+
+    /* A timer that fires for nothing makes the receiver see packets twice. */
+    bool timer_is_short = evidence->ack_timeout_ns < fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns);
+    bool adaptive_is_early = events->adaptive_resends > 0 && !(duplicates < events->adaptive_resends);
+    double timer_resends = sum_of_known(timeouts, events->adaptive_resends);
+    if (lh_known(timer_resends))
+        events->early_resends = fmax(timer_is_short ? timeouts : 0, 0) + (adaptive_is_early ? events->adaptive_resends : 0);
+    double late_resends = less(timer_resends, events->early_resends);
+
+    /* So does a packet that was only late: it is taken when it comes, and its copy is then a duplicate. */
+    bool only_late = evidence->workload.op != LH_OP_READ && evidence->nic != LH_NIC_SOFT_ROCE && gaps > 0 &&
+                     duplicates >= gaps / 2 && !(timer_resends > gaps / 20) && !(events->rnr_naks > 0);
+    events->reorderings = only_late ? gaps : LH_UNKNOWN;
+    events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
+}
+
+static void read_counters(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence)
+{
+    enum lh_end sink = lh_run_data_sink(&result->settings, poster);
+    const struct lh_counters *at_sink = &result->counters[sink], *at_source = &result->counters[lh_other_end(sink)];
+    struct lh_events *events = &evidence->events;
+    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)], evidence);
+    events->ecn_marks = lh_run_counted(at_sink, LH_COUNTED_ECN_MARK);
+    events->cnps = lh_run_counted(at_source, LH_COUNTED_CNP_RECEIVED);
+    events->pause_frames = lh_run_counted(at_source, LH_COUNTED_PAUSE);
+    if (events->rnr_naks > 0)
+        evidence->rnr_wait_ns = (double)lh_rnr_timer_ns(LH_RNR_TIMER);
+    if (events->losses > 0 && events->data_packets > 0)
+        evidence->path.loss = fmin(events->losses / events->data_packets, 1);
+}
+
+struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const struct lh_run_result *result,
+                                   enum lh_end poster)
+{
+    const struct lh_run_settings *settings = &result->settings;
+    const struct lh_transfer *transfer = &result->transfers[poster];
+    const struct lh_end_facts *own = &facts->ends[poster], *peer = &facts->ends[lh_other_end(poster)];
+
+    struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_RUN);
+    evidence.nic = facts->needs_cm ? LH_NIC_IWARP : lh_doctor_nic(&own->host);
+    evidence.device = facts->simulated ? NULL : own->port.device;
+    evidence.by_cm = settings->by_cm;
+    evidence.path = (struct lh_path){.rtt_ns = facts->rtt_ns, .mtu = settings->mtu, .framing = own->port.framing};
+    evidence.workload = settings->workload;
+    evidence.port_rate_bps = fmin(lh_unless_zero(own->port.rate_bps), lh_unless_zero(peer->port.rate_bps));
+    evidence.pcie_goodput_bps = fmin(own->host.pcie_goodput_bps, peer->host.pcie_goodput_bps);
+    evidence.rate_limit_bps = lh_unless_zero(settings->rate_limit_bps);
+    evidence.goodput_bps = transfer->goodput_bps;
+    evidence.loaded_rtt_ns = transfer->loaded_rtt_ns;
+    if (!result->started)
+        return evidence;
+
+    evidence.events.data_packets =
+        transfer->messages * (double)lh_message_packets(settings->workload.size_bytes, settings->mtu);
+    if (!facts->needs_cm)
+        evidence.ack_timeout_ns = (double)lh_ack_timeout_ns(settings->ack_timeout);
+    if (!settings->uc)
+        read_counters(result, poster, &evidence);
+    return evidence;
+}
+
+static struct lh_verdict unknown_because(const char *doubt)
+{
+    return (struct lh_verdict){.limit = LH_LIMIT_UNKNOWN, .doubt = doubt};
+}
+
+/* No window applies, and nothing is sent twice. */
+static struct lh_verdict judge_uc(const struct lh_evidence *evidence, const struct lh_transfer *transfer)
+{
+    if (evidence->goodput_bps >= 0.97 * evidence->rate_limit_bps)
+        return (struct lh_verdict){.limit = LH_LIMIT_SENDER, .confidence = LH_CONFIDENCE_HIGH};
+    if (evidence->loaded_rtt_ns > 1.2 * (double)evidence->path.rtt_ns + 50 * (double)LH_NS_PER_US)
+        return (struct lh_verdict){.limit = LH_LIMIT_LINK, .confidence = LH_CONFIDENCE_MEDIUM};
+    struct lh_verdict verdict = unknown_because("Less arrived than was asked for, and no queue built up.");
+    enum lh_limit other = lh_run_uc_loss(transfer) > 0.01 ? LH_LIMIT_LOSS : LH_LIMIT_SENDER;
+    verdict.candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(other);
+    return verdict;
+}
+
+struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence)
+{
+    const struct lh_transfer *transfer = &result->transfers[poster];
+    if (result->unreachable)
+        return (struct lh_verdict){.limit = LH_LIMIT_UNREACHABLE, .confidence = LH_CONFIDENCE_HIGH};
+    if (!lh_known(transfer->goodput_bps))
+        return unknown_because("No message completed.");
+    if (!transfer->steady)
+        return unknown_because("The run ended before it reached a steady rate: it needs five round trips or more.");
+    if (result->settings.uc)
+        return judge_uc(evidence, transfer);
+
+    struct lh_evidence judged = *evidence;
+    struct lh_verdict verdict = lh_judge_rates(&judged);
+    bool in_flight = verdict.limit == LH_LIMIT_NIC_WINDOW || verdict.limit == LH_LIMIT_SEND_QUEUE ||
+                     verdict.limit == LH_LIMIT_READ_DEPTH || verdict.limit == LH_LIMIT_TCP_WINDOW;
+    if (!(transfer->busy_fraction > 0.9) || !(in_flight || verdict.limit == LH_LIMIT_UNKNOWN)) {
+        *evidence = judged;
+        return verdict;
+    }
+    uint32_t others = in_flight ? lh_limit_bit(verdict.limit) : verdict.candidates & ~lh_limit_bit(LH_LIMIT_SENDER);
+    verdict = unknown_because("longhaul's own thread never had to wait, so it may be the limit: try --threads.");
+    verdict.candidates = lh_limit_bit(LH_LIMIT_SENDER) | (others ? others : lh_limit_bit(LH_LIMIT_LINK));
+    return verdict;
+}

@@ -1,0 +1,59 @@
+#include "tools/measure/measure.h"
+
+static const struct lh_field point_fields[] = {
+    {"size_bytes", "size"},   {"samples", "samples"}, {"rtt_ns.min", "min"},
+    {"rtt_ns.p50", "median"}, {"rtt_ns.mean", "mean"}, {"rtt_ns.stdev", "stdev"},
+    {"rtt_ns.p99", "p99"},    {"rtt_ns.p999", "p99.9"}, {"rtt_ns.max", "max"},
+    {0},
+};
+
+static const struct lh_field spike_fields[] = {
+    {"size_bytes", "size"}, {"at_ns", "at"}, {"rtt_ns", "round trip"}, {"matches", "matches"}, {0},
+};
+
+static const struct lh_field run_fields[] = {
+    {"unanswered_ns", "last message, unanswered for"},
+    {"settings.op", "operation"},
+    {"settings.mtu", "MTU"},
+    {"settings.ack_timeout_ns", "ACK timeout"},
+    {"settings.connected_by", "connected by"},
+    {"settings.ece.client.options", "ECE options here"},
+    {"settings.ece.server.options", "ECE options there"},
+    {"ends.client.device", "device here"},
+    {"ends.server.device", "device there"},
+    {0},
+};
+
+static const struct lh_series distribution_series[] = {
+    {"samples", LH_TRACE_BARS, "distribution", .x = "rtt_ns", .y = "samples"},
+    {0},
+};
+
+static const struct lh_series spike_series[] = {
+    {"spikes", LH_TRACE_MARKS, "spikes", .x = "at_ns", .y = "rtt_ns", .note = "matches"},
+    {"median", LH_TRACE_LEVEL, .y = "rtt_ns.p50"},
+    {0},
+};
+
+static const struct lh_block blocks[] = {
+    {LH_BLOCK_TABLE, "The whole round trip", "points", point_fields},
+    {LH_BLOCK_PLOT, "Distribution", .detail = true, .series = distribution_series, .x_label = "round trip",
+     .y_label = "samples", .log_x = true},
+    {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "time", .y_label = "round trip"},
+    {LH_BLOCK_TABLE, "Spikes", "spikes", spike_fields, .terminal_rows = 10},
+    {LH_BLOCK_FACTS, "The run", NULL, run_fields},
+    {LH_BLOCK_TABLE, "Counters that rose", "counters", lh_counter_fields, .terminal_rows = 10},
+    {0},
+};
+
+static const char *const by_size[] = {"size_bytes", NULL};
+
+static const struct lh_metric metrics[] = {
+    {"latency_min", "The shortest whole round trip", "rtt_ns.min", "points", by_size},
+    {"latency_median", "The median whole round trip", "rtt_ns.p50", "points", by_size},
+    {"latency_p99", "The 99th percentile of the whole round trip", "rtt_ns.p99", "points", by_size},
+    {"latency_max", "The longest whole round trip", "rtt_ns.max", "points", by_size},
+    {0},
+};
+
+const struct lh_view lh_lat_view = {blocks, metrics, NULL};

@@ -1,0 +1,144 @@
+#include "tools/measure/ssh.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/shell.h"
+#include "tools/cli/console.h"
+#include "tools/serve/serve.h"
+
+enum { NAP_MS = 50, SECRET_BYTES = 32, SSH_OWN_FAILURE = 255, SHELL_NOT_FOUND = 127 };
+#define LOGIN_NS (120 * LH_NS_PER_S) /* someone may be typing a password */
+#define LEAVING_NS (2 * LH_NS_PER_S)
+
+struct lh_ssh_server {
+    pid_t pid; /* or 0 */
+    int output;
+};
+
+/* The key goes through standard input, since anyone at either end can read a command line. */
+static bool make_key(int fd, struct lh_key *key, struct lh_error *err)
+{
+    uint8_t secret[SECRET_BYTES];
+    char text[2 * SECRET_BYTES + 1];
+    if (!lh_secret_fill(secret, sizeof(secret), err))
+        return false;
+    for (size_t i = 0; i < SECRET_BYTES; i++)
+        snprintf(text + 2 * i, 3, "%02x", secret[i]);
+    return lh_key_from_text(text, key, err) &&
+           (dprintf(fd, "%s\n", text) > 0 || lh_fail(err, NULL, "cannot pass the key to ssh: %s", strerror(errno)));
+}
+
+static bool spawn(struct lh_ssh_server *server, char *const words[], int input, int output, struct lh_error *err)
+{
+    posix_spawn_file_actions_t actions;
+    int cause = posix_spawn_file_actions_init(&actions);
+    if (cause == 0) {
+        cause = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+        cause = cause ? cause : posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        cause = cause ? cause : posix_spawnp(&server->pid, words[0], &actions, NULL, words, environ);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    return cause == 0 || lh_fail(err, "install an ssh client, or start `longhaul serve` at the far end yourself",
+                                 "cannot run ssh: %s", strerror(cause));
+}
+
+static bool start_ssh(struct lh_ssh_server *server, const char *destination, const char *program, uint32_t port,
+                      struct lh_key *key, struct lh_error *err)
+{
+    char host[512], command[sizeof(struct lh_shell_word) + 256];
+    snprintf(host, sizeof(host), "%s", destination);
+    /* Whoever can log in needs no caps. */
+    snprintf(command, sizeof(command),
+             "%s serve --once --quiet --wait 60s --port %u --key-file - --max-memory 0 --max-qps 0 --max-time 0 "
+             "--max-session 0",
+             lh_shell_word(program, "longhaul").text, port);
+    char *const words[] = {(char[]){"ssh"}, (char[]){"-T"}, (char[]){"--"}, host, command, NULL};
+
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    bool started = (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||
+                   lh_fail(err, "raise ulimit -n", "cannot make a pipe: %s", strerror(errno));
+    started = started && make_key(input[1], key, err) && spawn(server, words, input[0], output[1], err);
+    close(input[0]);
+    close(input[1]);
+    close(output[1]);
+    server->output = output[0];
+    return started;
+}
+
+/* Gives ssh a moment to end by itself. Returns its exit status, or -1. */
+static int reap(struct lh_ssh_server *server)
+{
+    int status = 0;
+    int64_t until_ns = lh_clock_now_ns() + LEAVING_NS;
+    while (waitpid(server->pid, &status, WNOHANG) == 0) {
+        if (lh_clock_now_ns() > until_ns)
+            kill(server->pid, lh_clock_now_ns() > until_ns + LEAVING_NS ? SIGKILL : SIGTERM);
+        poll(NULL, 0, NAP_MS);
+    }
+    server->pid = 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+static bool fail_ended(struct lh_ssh_server *server, const char *destination, struct lh_error *err)
+{
+    int status = reap(server);
+    if (status == SHELL_NOT_FOUND)
+        return lh_fail(err, "install it there, or give its path with --ssh-program", "longhaul was not found on %s",
+                       destination);
+    if (status == SSH_OWN_FAILURE)
+        return lh_fail(err, "see that plain ssh can log in there", "ssh could not reach %s", destination);
+    return lh_fail(err, "see its message above", "the server on %s ended before it listened", destination);
+}
+
+/* Login scripts may print anything first. */
+static bool await_listening(struct lh_ssh_server *server, const char *destination, struct lh_error *err)
+{
+    const char *sign = LH_LISTENING;
+    int64_t until_ns = lh_clock_now_ns() + LOGIN_NS;
+    for (size_t matched = 0; sign[matched];) {
+        if (lh_interrupted() || lh_clock_now_ns() > until_ns)
+            return lh_fail(err, "see that plain ssh can log in there", "gave up waiting for the server on %s", destination);
+        if (poll(&(struct pollfd){.fd = server->output, .events = POLLIN}, 1, NAP_MS) <= 0)
+            continue;
+        char letter;
+        if (read(server->output, &letter, 1) != 1)
+            return fail_ended(server, destination, err);
+        matched = letter == sign[matched] ? matched + 1 : letter == sign[0];
+    }
+    return true;
+}
+
+struct lh_ssh_server *lh_ssh_server_open(const char *destination, const char *program, uint32_t port, struct lh_key *key,
+                                         struct lh_error *err)
+{
+    struct lh_ssh_server *server = calloc(1, sizeof(*server));
+    if (!server) {
+        lh_fail_memory(err);
+        return NULL;
+    }
+    if (start_ssh(server, destination, program, port, key, err) && await_listening(server, destination, err))
+        return server;
+    lh_ssh_server_close(server);
+    return NULL;
+}
+
+void lh_ssh_server_close(struct lh_ssh_server *server)
+{
+    if (!server)
+        return;
+    if (server->pid)
+        reap(server);
+    if (server->output >= 0)
+        close(server->output);
+    free(server);
+}
