@@ -25,7 +25,7 @@ bool lh_client_prepare(struct lh_session *session, const struct lh_run_plan *pla
         return false;
 
     json_t *prepared = lh_far_end_await(&session->far, "prepared", patience_for(plan), NULL, err);
-    const struct lh_address *server = &session->facts.ends[LH_END_SERVER].port.address;
+    const struct lh_port_address *server = &session->facts.ends[LH_END_SERVER].port.address;
     bool connected = prepared && lh_groups_connect(prepared, session->crew, server, err);
     json_decref(prepared);
     if (!connected || lh_crew_establish(session->crew, session->far.channel.fd, err))

@@ -14,7 +14,7 @@ struct lh_far_end {
 };
 
 /* Takes over `port`, even if it fails. Do not move `far` afterwards. */
-bool lh_far_end_open_local(struct lh_far_end *far, struct lh_port *port, const struct lh_address *client,
+bool lh_far_end_open_local(struct lh_far_end *far, struct lh_port *port, const struct lh_port_address *client,
                            struct lh_error *err);
 void lh_far_end_close(struct lh_far_end *far);
 

@@ -17,9 +17,9 @@ const struct lh_member lh_error_members[] = {
 };
 
 const struct lh_member lh_address_members[] = {
-    {LH_MEMBER(struct lh_address, gid), LH_MEMBER_BYTES},
-    {LH_MEMBER(struct lh_address, ip), LH_MEMBER_BYTES},
-    {LH_MEMBER(struct lh_address, lid), LH_MEMBER_WHOLE, UINT16_MAX},
+    {LH_MEMBER(struct lh_port_address, gid), LH_MEMBER_BYTES},
+    {LH_MEMBER(struct lh_port_address, ip), LH_MEMBER_BYTES},
+    {LH_MEMBER(struct lh_port_address, lid), LH_MEMBER_WHOLE, UINT16_MAX},
     {0},
 };
 
@@ -249,7 +249,7 @@ json_t *lh_groups_write(const struct lh_crew *crew)
     return groups;
 }
 
-static bool connect_group(const json_t *described, struct lh_group *group, const struct lh_address *peer,
+static bool connect_group(const json_t *described, struct lh_group *group, const struct lh_port_address *peer,
                           struct lh_error *err)
 {
     const json_t *qps = json_object_get(described, "qps");
@@ -264,7 +264,7 @@ static bool connect_group(const json_t *described, struct lh_group *group, const
     return good;
 }
 
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_address *peer, struct lh_error *err)
+bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer, struct lh_error *err)
 {
     const json_t *groups = json_object_get(message, "groups");
     for (uint32_t i = 0; i < crew->count; i++)

@@ -24,7 +24,7 @@ extern const struct lh_member lh_error_members[];
 /* Fills `err` from such a message of the server's, and returns false. */
 bool lh_fail_as_server(struct lh_error *err, const json_t *message);
 
-/* "open": a struct lh_address, which is the client's for the whole session. */
+/* "open": a struct lh_port_address, which is the client's for the whole session. */
 extern const struct lh_member lh_address_members[];
 
 /* "opened". */
@@ -36,7 +36,7 @@ extern const struct lh_member lh_plan_members[];
 json_t *lh_groups_write(const struct lh_crew *crew);
 
 /* Connects each lane of `crew` to its group in the message. */
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_address *peer, struct lh_error *err);
+bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer, struct lh_error *err);
 
 /* "interval": a struct lh_interval. */
 extern const struct lh_member lh_interval_members[];

@@ -20,7 +20,7 @@ enum lh_responder_state {
 struct lh_responder {
     struct lh_port *port; /* borrowed */
     struct lh_caps caps;
-    struct lh_address peer;
+    struct lh_port_address peer;
     struct lh_outlet outlet;
     int cancel_fd; /* readable when the client has spoken; or -1 */
     bool proved;   /* the client is at `peer`; until then it gets no more than a ping's bytes for each packet */

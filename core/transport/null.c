@@ -40,7 +40,7 @@ static struct lh_group *open_group(struct lh_port *port, const struct lh_group_s
     return NULL;
 }
 
-static bool connect_group(struct lh_group *group, const struct lh_address *peer,
+static bool connect_group(struct lh_group *group, const struct lh_port_address *peer,
                           const struct lh_group_address *peer_group, struct lh_error *err)
 {
     (void)group, (void)peer, (void)peer_group, (void)err;

@@ -13,7 +13,7 @@
 #include "core/wire/path.h"
 #include "core/wire/status.h"
 
-struct lh_address {
+struct lh_port_address {
     uint8_t gid[16];
     uint8_t ip[16]; /* for rdma_cm; IPv4 is mapped into IPv6 */
     uint32_t lid;
@@ -24,7 +24,7 @@ struct lh_port_facts {
     char device[64];
     char driver[32]; /* "mlx5", "rxe", "siw", "sim" */
     uint32_t port, gid_index;
-    struct lh_address address;
+    struct lh_port_address address;
     enum lh_framing framing;
     double rate_bps; /* of the port; 0 if it has none, as on a software device */
     uint32_t mtu;    /* the port's active MTU */
@@ -108,7 +108,7 @@ struct lh_transport {
     void (*close_group)(struct lh_group *group);
 
     /* Joins QP n to QP n of the peer's group, and never waits for the peer. The passive end calls it first. */
-    bool (*connect)(struct lh_group *group, const struct lh_address *peer, const struct lh_group_address *peer_group,
+    bool (*connect)(struct lh_group *group, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
                     struct lh_error *err);
     /*
      * Waits for the handshakes that connect() began, and gives up when `cancel_fd` (if not -1) is readable. Both ends

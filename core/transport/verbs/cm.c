@@ -28,7 +28,7 @@ struct connection {
 
 struct lh_cm {
     struct lh_verbs_group *group;
-    struct lh_address peer;
+    struct lh_port_address peer;
     uint32_t peer_port;
     struct rdma_event_channel *channel;
     struct rdma_cm_id *listener;
@@ -50,7 +50,7 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
-static union socket_address socket_address(const struct lh_address *address, uint32_t port)
+static union socket_address socket_address(const struct lh_port_address *address, uint32_t port)
 {
     union socket_address out = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
     memcpy(&out.v6.sin6_addr, address->ip, sizeof(address->ip));
@@ -79,7 +79,7 @@ static bool listen_for_peer(struct lh_cm *cm, struct lh_error *err)
     return true;
 }
 
-bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_address *peer, const struct lh_group_address *peer_group,
+bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
                  struct lh_error *err)
 {
     uint32_t count = group->base.settings.qps;

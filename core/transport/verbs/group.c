@@ -201,7 +201,7 @@ bool lh_verbs_move_qp(struct lh_verbs_group *group, uint32_t qp, struct ibv_qp_a
     return true;
 }
 
-static struct ibv_ah_attr path_to(const struct lh_port_facts *own, const struct lh_address *peer)
+static struct ibv_ah_attr path_to(const struct lh_port_facts *own, const struct lh_port_address *peer)
 {
     struct ibv_ah_attr path = {
         .dlid = (uint16_t)peer->lid,
@@ -214,7 +214,7 @@ static struct ibv_ah_attr path_to(const struct lh_port_facts *own, const struct 
     return path;
 }
 
-static bool connect_qp(struct lh_verbs_group *group, uint32_t qp, const struct lh_address *peer,
+static bool connect_qp(struct lh_verbs_group *group, uint32_t qp, const struct lh_port_address *peer,
                        const struct lh_qp_address *peer_qp, struct lh_error *err)
 {
     int to_receive = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
@@ -231,7 +231,7 @@ static bool connect_qp(struct lh_verbs_group *group, uint32_t qp, const struct l
     return lh_verbs_move_qp(group, qp, &receive, to_receive, err) && lh_verbs_move_qp(group, qp, &send, to_send, err);
 }
 
-bool lh_verbs_connect(struct lh_group *base, const struct lh_address *peer, const struct lh_group_address *peer_group,
+bool lh_verbs_connect(struct lh_group *base, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
                       struct lh_error *err)
 {
     struct lh_verbs_group *group = lh_verbs_group_of(base);
