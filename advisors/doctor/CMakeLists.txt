@@ -1,1 +1,2 @@
-target_sources(lh_advisors PRIVATE pcie.c quick.c)
+target_sources(lh_advisors PRIVATE checks.c firmware.c mlxconfig.c pcie.c peer_checks.c port_checks.c quick.c survey.c
+                                   watch.c)

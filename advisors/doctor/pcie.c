@@ -65,14 +65,10 @@ static void explain(struct lh_finding *finding, const struct lh_pcie_link *link,
 
 static void advise_on_training(struct lh_finding *finding)
 {
-    static const char *const steps[] = {
-        "Power off and reseat the card and any riser, and check that the BIOS does not cap the slot.",
-        "If that fails, move the card to another slot.",
-        "If it is slow there too, try another card in the first slot.",
-        "If that card is slow as well, the fault is the board's: update its firmware, or replace it.",
-    };
-    for (size_t i = 0; i < LH_COUNT_OF(steps); i++)
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s", steps[i]);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "In this order, until the link is right: (1) power off and reseat the card and any riser; (2) "
+                      "move the card to another slot; (3) try another card in the first slot; (4) if that is slow too, "
+                      "suspect the board: its BIOS settings, its firmware, and then the board itself.");
 }
 
 static void advise(struct lh_finding *finding, const struct lh_pcie_link *link, enum cause cause, bool upstream)

@@ -24,7 +24,7 @@ enum lh_nic lh_doctor_nic(const struct lh_host_facts *facts)
     return lh_known(facts->pci_vendor) ? LH_NIC_OTHER : LH_NIC_UNKNOWN;
 }
 
-static double in_flight_bytes(const struct lh_host_facts *facts, const struct lh_host_need *need)
+double lh_doctor_in_flight_bytes(const struct lh_host_facts *facts, const struct lh_host_need *need)
 {
     double rate_bps = need->rate_bps > 0 ? need->rate_bps : facts->port_rate_bps;
     return rate_bps / 8 * lh_unless_zero(need->rtt_ns) / LH_NS_PER_S;
@@ -53,6 +53,14 @@ void lh_doctor_memlock(double memlock_bytes, double needed_bytes, const char *ho
     lh_remedy_line(remedy, "echo '* - memlock unlimited' | sudo tee /etc/security/limits.d/rdma.conf");
 }
 
+void lh_doctor_advise_node(struct lh_finding *finding, uint32_t node)
+{
+    lh_finding_number(finding, "numa_node", node);
+    struct lh_remedy *remedy =
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Run the program on the device's node.");
+    lh_remedy_line(remedy, "numactl --cpunodebind=%u --membind=%u PROGRAM", node, node);
+}
+
 static void check_numa(const struct lh_host_facts *facts, const char *subject, struct lh_findings *findings)
 {
     if (facts->numa_remote != 1)
@@ -62,10 +70,7 @@ static void check_numa(const struct lh_host_facts *facts, const char *subject, s
         lh_findings_add(findings, "numa", LH_SEVERITY_WARNING,
                         "The process may run on no CPU of NUMA node %u, where %s is.", node, subject);
     lh_finding_detail(finding, "Its data crosses the link between the sockets, which can lower the rate.");
-    lh_finding_number(finding, "numa_node", node);
-    struct lh_remedy *remedy =
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Run the program on the device's node.");
-    lh_remedy_line(remedy, "numactl --cpunodebind=%u --membind=%u PROGRAM", node, node);
+    lh_doctor_advise_node(finding, node);
 }
 
 static void check_netem(const struct lh_host_facts *facts, const char *subject, struct lh_findings *findings)
@@ -118,7 +123,7 @@ void lh_doctor_port_settings(const struct lh_host_facts *facts, const char *subj
 {
     check_numa(facts, subject, findings);
     check_netem(facts, subject, findings);
-    check_tcp(facts, subject, in_flight_bytes(facts, need), findings);
+    check_tcp(facts, subject, lh_doctor_in_flight_bytes(facts, need), findings);
 }
 
 void lh_doctor_quick(const struct lh_host_facts *facts, const char *host, const struct lh_host_need *need,
@@ -137,6 +142,6 @@ void lh_doctor_quick(const struct lh_host_facts *facts, const char *host, const 
     lh_doctor_pcie(subject, &link, facts->pcie_hops > 0, facts->port_rate_bps, findings);
     /* A run that has begun has its memory, so only a path that is known to need more is worth a word. */
     if (need->rate_bps > 0 && need->rtt_ns > 0)
-        lh_doctor_memlock(facts->memlock_bytes, in_flight_bytes(facts, need), host, findings);
+        lh_doctor_memlock(facts->memlock_bytes, lh_doctor_in_flight_bytes(facts, need), host, findings);
     lh_doctor_port_settings(facts, subject, need, findings);
 }

@@ -24,3 +24,7 @@ enum lh_nic lh_doctor_nic(const struct lh_host_facts *facts);
 void lh_doctor_memlock(double memlock_bytes, double needed_bytes, const char *host, struct lh_findings *findings);
 void lh_doctor_port_settings(const struct lh_host_facts *facts, const char *subject, const struct lh_host_need *need,
                              struct lh_findings *findings);
+void lh_doctor_advise_node(struct lh_finding *finding, uint32_t node);
+
+/* Rate x RTT, at the port's rate unless the path's is known. */
+double lh_doctor_in_flight_bytes(const struct lh_host_facts *facts, const struct lh_host_need *need);

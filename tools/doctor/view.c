@@ -1,0 +1,135 @@
+#include "tools/doctor/doctor.h"
+
+static const struct lh_field change_fields[] = {
+    {"subject", "of"}, {"what", "what"}, {"before", "before"}, {"now", "now"}, {"suspect", "suspect"}, {0},
+};
+
+static const struct lh_field counter_fields[] = {
+    {"device", "device"},
+    {"port", "port", true},
+    {"name", "counter"},
+    {"rise", "rise"},
+    {"per_second", "per second", true},
+    {"meaning", "meaning"},
+    {0},
+};
+
+static const struct lh_field port_fields[] = {
+    {"device", "device"},
+    {"port", "port"},
+    {"protocol", "protocol"},
+    {"state", "state"},
+    {"physical_state", "link", true},
+    {"rate_bps", "rate"},
+    {"mtu", "MTU"},
+    {"netdev", "netdev"},
+    {"netdev_mtu", "its MTU"},
+    {"netem", "netem", true},
+    {0},
+};
+
+static const struct lh_field device_fields[] = {
+    {"name", "device"},
+    {"driver", "driver"},
+    {"firmware", "firmware"},
+    {"board", "board", true},
+    {"numa_node", "NUMA"},
+    {"cpus", "CPUs", true},
+    {"pcie.address", "address", true},
+    {"pcie.generation", "PCIe gen"},
+    {"pcie.max_generation", "of"},
+    {"pcie.width", "lanes"},
+    {"pcie.max_width", "of"},
+    {"pcie.goodput_bps", "bus"},
+    {0},
+};
+
+static const struct lh_field bridge_fields[] = {
+    {"device", "device"}, {"address", "switch"}, {"generation", "PCIe gen"}, {"max_generation", "of"},
+    {"width", "lanes"},   {"max_width", "of"},   {"goodput_bps", "carries"}, {0},
+};
+
+static const struct lh_field limit_fields[] = {
+    {"device", "device"},
+    {"port", "port"},
+    {"max_qps", "QPs"},
+    {"max_depth", "depth"},
+    {"max_read_depth", "READs"},
+    {"max_size_bytes", "message"},
+    {"pause_rx", "pause rx"},
+    {"pause_tx", "tx"},
+    {"pfc_priority_mask", "PFC mask"},
+    {0},
+};
+
+static const struct lh_field gid_fields[] = {
+    {"device", "device"},
+    {"port", "port"},
+    {"index", "index"},
+    {"type", "type"},
+    {"address", "address"},
+    {"netdev", "netdev"},
+    {0},
+};
+
+static const struct lh_field peer_fields[] = {
+    {"name", "Peer"},
+    {"netdev", "Netdev"},
+    {"source", "Source address"},
+    {"routed", "Through a router"},
+    {"route_mtu", "Route's MTU"},
+    {"gid.device", "Device"},
+    {"gid.index", "GID index"},
+    {0},
+};
+
+static const struct lh_field firmware_fields[] = {
+    {"number", "NIC"},      {"device", "device", true}, {"type", "type", true},     {"setting", "setting"},
+    {"default", "default"}, {"running", "running"},     {"next_boot", "next boot"}, {0},
+};
+
+static const struct lh_field host_fields[] = {
+    {"name", "Name"},
+    {"kernel", "Kernel"},
+    {"sysfs", "Read from"},
+    {"memlock_unlimited", "Unlimited memlock"},
+    {"memlock_bytes", "Memlock limit"},
+    {"numa_nodes", "NUMA nodes"},
+    {"governor", "CPU governor"},
+    {"tcp_rmem_max_bytes", "Largest tcp_rmem", true},
+    {"tcp_wmem_max_bytes", "Largest tcp_wmem", true},
+    {"tcp_congestion_control", "TCP congestion control", true},
+    {0},
+};
+
+static const struct lh_block blocks[] = {
+    {LH_BLOCK_TABLE, "Changes", "changes", change_fields},
+    {LH_BLOCK_TABLE, "Counters that moved", "watch.counters", counter_fields},
+    {LH_BLOCK_FACTS, "Route", "peer", peer_fields},
+    {LH_BLOCK_TABLE, "Firmware settings", "firmware", firmware_fields},
+    {LH_BLOCK_TABLE, "Ports", "ports", port_fields},
+    {LH_BLOCK_TABLE, "Devices", "devices", device_fields},
+    {LH_BLOCK_TABLE, "PCIe links above them", "bridges", bridge_fields},
+    {LH_BLOCK_TABLE, "Limits and flow control", "limits", limit_fields},
+    {LH_BLOCK_TABLE, "GIDs", "gids", gid_fields, .terminal_rows = 24},
+    {LH_BLOCK_FACTS, "Host", "host", host_fields},
+    {0},
+};
+
+static const char *const of_device[] = {"name", NULL};
+static const char *const of_port[] = {"device", "port", NULL};
+static const char *const of_counter[] = {"device", "port", "name", NULL};
+
+static const struct lh_metric metrics[] = {
+    {"pcie_generation", "The generation at which the device's PCIe link trained", "pcie.generation", "devices",
+     of_device},
+    {"pcie_width", "The lanes of the device's PCIe link", "pcie.width", "devices", of_device},
+    {"pcie_goodput", "What the slowest PCIe link above the device carries", "pcie.goodput_bps", "devices", of_device},
+    {"port_active", "1 if the port is active", "active", "ports", of_port},
+    {"port_rate", "The port's rate", "rate_bps", "ports", of_port},
+    {"port_mtu", "The port's RDMA MTU", "mtu", "ports", of_port},
+    {"counter_rise", "How far a counter rose during --watch", "rise", "watch.counters", of_counter},
+    {0},
+};
+
+const struct lh_view lh_doctor_view = {.blocks = blocks, .metrics = metrics};
