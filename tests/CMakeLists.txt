@@ -70,3 +70,5 @@ foreach(source IN LISTS programs)
     lh_configure(${stem})
     target_link_libraries(${stem} PRIVATE lh_tools)
 endforeach()
+
+add_subdirectory(faults)

@@ -1,6 +1,5 @@
 #include "advisors/perftest/explain.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 #include "advisors/perftest/patterns.h"
 #include "advisors/perftest/reading.h"
 #include "advisors/rules/rules.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
@@ -41,14 +41,8 @@ static void report_no_result(const struct lh_perftest_output *output, struct lh_
                       "Paste the rest, or run again with -D 10 and -m 1024.");
 }
 
-LH_PRINTF(2, 3) static void add_words(struct lh_explanation *explanation, const char *format, ...)
-{
-    size_t used = strlen(explanation->next_command);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(explanation->next_command + used, sizeof explanation->next_command - used, format, args);
-    va_end(args);
-}
+#define add_words(explanation, ...)                                                                                    \
+    lh_append((explanation)->next_command, sizeof((explanation)->next_command), __VA_ARGS__)
 
 static void suggest(struct lh_explanation *explanation, const char *command, const char *purpose)
 {

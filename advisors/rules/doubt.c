@@ -1,10 +1,8 @@
 /* What can be said, and what to do next, when the evidence does not name one limit. */
-#include <stdio.h>
-#include <string.h>
-
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/fill.h"
 #include "advisors/rules/rule.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 
 struct name_list {
@@ -15,14 +13,11 @@ struct name_list {
 static struct name_list list_names(uint32_t limits)
 {
     struct name_list list = {""};
-    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
-        if (!(limits & lh_limit_bit(limit)))
-            continue;
-        limits &= ~lh_limit_bit(limit);
-        size_t length = strlen(list.text);
-        const char *separator = limits ? ", " : " and ";
-        snprintf(list.text + length, sizeof list.text - length, "%s%s", length ? separator : "", lh_limit_name(limit));
-    }
+    size_t count = (size_t)__builtin_popcount(limits);
+    size_t listed = 0;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (limits & lh_limit_bit(limit))
+            lh_append(list.text, sizeof list.text, "%s%s", lh_list_separator(listed++, count), lh_limit_name(limit));
     return list;
 }
 

@@ -4,6 +4,7 @@
 
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/nvidia.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/wire/overhead.h"
 
@@ -83,12 +84,8 @@ static struct phrase changes(const struct lh_evidence *before, const struct lh_p
         snprintf(parts[count++], sizeof *parts, "messages of %s", lh_format_size((double)after->size_bytes).text);
 
     struct phrase phrase = {""};
-    for (size_t i = 0, length = 0; i < count; i++)
-        length += (size_t)snprintf(phrase.text + length, sizeof phrase.text - length, "%s%s",
-                                   i == 0          ? ""
-                                   : i + 1 < count ? ", "
-                                                   : " and ",
-                                   parts[i]);
+    for (size_t i = 0; i < count; i++)
+        lh_append(phrase.text, sizeof phrase.text, "%s%s", lh_list_separator(i, count), parts[i]);
     return phrase;
 }
 
@@ -123,6 +120,14 @@ static void advise_way(const struct lh_case *c, const struct lh_evidence *comple
     lh_remedy_perftest_line(remedy, &way->plan, complete->host, complete->by_cm);
 }
 
+/* An application's own remedy stands in for the ways that are settings of the program. */
+static bool is_offered(const struct lh_case *c, const struct lh_way *way, bool only_more_qps)
+{
+    if (c->app != LH_APP_NONE)
+        return !only_more_qps && way->kind == LH_WAY_LARGER_WINDOW;
+    return !only_more_qps || way->kind == LH_WAY_MORE_QPS;
+}
+
 static void advise(const struct lh_case *c, bool only_more_qps, struct lh_finding *finding)
 {
     struct lh_evidence complete;
@@ -134,7 +139,7 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
     struct lh_way ways[LH_WAY_COUNT];
     size_t count = lh_ways_to_fill(&complete.path, &complete.workload, ways);
     for (size_t i = 0; i < count; i++)
-        if ((ways[i].plan.fills_link || i == 0) && (!only_more_qps || ways[i].kind == LH_WAY_MORE_QPS))
+        if ((ways[i].plan.fills_link || i == 0) && is_offered(c, &ways[i], only_more_qps))
             advise_way(c, &complete, &ways[i], finding);
     if (c->evidence->path.rate_bps == 0)
         lh_case_suggest_run(c, finding, "The path's own rate is not known yet. Find it, and the settings that fill it.",

@@ -1,10 +1,31 @@
 #include "tools/cli/document.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "core/base/numbers.h"
+
+static atomic_bool ran_out_of_memory; /* jansson's allocator is the whole process's */
+
+static void *watched_malloc(size_t size_bytes)
+{
+    void *memory = malloc(size_bytes);
+    if (!memory)
+        ran_out_of_memory = true;
+    return memory;
+}
+
+void lh_json_watch_memory(void)
+{
+    json_set_alloc_funcs(watched_malloc, free);
+}
+
+bool lh_json_ran_out_of_memory(void)
+{
+    return ran_out_of_memory;
+}
 
 json_t *lh_json_whole(double value)
 {

@@ -11,6 +11,10 @@
 
 enum { LH_SCHEMA = 1 };
 
+/* jansson can drop a key or part of a string in silence when memory runs out, so the program keeps its own watch. */
+void lh_json_watch_memory(void);
+bool lh_json_ran_out_of_memory(void);
+
 /* Rounded to a whole number, as rates, times and counts are. What is unknown gives null. */
 json_t *lh_json_whole(double value);
 

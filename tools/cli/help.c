@@ -1,7 +1,8 @@
 #include "tools/cli/help.h"
 
-#include <stdarg.h>
 #include <string.h>
+
+#include "core/base/append.h"
 
 enum { WIDTH = 80, HELP_COLUMN = 26 };
 
@@ -31,25 +32,16 @@ static void put_wrapped(FILE *out, const char *text, int indent)
     fputc('\n', out);
 }
 
-LH_PRINTF(2, 3) static void add(struct lh_option_help *help, const char *format, ...)
-{
-    size_t length = strlen(help->text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(help->text + length, sizeof help->text - length, format, args);
-    va_end(args);
-}
-
 struct lh_option_help lh_option_help(const struct lh_option *option)
 {
     struct lh_option_help help = {""};
-    add(&help, "%s", option->help);
+    lh_append(help.text, sizeof help.text, "%s", option->help);
     for (size_t i = 0; option->value && i < lh_option_choice_count(option); i++)
-        add(&help, "%s %s", i ? "," : ":", option->choices[i]);
+        lh_append(help.text, sizeof help.text, "%s %s", i ? "," : ":", option->choices[i]);
     if (option->alias)
-        add(&help, "; also --%s", option->alias);
+        lh_append(help.text, sizeof help.text, "; also --%s", option->alias);
     if (option->fallback)
-        add(&help, " (default %s)", option->fallback);
+        lh_append(help.text, sizeof help.text, " (default %s)", option->fallback);
     return help;
 }
 

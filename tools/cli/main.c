@@ -3,6 +3,7 @@
 
 #include "tools/cli/arguments.h"
 #include "tools/cli/console.h"
+#include "tools/cli/document.h"
 #include "tools/cli/help.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/publish.h"
@@ -39,6 +40,8 @@ static enum lh_exit run_call(struct lh_call *call)
         lh_catch_interrupts();
     enum lh_exit status = call->command->run(call, &err);
     lh_console_clear();
+    if (status != LH_EXIT_DONE && lh_json_ran_out_of_memory())
+        lh_fail_memory(&err);
 
     struct lh_error publishing = {0};
     bool published = !call->result || lh_publish(call, &publishing);
@@ -110,5 +113,6 @@ int main(int argc, char **argv)
     struct sigaction survive = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
     sigaction(SIGPIPE, &survive, NULL);
     sigaction(SIGXFSZ, &survive, NULL);
+    lh_json_watch_memory();
     return (int)run_program(argc - 1, argv + 1);
 }

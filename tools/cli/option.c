@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 
 bool lh_option_takes_value(const struct lh_option *option)
@@ -23,10 +24,8 @@ size_t lh_option_choice_count(const struct lh_option *option)
 static struct lh_option_value_name join_choices(const struct lh_option *option, const char *separator)
 {
     struct lh_option_value_name joined = {""};
-    for (size_t i = 0; i < lh_option_choice_count(option); i++) {
-        size_t length = strlen(joined.text);
-        snprintf(joined.text + length, sizeof joined.text - length, "%s%s", i ? separator : "", option->choices[i]);
-    }
+    for (size_t i = 0; i < lh_option_choice_count(option); i++)
+        lh_append(joined.text, sizeof joined.text, "%s%s", i ? separator : "", option->choices[i]);
     return joined;
 }
 

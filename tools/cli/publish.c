@@ -109,7 +109,7 @@ static bool write_form(const struct lh_call *call, enum form form, const char *p
     struct lh_output_file file;
     if (!lh_output_file_open(&file, path, err))
         return false;
-    if (render(file.stream, call, form, err))
+    if (render(file.stream, call, form, err) && (!lh_json_ran_out_of_memory() || lh_fail_memory(err)))
         return lh_output_file_commit(&file, err);
     lh_output_file_discard(&file);
     return false;
@@ -128,7 +128,7 @@ bool lh_publish(struct lh_call *call, struct lh_error *err)
 {
     if (!json_object_get(call->result, "schema"))
         call->result = lh_json_document(call->command->name, call->result, &call->findings);
-    if (!call->result)
+    if (!call->result || lh_json_ran_out_of_memory())
         return lh_fail_memory(err);
 
     const struct lh_output_settings *output = &call->output;
