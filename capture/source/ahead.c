@@ -7,13 +7,14 @@
 
 #include "capture/source/thread.h"
 #include "core/base/clock.h"
+#include "core/base/numbers.h"
 
 #define PATIENCE_NS (100 * LH_NS_PER_MS)
 
 struct lh_ahead {
     lh_ahead_fill *fill;
     void *context;
-    uint8_t *memory;
+    uint8_t *memory, *first_slot;
     size_t slot_bytes, slots;
     bool threaded;
     pthread_t thread;
@@ -27,7 +28,7 @@ struct lh_ahead {
 
 static void *slot_at(const struct lh_ahead *ahead, uint64_t number)
 {
-    return ahead->memory + number % ahead->slots * ahead->slot_bytes;
+    return ahead->first_slot + number % ahead->slots * ahead->slot_bytes;
 }
 
 /* Waking a thread costs as much as filling a small slot, so whichever side sleeps is left to sleep until half of the
@@ -59,7 +60,8 @@ struct lh_ahead *lh_ahead_open(lh_ahead_fill *fill, void *context, size_t slot_b
                                struct lh_error *err)
 {
     struct lh_ahead *ahead = malloc(sizeof *ahead);
-    uint8_t *memory = calloc(slots, slot_bytes);
+    slot_bytes = lh_divide_up(slot_bytes, LH_SLOT_ALIGNMENT) * LH_SLOT_ALIGNMENT;
+    uint8_t *memory = calloc(1, slots * slot_bytes + LH_SLOT_ALIGNMENT); /* unlike memset(), it touches no page */
     if (!ahead || !memory) {
         free(memory);
         free(ahead);
@@ -70,6 +72,7 @@ struct lh_ahead *lh_ahead_open(lh_ahead_fill *fill, void *context, size_t slot_b
         .fill = fill,
         .context = context,
         .memory = memory,
+        .first_slot = memory + LH_SLOT_ALIGNMENT - (uintptr_t)memory % LH_SLOT_ALIGNMENT,
         .slot_bytes = slot_bytes,
         .slots = slots,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -92,8 +95,8 @@ static void wait_for_fill(struct lh_ahead *ahead)
 void *lh_ahead_next(struct lh_ahead *ahead)
 {
     if (!ahead->threaded) {
-        ahead->fill(ahead->context, ahead->memory);
-        return ahead->memory;
+        ahead->fill(ahead->context, ahead->first_slot);
+        return ahead->first_slot;
     }
     pthread_mutex_lock(&ahead->lock);
     ahead->returned = ahead->taken;

@@ -7,6 +7,8 @@
 
 struct lh_ahead;
 
+enum { LH_SLOT_ALIGNMENT = 64 }; /* a cache line */
+
 /* Fills one slot, which is zeroed before its first use. Returns false if that was the last. */
 typedef bool lh_ahead_fill(void *context, void *slot);
 

@@ -177,12 +177,12 @@ enum lh_feed_state lh_file_read(struct lh_file *file, struct lh_run *run, struct
 
 uint64_t lh_file_size(const struct lh_file *file)
 {
-    return file->stream.input.size_bytes;
+    return file->stream.size_bytes;
 }
 
 uint64_t lh_file_position(const struct lh_file *file)
 {
-    return lh_stream_position(&file->stream);
+    return file->stream.position;
 }
 
 void lh_file_close(struct lh_file *file)

@@ -70,13 +70,3 @@ static inline const uint8_t *lh_parser_need(struct lh_parser *parser, size_t cou
         parser->state = stream->window.left == 0 ? LH_PARSE_ENDED : LH_PARSE_CUT;
     return p;
 }
-
-/* Each record's place depends on the length of the one before, so a parser would wait for every cache miss in turn. */
-static inline void lh_parser_prefetch(struct lh_cursor in)
-{
-    enum { AHEAD_BYTES = 1024, LINE_BYTES = 64 };
-    if (in.left > AHEAD_BYTES + LINE_BYTES) {
-        __builtin_prefetch(in.at + AHEAD_BYTES);
-        __builtin_prefetch(in.at + AHEAD_BYTES + LINE_BYTES);
-    }
-}

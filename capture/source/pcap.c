@@ -63,7 +63,6 @@ static size_t parse_plain_records(struct lh_parser *parser, struct lh_record *re
     struct lh_cursor in = parser->stream->window;
     size_t count = 0;
     for (const uint8_t *p; count < most && (p = lh_cursor_peek(&in, RECORD_HEADER_BYTES)); count++) {
-        lh_parser_prefetch(in);
         uint32_t kept_bytes = lh_parser_u32(&fixed, p + 8);
         if (kept_bytes == 0 || kept_bytes > LH_RECORD_MAX_BYTES ||
             !lh_cursor_take(&in, (size_t)fixed.pcap.header_bytes + kept_bytes))
