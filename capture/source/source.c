@@ -37,7 +37,7 @@ struct decoder {
 struct lh_source {
     struct decoder decoder;
     struct lh_ahead *ahead;
-    const struct lh_progress *progress;
+    struct lh_source_options options;
     int64_t report_due_ns;
     bool stopped;
     enum lh_feed_state state; /* this and the rest are from the latest slot */
@@ -142,7 +142,7 @@ struct lh_source *lh_source_open(struct lh_feed *feed, const struct lh_source_op
         return NULL;
     }
     source->decoder.feed = feed;
-    source->progress = options->progress;
+    source->options = *options;
     source->fraction = feed->fraction;
     size_t slots = lh_source_may_thread(options) ? BATCHES_AHEAD : 1;
     source->ahead = lh_ahead_open(fill_slot, &source->decoder, sizeof(struct slot), slots, err);
@@ -166,17 +166,28 @@ static void report_progress(struct lh_source *source)
     char status[192];
     snprintf(status, sizeof status, "%s packets, %s RDMA%s", lh_format_count((double)totals->packets).text,
              lh_format_count((double)totals->rdma_packets).text, dropped);
-    if (!lh_progress_report(source->progress, source->fraction, status)) {
+    if (!lh_progress_report(source->options.progress, source->fraction, status)) {
         source->stopped = true;
         atomic_store(&source->decoder.feed->stop, true);
     }
+}
+
+static struct lh_batch within_span(const struct slot *slot, const struct lh_source_options *options)
+{
+    const struct lh_packet *first = slot->packets;
+    const struct lh_packet *end = first + slot->count;
+    while (first < end && first->time_ns - slot->totals.first_ns < options->from_ns)
+        first++;
+    while (first < end && options->to_ns != 0 && end[-1].time_ns - slot->totals.first_ns > options->to_ns)
+        end--;
+    return (struct lh_batch){first, (size_t)(end - first)};
 }
 
 bool lh_source_next(struct lh_source *source, struct lh_batch *batch, struct lh_error *err)
 {
     *batch = (struct lh_batch){0};
     while (batch->count == 0 && source->state == LH_FEED_GOING) {
-        if (source->progress && !source->stopped)
+        if (source->options.progress && !source->stopped)
             report_progress(source);
         const struct slot *slot = lh_ahead_next(source->ahead);
         if (!slot)
@@ -185,7 +196,7 @@ bool lh_source_next(struct lh_source *source, struct lh_batch *batch, struct lh_
         source->fraction = slot->fraction;
         source->totals = slot->totals;
         source->totals.stopped = source->stopped;
-        *batch = (struct lh_batch){slot->packets, slot->count};
+        *batch = within_span(slot, &source->options);
     }
     if (batch->count > 0 || source->state != LH_FEED_FAILED)
         return true;

@@ -14,6 +14,9 @@ enum { LH_FILES_MAX = UINT16_MAX };
 struct lh_source_options {
     uint32_t threads;                   /* 0: as many as help; 1: only the caller's. The packets are the same. */
     const struct lh_progress *progress; /* may be NULL; called from lh_source_next(), and may end the capture */
+
+    /* Only packets in this span, counted from the first frame, are given; the totals are still those of all. */
+    int64_t from_ns, to_ns; /* both included; a `to_ns` of 0 is the end */
 };
 
 struct lh_batch {

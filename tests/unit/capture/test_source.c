@@ -101,6 +101,16 @@ TEST(a_rotated_set_in_any_order_needs_few_descriptors)
     reading_free(&got);
 }
 
+TEST(a_span_leaves_out_the_packets_around_it)
+{
+    struct bytes file = pcap_of(START_NS, 10, 10000);
+    const struct lh_source_options span = {.from_ns = 30000, .to_ns = 50005};
+    struct reading got = read_source(lh_source_open_memory(file.at, file.count, &span, &(struct lh_error){0}));
+    assert_true(got.count == 2001 && got.packets[0].bth.psn == 3000 && got.totals.packets == 10000);
+    reading_free(&got);
+    bytes_free(&file);
+}
+
 TEST(a_bad_path_is_refused_before_anything_is_read)
 {
     const char *good = saved(pcap_of(START_NS, 1, 1));
@@ -212,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_wild_stamp_is_caught_wherever_a_read_ends),
         cmocka_unit_test(files_that_overlap_are_merged_by_time),
         cmocka_unit_test(a_rotated_set_in_any_order_needs_few_descriptors),
+        cmocka_unit_test(a_span_leaves_out_the_packets_around_it),
         cmocka_unit_test(a_bad_path_is_refused_before_anything_is_read),
         cmocka_unit_test(a_file_may_shrink_or_grow_while_it_is_read),
         cmocka_unit_test(a_pipe_that_falls_silent_can_be_stopped_and_loses_nothing),
