@@ -10,7 +10,12 @@ const char *const lh_finding_ids[] = {
     "ecn", "stall", "path-mtu", "connection-rejected", "larger-mtu", "link-credits",
     /* A capture's own faults */
     "capture-loss", "capture-duplicates", "capture-truncated", "one-direction", "no-rdma",
-    /* Runs */
-    "size-dip", "unsteady", "run-failed",
+    /* Runs and replays */
+    "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "prediction", "no-prediction",
+    /* perftest's output */
+    "result", "no-result", "latency-tail", "latency-step", "short-run", "short-timeout", "cpu-frequency",
+    "unread-lines", "unit-mismatch", "unit-unknown",
     /* Hosts */
-    "port-down", "memlock", "gid", "numa", NULL};
+    "no-device", "port-down", "port-rate", "verbs", "gid", "peer", "mtu", "pcie-slot", "memlock", "numa", "governor",
+    "netem", "tcp-buffers", "flow-control", "device-limit", "changed", "resends", "credit-wait", "port-errors",
+    "firmware-window", "firmware-pending", "firmware-unknown", "adaptive-timer", NULL};
