@@ -53,11 +53,11 @@ uint16_t lh_sim_link_type(const struct lh_sim_path *sim_path)
     return is_infiniband(sim_path->path.framing) ? LINKTYPE_ERF : LINKTYPE_ETHERNET;
 }
 
-struct lh_address lh_sim_address(enum lh_framing framing, bool server)
+struct lh_port_address lh_sim_address(enum lh_framing framing, bool server)
 {
-    struct lh_address address = {.gid = {0x20, 0x01, 0x0d, 0xb8}};
+    struct lh_port_address address = {.gid = {0x20, 0x01, 0x0d, 0xb8}};
     if (framing == LH_FRAMING_ROCE2 || framing == LH_FRAMING_ROCE2_VLAN)
-        address = (struct lh_address){.gid = {[10] = 0xff, 0xff, 192, 0, 2}};
+        address = (struct lh_port_address){.gid = {[10] = 0xff, 0xff, 192, 0, 2}};
     address.gid[sizeof address.gid - 1] = 1 + server;
     address.lid = is_infiniband(framing) ? 1U + server : 0;
     memcpy(address.ip, address.gid, sizeof address.ip);
@@ -86,7 +86,7 @@ static void put_zeros(struct frame *frame, size_t count)
 static void put_addresses(struct frame *frame, size_t count)
 {
     for (int end = 0; end < 2; end++) {
-        struct lh_address address = lh_sim_address(frame->framing, frame->sighting->from_server != end);
+        struct lh_port_address address = lh_sim_address(frame->framing, frame->sighting->from_server != end);
         memcpy(frame->bytes + frame->length, address.gid + sizeof address.gid - count, count);
         frame->length += count;
     }

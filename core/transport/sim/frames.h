@@ -9,4 +9,4 @@ void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_t
                        const struct lh_sim_sighting *sighting, int64_t time_ns);
 
 /* The address of one end, from the ranges that are set aside for documentation. */
-struct lh_address lh_sim_address(enum lh_framing framing, bool server);
+struct lh_port_address lh_sim_address(enum lh_framing framing, bool server);

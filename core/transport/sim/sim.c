@@ -10,7 +10,7 @@
 #include "core/transport/sim/responder.h"
 #include "core/wire/psn.h"
 
-enum { MAX_QPS = 1 << 17, MAX_COMPLETIONS = 1 << 30 };
+enum { MAX_QPS = 1 << 17, MAX_COMPLETIONS = 1 << 30, MAX_POSTED = 1 << 26 };
 
 /* As mlx5 names them. */
 static const char *const counter_names[LH_SIM_COUNTERS] = {
@@ -86,6 +86,12 @@ static void open_qp(struct lh_sim_group *group, uint32_t index)
 static struct lh_group *open_group(struct lh_port *port, const struct lh_group_settings *settings, struct lh_error *err)
 {
     struct lh_sim_network *network = network_of(port);
+    if ((uint64_t)settings->qps * settings->depth > MAX_POSTED) {
+        lh_error_set(err, "lower --qps or --depth, and raise --size instead",
+                     "%u QPs of depth %u are more than the %d messages that a simulated NIC holds", settings->qps,
+                     settings->depth, MAX_POSTED);
+        return NULL;
+    }
     struct lh_sim_group *group = calloc(1, sizeof *group);
     if (!group) {
         (void)lh_fail_memory(err);
@@ -105,7 +111,7 @@ static struct lh_group *open_group(struct lh_port *port, const struct lh_group_s
     return NULL;
 }
 
-static bool connect_group(struct lh_group *group, const struct lh_address *peer,
+static bool connect_group(struct lh_group *group, const struct lh_port_address *peer,
                           const struct lh_group_address *peer_group, struct lh_error *err)
 {
     (void)peer;

@@ -1,0 +1,64 @@
+#include "advisors/replay/steps.h"
+
+#include "core/base/numbers.h"
+
+const char *lh_step_name(const struct lh_step *step)
+{
+    static const char *const names[] = {
+        [LH_EVENT_BURST] = "burst", [LH_EVENT_WAIT] = "wait",       [LH_EVENT_ACK] = "ack",
+        [LH_EVENT_NAK] = "nak",     [LH_EVENT_RNR_NAK] = "rnr-nak", [LH_EVENT_RESEND] = "resend",
+    };
+    return step->event.kind == LH_EVENT_WAIT && step->event.stall ? "stall" : names[step->event.kind];
+}
+
+static void take(struct lh_stepper *stepper, const struct lh_step *step)
+{
+    const struct lh_event *event = &step->event;
+    stepper->steps++;
+    stepper->waits += event->kind == LH_EVENT_WAIT;
+    stepper->stalls += event->kind == LH_EVENT_WAIT && event->stall;
+    stepper->resent_packets += event->kind == LH_EVENT_RESEND ? event->packets : 0;
+    stepper->take(stepper->context, step);
+}
+
+void lh_stepper_flush(struct lh_stepper *stepper)
+{
+    for (size_t i = 0; i < LH_COUNT_OF(stepper->open); i++) {
+        if (stepper->open[i].events > 0)
+            take(stepper, &stepper->open[i]);
+        stepper->open[i].events = 0;
+    }
+}
+
+static void join(struct lh_step *step, const struct lh_event *event)
+{
+    step->events++;
+    step->event.end_ns = event->end_ns;
+    step->event.last_frame = event->last_frame;
+    step->event.packets += event->packets;
+    step->event.in_flight = event->in_flight;
+    step->event.rtt_ns = fmin(step->event.rtt_ns, event->rtt_ns);
+}
+
+void lh_stepper_hear(void *stepper, const struct lh_event *event)
+{
+    struct lh_stepper *self = stepper;
+    struct lh_step step = {*event, 1};
+    step.event.start_ns -= self->origin_ns;
+    step.event.end_ns -= self->origin_ns;
+    if (step.event.end_ns < self->from_ns || step.event.start_ns > self->to_ns)
+        return;
+
+    bool folds = self->longest_ns > 0 && (event->kind == LH_EVENT_BURST || event->kind == LH_EVENT_ACK);
+    if (!folds || step.event.end_ns - self->open[0].event.start_ns > self->longest_ns)
+        lh_stepper_flush(self);
+    if (!folds) {
+        take(self, &step);
+        return;
+    }
+    struct lh_step *open = &self->open[self->open[0].events > 0 && self->open[0].event.kind != event->kind];
+    if (open->events > 0)
+        join(open, &step.event);
+    else
+        *open = step;
+}

@@ -1,0 +1,138 @@
+#include "advisors/replay/what_if.h"
+
+#include "advisors/replay/simulate.h"
+#include "bdp/model.h"
+#include "core/base/numbers.h"
+#include "core/base/units.h"
+
+/* A fit that is further off than this has missed something, and would carry the mistake into a prediction. */
+#define WORST_FIT 0.25
+#define ALIKE 0.05
+#define MOST_PACKETS 4e9
+
+#define CHANGE(member, from) ((member) = (from) != 0 ? (from) : (member))
+
+static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_changes *changes)
+{
+    struct lh_path *path = &scenario.path.path;
+    CHANGE(scenario.workload.qps, changes->workload.qps);
+    CHANGE(scenario.workload.depth, changes->workload.depth);
+    CHANGE(scenario.workload.read_depth, changes->workload.read_depth);
+    CHANGE(scenario.workload.size_bytes, changes->workload.size_bytes);
+    CHANGE(path->rate_bps, changes->path.rate_bps);
+    CHANGE(path->rtt_ns, changes->path.rtt_ns);
+    CHANGE(path->mtu, changes->path.mtu);
+    CHANGE(path->window_packets, changes->path.window_packets);
+    if (lh_known(changes->path.loss))
+        path->loss = changes->path.loss;
+
+    struct lh_sim_path fitted = scenario.path;
+    scenario.path = lh_sim_path_of(&fitted.path);
+    scenario.path.max_read_depth = fitted.max_read_depth;
+    scenario.path.adaptive_ns = fitted.adaptive_ns;
+    scenario.path.reorder = fitted.reorder;
+    scenario.path.pause = fitted.pause;
+    return scenario;
+}
+
+/* The model knows the whole path, but not the troubles: if the simulated rate is well below its own, one of them binds. */
+static enum lh_limit limit_of(const struct lh_outcome *outcome, const struct lh_prediction *model)
+{
+    const struct lh_sim_path *path = &outcome->scenario.path;
+    double offered_bps = outcome->scenario.offered_bps;
+    if (offered_bps > 0 && offered_bps < model->goodput_bps)
+        return LH_LIMIT_SENDER;
+    if (outcome->goodput_bps >= 0.85 * model->goodput_bps)
+        return model->limit;
+    if (path->pause > 0)
+        return LH_LIMIT_PAUSE;
+    if (path->reorder > path->path.loss)
+        return LH_LIMIT_REORDERING;
+    if (path->adaptive_ns > 0 && path->adaptive_ns < path->path.rtt_ns)
+        return LH_LIMIT_EARLY_RESEND;
+    return path->path.loss > 0 ? LH_LIMIT_LOSS : model->limit;
+}
+
+static bool simulate(const struct lh_scenario *scenario, const struct lh_progress *progress, struct lh_outcome *outcome,
+                     struct lh_error *err)
+{
+    struct lh_prediction model = lh_model_predict(&scenario->path.path, &scenario->workload);
+    double expected_bps = fmin(model.goodput_bps, lh_unless_zero(scenario->offered_bps));
+    struct lh_simulation simulation = {
+        .path = scenario->path,
+        .settings = {.workload = scenario->workload,
+                     .mtu = scenario->path.path.mtu,
+                     .duration_ns = lh_simulation_length_ns(&scenario->path, &scenario->workload, expected_bps),
+                     .rate_limit_bps = scenario->offered_bps},
+        .progress = progress,
+    };
+    double payload_bytes = (double)LH_MIN(scenario->path.path.mtu, scenario->workload.size_bytes);
+    double packets = expected_bps * (double)simulation.settings.duration_ns / 8e9 / payload_bytes;
+    if (packets > MOST_PACKETS)
+        return lh_fail(err, "calculate it with longhaul bdp", "that would take %s packets to simulate, and the limit is %s",
+                       lh_format_count(packets).text, lh_format_count(MOST_PACKETS).text);
+    struct lh_simulated simulated;
+    if (!lh_simulate(&simulation, &simulated, err)) {
+        lh_error_prefix(err, "in the simulation");
+        return false;
+    }
+    *outcome = (struct lh_outcome){*scenario, simulated.evidence.goodput_bps, expected_bps, model.in_flight_packets};
+    outcome->limit = limit_of(outcome, &model);
+    return true;
+}
+
+static void choose(struct lh_what_if *what_if, bool favoured)
+{
+    struct lh_outcome *predicted = what_if->predicted;
+    if (what_if->count < 2)
+        return;
+    what_if->undecided = !favoured && predicted[0].limit != predicted[1].limit;
+    if (fabs(predicted[1].goodput_bps / predicted[0].goodput_bps - 1) <= ALIKE) {
+        what_if->count = 1;
+    } else if (!favoured) {
+        struct lh_outcome first = predicted[0];
+        bool swap = predicted[1].goodput_bps < first.goodput_bps;
+        predicted[0] = swap ? predicted[1] : first;
+        predicted[1] = swap ? first : predicted[1];
+        what_if->undecided = true;
+    }
+}
+
+bool lh_what_if(const struct lh_evidence *evidence, const struct lh_verdict *verdict, double burst_bps,
+                const struct lh_changes *changes, const struct lh_progress *progress, struct lh_what_if *what_if,
+                struct lh_error *err)
+{
+    *what_if = (struct lh_what_if){.observed_bps = evidence->goodput_bps, .unchanged.goodput_bps = LH_UNKNOWN};
+    struct lh_fit *fit = &what_if->fit;
+    if (!lh_fit(evidence, verdict, burst_bps, fit, &what_if->refusal))
+        return true;
+    if (!simulate(&fit->scenarios[0], progress, &what_if->unchanged, err))
+        return false;
+    if (!(fabs(lh_fit_error(what_if)) <= WORST_FIT)) {
+        lh_error_set(&what_if->refusal, "choose a steady part with --from and --to, or one flow with --flow",
+                     "the fit gives %s where the capture has %s, so it misses something",
+                     lh_format_rate(what_if->unchanged.goodput_bps).text, lh_format_rate(what_if->observed_bps).text);
+        return true;
+    }
+    for (; what_if->count < fit->count; what_if->count++) {
+        struct lh_scenario scenario = changed(fit->scenarios[what_if->count], changes);
+        if (!simulate(&scenario, progress, &what_if->predicted[what_if->count], err))
+            return false;
+    }
+    choose(what_if, verdict->limit == fit->scenarios[0].ceiling);
+    return true;
+}
+
+bool lh_assumption_stands(const struct lh_what_if *what_if, const struct lh_changes *changes, enum lh_setting setting)
+{
+    const bool replaced[LH_SETTING_COUNT] = {
+        [LH_SETTING_RATE] = changes->path.rate_bps > 0,
+        [LH_SETTING_WINDOW] = changes->path.window_packets > 0,
+        [LH_SETTING_DEPTH] = changes->workload.depth > 0,
+        [LH_SETTING_READ_DEPTH] = changes->workload.read_depth > 0,
+        [LH_SETTING_ACK_EVERY] = changes->workload.size_bytes == 0 && changes->path.mtu == 0, /* no longer messages */
+        [LH_SETTING_MTU] = changes->path.mtu > 0,
+        [LH_SETTING_LOSS] = changes->path.loss == 0,
+    };
+    return what_if->fit.assumed[setting][0] != '\0' && !replaced[setting];
+}
