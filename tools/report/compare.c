@@ -166,6 +166,6 @@ const struct lh_command lh_command_compare = {
             {"longhaul compare monday.json today.json --fail-on warning", "Exit 3 if something new has gone wrong"},
             {0},
         },
-    .view = &(const struct lh_view){blocks, metrics, .rate_key = "results.1.goodput_bps"},
+    .view = &(const struct lh_view){blocks, metrics, .rate_key = "results.1.goodput_bps", .no_verdict = true},
     .run = run,
 };

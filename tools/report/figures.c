@@ -94,9 +94,10 @@ static json_t *add_facts(json_t *rows, const json_t *before, const json_t *after
 {
     for (const struct lh_field *field = block->fields; field->key; field++) {
         struct lh_phrase key = join(block->at, ".", field->key);
+        struct lh_phrase name = join(block->at ? block->title : NULL, ": ", lh_field_label(field));
         json_t *was = plain_at(before, key.text), *is = plain_at(after, key.text);
         if (!read_alike(key.text, was, is) && !is_listed(rows, key.text, was, is))
-            rows = lh_json_append(rows, pair(key.text, join(block->title, ": ", lh_field_label(field)).text, was, is));
+            rows = lh_json_append(rows, pair(key.text, name.text, was, is));
     }
     return rows;
 }

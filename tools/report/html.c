@@ -10,11 +10,12 @@
 
 extern const char lh_report_css[], lh_report_js[];
 
-enum { PAGE_MAX_BYTES = 1900000, ROWS_AT_FIRST = 1024, POINTS_PER_ROW = 16, ROWS_UNFOLDED = 16 };
+enum { PAGE_MAX_BYTES = 1900000, ROWS_AT_FIRST = 1024, POINTS_PER_ROW = 16, ROWS_UNFOLDED = 16, ROWS_UNBOXED = 40 };
 
 struct page {
     FILE *out;
     const json_t *document;
+    struct lh_headline headline;
     size_t most_rows; /* of any list; it is halved until the page is small enough */
 };
 
@@ -91,38 +92,56 @@ static void put_badge(FILE *out, const json_t *finding)
     lh_markup_element(out, "span", classes[lh_value_severity(finding)], lh_value_text(finding, "id"));
 }
 
-static void put_verdict(const struct page *page, const json_t *verdict)
+/* The host or the files that the result is about. */
+static struct lh_phrase subject_of(const json_t *document)
+{
+    static const char *const paths[] = {"host", "host.name", "file", "capture.files", "capture.file"};
+    for (size_t i = 0; i < LH_COUNT_OF(paths); i++)
+        if (lh_value_text(document, paths[i]) || lh_value_text(lh_value_at(document, paths[i]), "0"))
+            return lh_phrase_value(document, NULL, paths[i]);
+    return (struct lh_phrase){""};
+}
+
+static void put_verdict(const struct page *page)
 {
     FILE *out = page->out;
+    const struct lh_headline *headline = &page->headline;
     fputs("<header><p class=\"origin\"><b>longhaul ", out);
     lh_markup_text(out, lh_value_text(page->document, "command"));
     fputs("</b>", out);
-    put_badge(out, verdict);
+    lh_markup_element(out, "span", NULL, subject_of(page->document).text);
+    put_badge(out, headline->verdict);
+    if (headline->confidence) {
+        fputs("<span class=\"mark\">", out);
+        lh_markup_text(out, headline->confidence);
+        fputs(" confidence</span>", out);
+    }
     lh_markup_element(out, "time", NULL, lh_value_text(page->document, "time"));
     fputs("</p>\n", out);
     lh_markup_element(out, "p", "simulated", lh_value_simulated(page->document) ? LH_SIMULATED_NOTICE : NULL);
-    struct lh_headline headline = lh_value_headline(page->document);
-    lh_markup_element(out, "h1", NULL, headline.summary);
-    lh_markup_element(out, "p", "claim", headline.claim);
-    put_finding(page, verdict);
+    lh_markup_element(out, "h1", NULL, headline->summary);
+    lh_markup_element(out, "p", "claim", headline->claim);
+    put_finding(page, headline->verdict);
     fputs("</header>\n", out);
 }
 
-static void put_lesser_findings(const struct page *page, const json_t *findings)
+static void put_lesser_findings(const struct page *page)
 {
-    if (json_array_size(findings) < 2)
+    size_t position = 0;
+    const json_t *finding = lh_value_next_finding(page->document, page->headline.verdict, &position);
+    if (!finding)
         return;
-    fputs("<section><h2>Also found</h2>\n", page->out);
-    for (size_t i = 1; i < rows_shown(page, findings); i++) {
-        const json_t *finding = json_array_get(findings, i);
+    fprintf(page->out, "<section><h2>%s</h2>\n", page->headline.verdict ? "Also found" : "Newly found");
+    for (size_t shown = page->headline.verdict != NULL; finding && shown < page->most_rows; shown++) {
         fputs("<details class=\"finding\"><summary>", page->out);
         put_badge(page->out, finding);
         lh_markup_element(page->out, "span", NULL, lh_value_text(finding, "summary"));
         fputs("</summary>", page->out);
         put_finding(page, finding);
         fputs("</details>\n", page->out);
+        finding = lh_value_next_finding(page->document, page->headline.verdict, &position);
     }
-    put_rest(page, findings);
+    put_rest(page, lh_value_at(page->document, "findings"));
     fputs("</section>\n", page->out);
 }
 
@@ -134,7 +153,7 @@ static void put_facts(FILE *out, const json_t *object, const struct lh_block *bl
             continue;
         fputs("<div>", out);
         lh_markup_element(out, "dt", NULL, lh_field_label(field));
-        lh_markup_element(out, "dd", NULL, lh_phrase_field(object, block, field).text);
+        lh_markup_element(out, "dd", field->command ? "command" : NULL, lh_phrase_field(object, block, field).text);
         fputs("</div>", out);
     }
     fputs("</dl>", out);
@@ -193,7 +212,7 @@ static void put_table(const struct page *page, const json_t *rows, const struct 
     if (folded)
         fprintf(page->out, "<details class=\"rows\"><summary>%s rows</summary>",
                 lh_format_count((double)json_array_size(rows)).text);
-    fputs("<div class=\"scroll\"><table><thead><tr>", page->out);
+    fprintf(page->out, "<div class=\"scroll%s\"><table><thead><tr>", json_array_size(rows) > ROWS_UNBOXED ? " long" : "");
     for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
         if (!lh_rows_have(rows, field->key))
             continue;
@@ -239,11 +258,10 @@ static bool put_page(const struct page *page, const struct lh_view *view, struct
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>longhaul: ",
           out);
     fputs(lh_value_simulated(page->document) ? "(simulated) " : "", out);
-    lh_markup_text(out, lh_value_headline(page->document).summary);
+    lh_markup_text(out, page->headline.summary);
     fprintf(out, "</title>\n<style>\n%s</style></head><body><main>\n", lh_report_css);
-    const json_t *findings = lh_value_at(page->document, "findings");
-    put_verdict(page, json_array_get(findings, 0));
-    put_lesser_findings(page, findings);
+    put_verdict(page);
+    put_lesser_findings(page);
     for (const struct lh_block *block = view->blocks; block && block->kind != LH_BLOCK_END; block++)
         if (!put_block(page, block, err))
             return false;
@@ -258,7 +276,7 @@ bool lh_render_html(FILE *out, const json_t *document, const struct lh_view *vie
     for (size_t most_rows = ROWS_AT_FIRST;; most_rows /= 2) {
         char *text = NULL;
         size_t size_bytes = 0;
-        const struct page page = {open_memstream(&text, &size_bytes), document, most_rows};
+        const struct page page = {open_memstream(&text, &size_bytes), document, lh_value_headline(document, view), most_rows};
         if (!page.out)
             return lh_fail_memory(err);
         bool done = put_page(&page, view, err) && (!ferror(page.out) || lh_fail_memory(err));

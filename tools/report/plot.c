@@ -147,13 +147,17 @@ static void choose_colours(struct lh_plot *plot)
     }
 }
 
+/* One point shows nothing, unless it is a mark that stands out from a level. */
 static bool worth_drawing(const struct lh_plot *plot)
 {
-    size_t points = 0;
-    for (size_t i = 0; i < plot->trace_count; i++)
-        if (plot->traces[i].series->trace != LH_TRACE_SPANS)
-            points = LH_MAX(points, plot->traces[i].count);
-    return points > 1;
+    bool marked = false, level = false;
+    for (const struct lh_plot_trace *trace = plot->traces; trace < plot->traces + plot->trace_count; trace++) {
+        if (trace->count > 1 && trace->series->trace != LH_TRACE_SPANS)
+            return true;
+        marked |= trace->series->trace == LH_TRACE_MARKS;
+        level |= trace->series->trace == LH_TRACE_LEVEL;
+    }
+    return marked && level;
 }
 
 static void clear(struct lh_plot *plot)

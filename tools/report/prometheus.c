@@ -55,7 +55,14 @@ static char *identify(const json_t *document, const char *name, const json_t *ro
     put_label_value(out, lh_value_at(document, "command"));
     if (lh_value_simulated(document))
         fputs("\",simulated=\"true", out);
+    const char *host = lh_value_text(document, "host"); /* the collector merges the files of every watched link */
+    if (host) {
+        fputs("\",host=\"", out);
+        put_label_value(out, lh_value_at(document, "host"));
+    }
     for (; labels && *labels; labels++) {
+        if (host && strcmp(*labels, "host") == 0)
+            continue;
         fputs("\",", out);
         for (const char *letter = *labels; *letter; letter++)
             fputc(*letter == '.' ? '_' : *letter, out);

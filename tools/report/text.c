@@ -23,11 +23,8 @@ static void put_part(struct lh_terminal *terminal, const char *label, const char
 }
 
 /* Puts the figures from `member` on, and gives the first that was left out to keep to one line, or NULL. */
-static void *put_facts(struct lh_terminal *terminal, const char *label, json_t *evidence, void *member, bool one_line)
+static void *put_facts(struct lh_terminal *terminal, json_t *evidence, void *member, bool one_line)
 {
-    if (!member)
-        return NULL;
-    put_label(terminal, LH_STYLE_FAINT, label);
     for (; member; member = json_object_iter_next(evidence, member)) {
         struct lh_phrase fact = lh_phrase_fact(json_object_iter_key(member), json_object_iter_value(member));
         if (terminal->column > MARGIN) {
@@ -61,16 +58,27 @@ static void put_remedy(struct lh_terminal *terminal, const char *label, const js
     }
 }
 
-static void put_verdict(struct lh_terminal *terminal, const json_t *finding)
+static void put_verdict(struct lh_terminal *terminal, const json_t *finding, const char *confidence)
 {
     json_t *evidence = lh_value_at(finding, "evidence");
-    void *more = put_facts(terminal, "Evidence", evidence, json_object_iter(evidence), true);
+    void *facts = json_object_iter(evidence);
+    if (facts || confidence) {
+        struct lh_phrase doubt = {""};
+        if (confidence)
+            lh_phrase_format(&doubt, "%s confidence", confidence);
+        put_label(terminal, LH_STYLE_FAINT, "Evidence");
+        lh_terminal_wrap(terminal, LH_STYLE_WARNING, doubt.text, MARGIN);
+        facts = put_facts(terminal, evidence, facts, true);
+    }
     const json_t *remedies = lh_value_at(finding, "remedies");
     for (size_t i = 0; i < json_array_size(remedies); i++)
         put_remedy(terminal, i == 0 ? "Try" : "Or", json_array_get(remedies, i));
     put_part(terminal, "No help", lh_value_text(finding, "will_not_help"));
     put_part(terminal, "Why", lh_value_text(finding, "detail"));
-    put_facts(terminal, "Also seen", evidence, more, false);
+    if (facts) {
+        put_label(terminal, LH_STYLE_FAINT, "Also seen");
+        put_facts(terminal, evidence, facts, false);
+    }
 }
 
 static void put_lesser(struct lh_terminal *terminal, const json_t *finding)
@@ -83,12 +91,9 @@ static void put_lesser(struct lh_terminal *terminal, const json_t *finding)
         [LH_SEVERITY_WARNING] = {"Warning", LH_STYLE_WARNING},
         [LH_SEVERITY_ERROR] = {"Error", LH_STYLE_BAD},
     };
-    const char *summary = lh_value_text(finding, "summary");
-    if (!summary)
-        return;
     enum lh_severity severity = lh_value_severity(finding);
     put_label(terminal, severities[severity].style, severities[severity].label);
-    lh_terminal_wrap(terminal, LH_STYLE_PLAIN, summary, MARGIN);
+    lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_value_text(finding, "summary"), MARGIN);
     lh_terminal_end_line(terminal);
     put_remedy(terminal, "", json_array_get(lh_value_at(finding, "remedies"), 0));
 }
@@ -101,24 +106,25 @@ static void put_headline(struct lh_terminal *terminal, enum lh_style style, cons
     lh_terminal_end_line(terminal);
 }
 
-static void put_findings(struct lh_terminal *terminal, const json_t *document)
+static void put_findings(struct lh_terminal *terminal, const json_t *document, const struct lh_view *view)
 {
-    const json_t *findings = lh_value_at(document, "findings"), *verdict = json_array_get(findings, 0);
-    struct lh_headline headline = lh_value_headline(document);
+    struct lh_headline headline = lh_value_headline(document, view);
     put_headline(terminal, LH_STYLE_STRONG, headline.summary);
     put_headline(terminal, LH_STYLE_PLAIN, headline.claim);
-    put_verdict(terminal, verdict);
-    if (json_array_size(findings) > 1)
+    put_verdict(terminal, headline.verdict, headline.confidence);
+    size_t position = 0;
+    const json_t *finding = lh_value_next_finding(document, headline.verdict, &position);
+    if (finding)
         lh_terminal_heading(terminal, NULL);
-    for (size_t i = 1; i < json_array_size(findings); i++)
-        put_lesser(terminal, json_array_get(findings, i));
+    for (; finding; finding = lh_value_next_finding(document, headline.verdict, &position))
+        put_lesser(terminal, finding);
 }
 
 bool lh_render_text(FILE *out, const json_t *document, const struct lh_view *view, struct lh_error *err)
 {
     struct lh_terminal terminal = lh_terminal_open(out);
     put_headline(&terminal, LH_STYLE_WARNING, lh_value_simulated(document) ? LH_SIMULATED_NOTICE : NULL);
-    put_findings(&terminal, document);
+    put_findings(&terminal, document, view);
     bool done = true;
     for (const struct lh_block *block = view->blocks; done && block && block->kind != LH_BLOCK_END; block++)
         done = block->detail || lh_text_block(&terminal, document, block, err);

@@ -41,6 +41,10 @@ static void put_facts(struct lh_terminal *terminal, const json_t *object, const 
         lh_terminal_tab(terminal, INDENT);
         lh_terminal_put(terminal, LH_STYLE_FAINT, lh_field_label(field));
         lh_terminal_tab(terminal, margin);
+        if (field->command && lh_value_text(object, field->key)) {
+            lh_terminal_command(terminal, lh_value_text(object, field->key), margin);
+            continue;
+        }
         lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_phrase_field(object, block, field).text, margin);
         lh_terminal_end_line(terminal);
     }
@@ -148,8 +152,11 @@ static void put_row(struct lh_terminal *terminal, const struct table *table, con
         struct lh_phrase cell = lh_phrase_cell(row, block, column->field->key);
         const char *text = row ? cell.text : lh_field_label(column->field);
         lh_terminal_tab(terminal, start);
+        bool last = i + 1 == table->column_count && !table->bar_width && !table->mark_width;
         if (column->numbers)
             put_right(terminal, style, text, start + column->width);
+        else if (last && strchr(text, ' '))
+            lh_terminal_wrap(terminal, style, text, start);
         else
             lh_terminal_put_within(terminal, style, text, column->width);
         start += column->width + GAP;

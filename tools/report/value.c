@@ -66,12 +66,29 @@ enum lh_severity lh_value_severity(const json_t *finding)
     return LH_SEVERITY_INFO;
 }
 
-struct lh_headline lh_value_headline(const json_t *document)
+struct lh_headline lh_value_headline(const json_t *document, const struct lh_view *view)
 {
-    const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(document, "findings.0.summary");
-    if (!summary)
-        return (struct lh_headline){claim};
-    return (struct lh_headline){summary, claim && !strstr(summary, claim) ? claim : NULL};
+    const json_t *verdict = view->no_verdict ? NULL : lh_value_at(document, "findings.0");
+    const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(verdict, "summary");
+    const char *limit = lh_value_text(document, "limit"), *confidence = lh_value_text(document, "confidence");
+    bool doubt = limit && strcmp(limit, "unknown") != 0 && confidence && strcmp(confidence, "high") != 0;
+    return (struct lh_headline){.summary = summary ? summary : claim,
+                                .verdict = verdict,
+                                .claim = summary && claim && !strstr(summary, claim) ? claim : NULL,
+                                .confidence = doubt ? confidence : NULL};
+}
+
+const json_t *lh_value_next_finding(const json_t *document, const json_t *verdict, size_t *position)
+{
+    const json_t *findings = lh_value_at(document, "findings");
+    size_t count = json_array_size(findings);
+    while (*position < count * (LH_SEVERITY_ERROR + 1)) { /* one pass over them for each severity */
+        const json_t *finding = json_array_get(findings, *position % count);
+        size_t severity = LH_SEVERITY_ERROR - (*position)++ / count;
+        if (finding != verdict && lh_value_severity(finding) == severity && lh_value_text(finding, "summary"))
+            return finding;
+    }
+    return NULL;
 }
 
 const char *lh_field_label(const struct lh_field *field)

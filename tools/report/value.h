@@ -23,13 +23,18 @@ bool lh_value_simulated(const json_t *document);
 
 enum lh_severity lh_value_severity(const json_t *finding);
 
-/* Either may be NULL. */
+/* What a report leads with. Any of it may be NULL. */
 struct lh_headline {
     const char *summary;
-    const char *claim; /* the first finding's summary, if the document's own does not say it */
+    const json_t *verdict;  /* the finding that is shown in full */
+    const char *claim;      /* its summary, if the document's own does not say it */
+    const char *confidence; /* in a limit that is named, unless it is high */
 };
 
-struct lh_headline lh_value_headline(const json_t *document);
+struct lh_headline lh_value_headline(const json_t *document, const struct lh_view *view);
+
+/* Gives the findings other than the verdict, the gravest first, then NULL. Start `*position` at 0. */
+const json_t *lh_value_next_finding(const json_t *document, const json_t *verdict, size_t *position);
 
 const char *lh_field_label(const struct lh_field *field);
 

@@ -16,6 +16,7 @@ struct lh_field {
     const char *key;
     const char *label;
     bool detail; /* too much for 80 columns: only in HTML and CSV */
+    bool command; /* of facts: a line to paste into a shell */
 };
 
 enum lh_trace {
@@ -79,4 +80,5 @@ struct lh_view {
     const struct lh_block *blocks; /* ends with an empty row; the first table that has rows is what --csv gives */
     const struct lh_metric *metrics;
     const char *rate_key; /* the headline goodput, which --min-rate tests; or NULL */
+    bool no_verdict;      /* the first finding takes no more room than the others */
 };
