@@ -32,8 +32,19 @@ static double less(double count, double explained)
     return lh_known(count) ? fmax(count - fmax(explained, 0), 0) : count;
 }
 
+/*
+ * The counters are the whole port's, and Soft-RoCE's timer also fires on a QP that is often idle, such as the spare one,
+ * which then sends one packet twice. A timeout that held up the data made a QP wait for that long.
+ */
+static double real_timeouts(double timeouts, double duplicates, double longest_wait_ns, const struct lh_evidence *evidence)
+{
+    if (longest_wait_ns + (double)evidence->path.rtt_ns < evidence->ack_timeout_ns)
+        return lh_known(timeouts) ? 0 : timeouts;
+    return evidence->nic == LH_NIC_SOFT_ROCE && duplicates <= timeouts ? timeouts - duplicates : timeouts;
+}
+
 /* Counters tell that the sender went back, and only together do they tell why. */
-static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, struct lh_evidence *evidence)
+static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns, struct lh_evidence *evidence)
 {
     struct lh_events *events = &evidence->events;
     events->rnr_naks = fmax(lh_run_counted(own, LH_COUNTED_RNR_NAK), lh_run_counted(peer, LH_COUNTED_NO_RECEIVE));
@@ -45,6 +56,7 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
     double timeouts = fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT),
                            less(lh_run_counted(own, LH_COUNTED_GO_BACK), sum_of_known(naks, events->rnr_naks)));
     double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
+    timeouts = real_timeouts(timeouts, duplicates, longest_wait_ns, evidence);
 
     /* A timer that fires for nothing makes the receiver see packets twice. */
     bool timer_is_short = evidence->ack_timeout_ns < fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns);
@@ -66,7 +78,7 @@ static void read_counters(const struct lh_run_result *result, enum lh_end poster
     enum lh_end sink = lh_run_data_sink(&result->settings, poster);
     const struct lh_counters *at_sink = &result->counters[sink], *at_source = &result->counters[lh_other_end(sink)];
     struct lh_events *events = &evidence->events;
-    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)], evidence);
+    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)], result->transfers[poster].longest_wait_ns, evidence);
     events->ecn_marks = lh_run_counted(at_sink, LH_COUNTED_ECN_MARK);
     events->cnps = lh_run_counted(at_source, LH_COUNTED_CNP_RECEIVED);
     events->pause_frames = lh_run_counted(at_source, LH_COUNTED_PAUSE);

@@ -168,6 +168,7 @@ static void complete(struct lh_lane *lane, const struct lh_completion *completio
     if (qp->completions < 2)
         count_early_completion(lane, qp);
     lh_meter_add(&lane->meter, qp->completed_ns, lane->now_ns, count);
+    lane->longest_wait_ns = LH_MAX(lane->longest_wait_ns, lane->now_ns - qp->completed_ns);
     qp->completed += count;
     qp->completed_ns = lane->now_ns;
     STORE(lane->completed_messages, LOAD(lane->completed_messages) + count);

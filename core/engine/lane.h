@@ -42,6 +42,7 @@ struct lh_lane {
     int64_t all_began_ns; /* the latest of the QPs' first completions */
     int64_t worked_ns;    /* at the latest step that was busy */
     int64_t busy_ns;
+    int64_t longest_wait_ns; /* of any QP, between two completions */
     bool was_busy;
     bool ping_returned; /* the spare QP's request completed; the caller clears this */
 

@@ -53,6 +53,7 @@ struct lh_transfer {
     double elapsed_ns;
     double messages;      /* that completed */
     double loaded_rtt_ns; /* the median of a spare QP's pings */
+    double longest_wait_ns; /* of any QP, for its next completion */
     double cpu_fraction;  /* of one core, for the whole process */
     double busy_fraction; /* of the time, in which the busiest thread had work and did not wait for any */
     struct lh_interval worst;

@@ -13,20 +13,23 @@ struct extent {
     int64_t all_began_ns;  /* the latest of the first completions */
     int64_t all_lasted_ns; /* the earliest of the last completions */
     int64_t last_ns;
-    int64_t busy_ns;
+    int64_t busy_ns, longest_wait_ns;
 };
 
-static struct extent extent_of(const struct lh_crew *crew)
+static struct extent extent_of(const struct lh_crew *crew, int64_t end_ns)
 {
     struct extent extent = {.all_lasted_ns = INT64_MAX};
     for (uint32_t i = 0; i < crew->count; i++) {
         const struct lh_lane *lane = lh_crew_lane(crew, i);
         extent.all_began_ns = LH_MAX(extent.all_began_ns, lane->all_began_ns);
         extent.busy_ns = LH_MAX(extent.busy_ns, lane->busy_ns);
+        extent.longest_wait_ns = LH_MAX(extent.longest_wait_ns, lane->longest_wait_ns);
         for (const struct lh_lane_qp *qp = lane->qps; qp < lane->qps + lane->layout.qps; qp++) {
             extent.posted += qp->posted;
             extent.completed += qp->completed;
             extent.last_ns = LH_MAX(extent.last_ns, qp->completed_ns);
+            if (qp->posted > qp->completed)
+                extent.longest_wait_ns = LH_MAX(extent.longest_wait_ns, end_ns - qp->completed_ns);
             if (qp->completed > 0)
                 extent.all_lasted_ns = LH_MIN(extent.all_lasted_ns, qp->completed_ns);
         }
@@ -69,10 +72,11 @@ static bool share_among_qps(const struct lh_crew *crew, double completed, struct
 static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *transfer, struct lh_error *err)
 {
     const struct lh_crew *crew = monitor->crew;
-    struct extent extent = extent_of(crew);
+    struct extent extent = extent_of(crew, monitor->halted_ns);
     double elapsed_ns = (double)monitor->halted_ns;
     transfer->elapsed_ns = elapsed_ns;
     transfer->messages = (double)(crew->plan.settings.uc ? extent.posted : extent.completed);
+    transfer->longest_wait_ns = (double)extent.longest_wait_ns;
     transfer->loaded_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.5);
     if (!lh_crew_lane(crew, 0)->group->port->transport->virtual_time) {
         transfer->cpu_fraction = (double)monitor->cpu_ns / elapsed_ns;
