@@ -11,7 +11,7 @@ struct lh_end_facts lh_end_facts_of(const struct lh_port *port)
 }
 
 struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, struct lh_end_facts *facts,
-                            char netdev[IF_NAMESIZE], struct lh_error *err)
+                            struct lh_egress *egress, struct lh_error *err)
 {
     struct sockaddr_storage local, peer;
     if (getsockname(control_fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)}) != 0 ||
@@ -19,15 +19,12 @@ struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, s
         lh_error_set(err, NULL, "the control connection is gone: %s", strerror(errno));
         return NULL;
     }
-    struct lh_egress egress;
-    if (!lh_egress_find((struct sockaddr *)&local, (struct sockaddr *)&peer, wish, &egress, err))
+    if (!lh_egress_find((struct sockaddr *)&local, (struct sockaddr *)&peer, wish, egress, err))
         return NULL;
-    struct lh_port *port = lh_verbs_open(&egress, err);
+    struct lh_port *port = lh_verbs_open(egress, err);
     if (!port)
         return NULL;
     *facts = lh_end_facts_of(port);
-    facts->host = lh_host_facts_read(egress.device, egress.port);
-    if (netdev)
-        memcpy(netdev, egress.gid.netdev[0] ? egress.gid.netdev : egress.route.netdev, IF_NAMESIZE);
+    facts->host = lh_host_facts_read(egress->device, egress->port);
     return port;
 }

@@ -3,12 +3,9 @@
 
 #include "core/engine/session.h"
 
-/*
- * The port that the route from `control_fd` crosses, unless `wish` says otherwise. `netdev` gets the name of the one
- * under it, and may be NULL. Release with lh_port_close().
- */
+/* The port that the route from `control_fd` crosses, unless `wish` says otherwise. Release with lh_port_close(). */
 struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, struct lh_end_facts *facts,
-                            char netdev[IF_NAMESIZE], struct lh_error *err);
+                            struct lh_egress *egress, struct lh_error *err);
 
 /* For a port that stands for no host's. */
 struct lh_end_facts lh_end_facts_of(const struct lh_port *port);

@@ -78,7 +78,12 @@ bool lh_probe_rtt(struct lh_session *session, const struct lh_progress *progress
 
 static uint32_t mtu_tried_by(const struct lh_session *session, uint32_t qp)
 {
-    return session->facts.port_mtu >> qp / TRIES_PER_MTU;
+    return session->facts.mtu >> qp / TRIES_PER_MTU;
+}
+
+static uint32_t tries_up_to(uint32_t mtu)
+{
+    return (lh_log2_up(mtu / LH_MTU_MIN) + 1) * TRIES_PER_MTU;
 }
 
 /*
@@ -94,9 +99,9 @@ static bool try_mtus(struct lh_session *session, const struct lh_progress *progr
             return false;
 
     uint8_t completions[LH_PROBE_QPS] = {0};
-    uint32_t passed = 0;
+    uint32_t passed = 0, passes = 0;
     int64_t patience_ns = lh_run_plan_patience_ns(plan);
-    while (passed < session->facts.port_mtu) {
+    while (passed < session->facts.mtu) {
         struct lh_completion completion;
         int count = await(session, lh_port_now_ns(session->port) + patience_ns, progress, "finding the path's MTU",
                           &completion, err);
@@ -104,11 +109,12 @@ static bool try_mtus(struct lh_session *session, const struct lh_progress *progr
             return false;
         if (count == 0)
             break;
-        if (completion.status == 0 && ++completions[completion.qp] == 2) {
-            passed = LH_MAX(passed, mtu_tried_by(session, completion.qp));
-            /* The path works: now wait only for one resend of those that were lost by chance. */
-            patience_ns = lh_ack_timeout_ns(plan->settings.ack_timeout) + 3 * plan->rtt_ns + GLANCE_NS;
-        }
+        if (completion.status != 0 || ++completions[completion.qp] < 2)
+            continue;
+        passed = LH_MAX(passed, mtu_tried_by(session, completion.qp));
+        /* If a try of a size that passes was lost, the larger ones may be lost by chance too: wait for resends. */
+        bool lossy = ++passes < tries_up_to(passed);
+        patience_ns = 2 * plan->rtt_ns + GLANCE_NS + (lossy ? lh_ack_timeout_ns(plan->settings.ack_timeout) : 0);
     }
     session->facts.mtu = passed;
     return passed > 0 || lh_fail(err, "check the MTU of every hop, and of any tunnel",
@@ -119,9 +125,8 @@ bool lh_probe_mtu(struct lh_session *session, const struct lh_progress *progress
 {
     if (session->facts.needs_cm) /* TCP finds iWARP's segment size by itself */
         return true;
-    uint32_t sizes = lh_log2_up(session->facts.port_mtu / LH_MTU_MIN) + 1;
     struct lh_workload workload = {
-        .op = LH_OP_WRITE, .size_bytes = session->facts.port_mtu, .depth = 2, .qps = sizes * TRIES_PER_MTU};
+        .op = LH_OP_WRITE, .size_bytes = session->facts.mtu, .depth = 2, .qps = tries_up_to(session->facts.mtu)};
     bool going = begin_probe(session, &workload, err) && try_mtus(session, progress, err);
     return lh_client_finish(session, going, NULL, err);
 }

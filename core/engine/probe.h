@@ -6,5 +6,5 @@
 /* The round trip, over RDMA; `rtt_ns` is a guess until then. This also proves our address to the server. */
 bool lh_probe_rtt(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err);
 
-/* The largest MTU that passes both ways. */
+/* The largest MTU that passes both ways; `mtu` is the largest to try until then. */
 bool lh_probe_mtu(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err);

@@ -34,7 +34,8 @@ static bool open_port(struct visit *visit, const json_t *message, struct lh_erro
     if (!lh_record_read(lh_address_members, message, &responder->peer, err))
         return false;
     struct lh_end_facts facts;
-    responder->port = lh_end_open(service->channel.fd, &service->settings->wish, &facts, NULL, err);
+    struct lh_egress egress;
+    responder->port = lh_end_open(service->channel.fd, &service->settings->wish, &facts, &egress, err);
     return responder->port && lh_channel_send(&service->channel, lh_opened_write(&facts, &responder->caps), err);
 }
 

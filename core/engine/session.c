@@ -1,6 +1,7 @@
 #include "core/engine/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/numbers.h"
 #include "core/engine/admission.h"
@@ -53,7 +54,8 @@ static bool agree(struct lh_session *session, struct lh_error *err)
     facts->simulated = session->port->transport->simulated;
     facts->virtual_time = session->port->transport->virtual_time;
     facts->needs_cm = near->framing == LH_FRAMING_IWARP;
-    facts->mtu = facts->port_mtu = LH_MIN(near->mtu, far->mtu);
+    facts->port_mtu = LH_MIN(near->mtu, far->mtu);
+    facts->mtu = facts->mtu ? LH_MIN(facts->mtu, facts->port_mtu) : facts->port_mtu;
     facts->max_qps = LH_MIN(LH_MIN(near->max_qps, far->max_qps) - 1, facts->caps.qps ? facts->caps.qps : LH_QPS_MAX);
     facts->max_depth = LH_MIN(LH_MIN(near->max_depth, far->max_depth), LH_DEPTH_MAX);
     facts->max_read_depth = LH_MIN(LH_MIN(near->max_read_depth, far->max_read_depth), UINT8_MAX);
@@ -89,10 +91,16 @@ static bool open_ports(struct lh_session *session, const struct lh_target *targe
                        struct lh_error *err)
 {
     struct lh_session_facts *facts = &session->facts;
-    session->port = lh_end_open(session->far.channel.fd, &target->wish, &facts->ends[LH_END_CLIENT], facts->netdev, err);
+    struct lh_egress egress;
+    session->port = lh_end_open(session->far.channel.fd, &target->wish, &facts->ends[LH_END_CLIENT], &egress, err);
     if (!session->port ||
         !lh_far_end_tell(&session->far, lh_message_new("open", lh_address_members, &session->port->facts.address), err))
         return false;
+    memcpy(facts->netdev, egress.gid.netdev[0] ? egress.gid.netdev : egress.route.netdev, sizeof(facts->netdev));
+    /* Soft-RoCE sends through the kernel, and spins on a packet that the route's MTU forbids. */
+    if (facts->ends[LH_END_CLIENT].host.software == 1 && egress.protocol == LH_PROTOCOL_ROCE && egress.on_route)
+        facts->mtu = lh_roce_mtu(egress.route.mtu);
+
     json_t *opened = lh_far_end_await(&session->far, "opened", LH_SILENCE_NS, progress, err);
     bool read = opened && lh_opened_read(opened, &facts->ends[LH_END_SERVER], &facts->caps, err);
     json_decref(opened);
