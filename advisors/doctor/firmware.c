@@ -10,7 +10,8 @@
 /* Adaptive resends have been seen as early as 2 ms after a packet. */
 #define ADAPTIVE_RTT_NS LH_NS_PER_MS
 
-enum { ACK_EVERY = 16 };
+enum { ACK_EVERY = 16, LOG_WINDOW_MAX = 23 };
+_Static_assert(1 << LOG_WINDOW_MAX == LH_WINDOW_MAX, "no window is larger");
 
 static const char *name_of(const struct lh_firmware *firmware)
 {
@@ -35,7 +36,7 @@ static struct lh_evidence evidence_of(const struct lh_firmware *firmware, const 
 static uint32_t running_cap(const struct lh_firmware *firmware, enum lh_firmware_setting setting)
 {
     uint32_t exponent = lh_to_u32(firmware->values[setting].running);
-    return exponent > 0 && exponent <= lh_log2_up(LH_WINDOW_MAX) ? UINT32_C(1) << exponent : 0;
+    return exponent > 0 && exponent <= LOG_WINDOW_MAX ? UINT32_C(1) << exponent : 0;
 }
 
 static void check_pending(const struct lh_firmware *firmware, struct lh_findings *findings)

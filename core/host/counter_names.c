@@ -5,18 +5,18 @@
 #include "core/host/counters.h"
 
 static const char ack_timeout[] = "no ACK came in time, so this end resent";
-static const char sequence_nak[] = "the peer missed a packet from here and said so";
-static const char read_gap[] = "a packet was missing from a READ response";
+static const char sequence_nak[] = "the peer missed a packet from here";
+static const char read_gap[] = "a READ response lacked a packet";
 static const char rnr_nak[] = "the peer had no receive posted";
 static const char gave_up[] = "a QP failed: the peer never answered";
-static const char gave_up_rnr[] = "a QP failed: the peer never posted a receive";
+static const char gave_up_rnr[] = "a QP failed: the peer had no receive";
 static const char psn_gap[] = "a packet to here was lost or came late";
-static const char duplicate[] = "a packet came twice: a needless resend or a lost ACK";
+static const char duplicate[] = "a packet that had come was sent again";
 static const char no_receive[] = "a message came and no receive was posted";
-static const char ecn_mark[] = "a switch marked a packet to here as congested";
+static const char ecn_mark[] = "a packet came marked as congested";
 static const char cnp_sent[] = "this end told the peer to slow down";
 static const char cnp_handled[] = "the peer told this end to slow down";
-static const char cnp_ignored[] = "told to slow down, with congestion control off";
+static const char cnp_ignored[] = "a request to slow down was ignored";
 static const char sent[] = "packets sent";
 static const char received[] = "packets received";
 static const char sent_bytes[] = "bytes sent";
@@ -25,8 +25,8 @@ static const char received_bytes[] = "bytes received";
 static const struct lh_counter_meaning meanings[] = {
     /* mlx5 */
     {"local_ack_timeout_err", LH_COUNTED_ACK_TIMEOUT, ack_timeout},
-    {"roce_adp_retrans", LH_COUNTED_ADAPTIVE_RESEND, "the NIC's own short timer resent, ahead of the QP's"},
-    {"roce_adp_retrans_to", LH_COUNTED_OTHER, "the NIC's own short timer ran out of tries"},
+    {"roce_adp_retrans", LH_COUNTED_ADAPTIVE_RESEND, "the NIC's own short timer resent"},
+    {"roce_adp_retrans_to", LH_COUNTED_OTHER, "that short timer ran out of tries"},
     {"packet_seq_err", LH_COUNTED_SEQUENCE_NAK, sequence_nak},
     {"implied_nak_seq_err", LH_COUNTED_READ_GAP, read_gap},
     {"rnr_nak_retry_err", LH_COUNTED_RNR_NAK, rnr_nak},
@@ -42,7 +42,7 @@ static const struct lh_counter_meaning meanings[] = {
     {"roce_slow_restart", LH_COUNTED_OTHER, "a QP restarted slowly"},
     {"req_cqe_error", LH_COUNTED_OTHER, "a request completed with an error"},
     {"resp_cqe_error", LH_COUNTED_OTHER, "a receive completed with an error"},
-    {"rx_icrc_encapsulated", LH_COUNTED_LINK_ERROR, "a packet was damaged or rewritten on the way"},
+    {"rx_icrc_encapsulated", LH_COUNTED_LINK_ERROR, "a packet came damaged or rewritten"},
     {"rx_write_requests", LH_COUNTED_TRAFFIC, "WRITEs received"},
     {"rx_read_requests", LH_COUNTED_TRAFFIC, "READs received"},
     /* rxe */
@@ -80,8 +80,8 @@ static const struct lh_counter_meaning meanings[] = {
     {"cnpHandled", LH_COUNTED_CNP_RECEIVED, cnp_handled},
     {"cnpIgnored", LH_COUNTED_OTHER, cnp_ignored},
     {"RxECNMrkd", LH_COUNTED_ECN_MARK, ecn_mark},
-    {"ip4InDiscards", LH_COUNTED_DISCARD, "the NIC dropped a packet that it received"},
-    {"ip6InDiscards", LH_COUNTED_DISCARD, "the NIC dropped a packet that it received"},
+    {"ip4InDiscards", LH_COUNTED_DISCARD, "the NIC dropped an incoming packet"},
+    {"ip6InDiscards", LH_COUNTED_DISCARD, "the NIC dropped an incoming packet"},
     {"tcpRetransSegs", LH_COUNTED_TCP_RESEND, "TCP resent a segment"},
     /* InfiniBand's standard set, which most RoCE drivers fill too */
     {"port_xmit_data", LH_COUNTED_TRAFFIC, "data sent, in units of 4 bytes"},
@@ -90,8 +90,8 @@ static const struct lh_counter_meaning meanings[] = {
     {"port_rcv_packets", LH_COUNTED_TRAFFIC, received},
     {"unicast_xmit_packets", LH_COUNTED_TRAFFIC, sent},
     {"unicast_rcv_packets", LH_COUNTED_TRAFFIC, received},
-    {"port_xmit_wait", LH_COUNTED_CREDIT_WAIT, "ticks with data ready and no credit to send it"},
-    {"port_xmit_discards", LH_COUNTED_DISCARD, "the port dropped a packet that it was to send"},
+    {"port_xmit_wait", LH_COUNTED_CREDIT_WAIT, "ticks spent waiting for link credits"},
+    {"port_xmit_discards", LH_COUNTED_DISCARD, "the port dropped an outgoing packet"},
     {"excessive_buffer_overrun_errors", LH_COUNTED_DISCARD, "the receive buffer overflowed"},
     {"port_rcv_errors", LH_COUNTED_LINK_ERROR, "a damaged packet came"},
     {"symbol_error", LH_COUNTED_LINK_ERROR, "bit errors on the cable"},
@@ -100,7 +100,7 @@ static const struct lh_counter_meaning meanings[] = {
     {"link_downed", LH_COUNTED_LINK_ERROR, "the link went down"},
     /* The netdev's */
     {"rx_pause", LH_COUNTED_PAUSE, "the next hop paused this port"},
-    {"tx_pause", LH_COUNTED_OTHER, "this port paused the next hop: the host is behind"},
+    {"tx_pause", LH_COUNTED_OTHER, "this port paused the next hop"},
 };
 
 const struct lh_counter_meaning *lh_counter_meaning(const char *name)

@@ -99,12 +99,11 @@ static size_t best_port(const struct lh_devices *devices, const struct lh_route 
     return equals;
 }
 
-static bool fail_with_devices(const struct lh_devices *devices, const char *advice, struct lh_error *err)
+static void advise_with_devices(const struct lh_devices *devices, const char *advice, struct lh_error *err)
 {
     lh_error_advise(err, "%s; this host has", advice);
     for (size_t i = 0; i < devices->count; i++)
         lh_error_advise(err, "%s%s %s", err->remedy, i ? "," : "", devices->items[i].name);
-    return false;
 }
 
 static bool take_wished_gid(struct choice *choice, uint32_t index, struct lh_error *err)
@@ -127,7 +126,8 @@ static bool choose(const struct lh_devices *devices, const struct lh_route *rout
                        "this host has no RDMA device");
     if (wish->device && !lh_devices_find(devices, wish->device)) {
         lh_error_set(err, NULL, "there is no RDMA device %s", wish->device);
-        return fail_with_devices(devices, "name another", err);
+        advise_with_devices(devices, "name another", err);
+        return false;
     }
     size_t equals = best_port(devices, route, wish, choice);
     if (equals == 0)
@@ -138,7 +138,8 @@ static bool choose(const struct lh_devices *devices, const struct lh_route *rout
                        choice->port->number, lh_port_state_names[choice->port->state]);
     if (equals > 1 && choice->fit < FIT_ON_ROUTE && !wish->device && !route->local) {
         lh_error_set(err, NULL, "the route to the peer leaves by %s, which is no RDMA port", route->netdev);
-        return fail_with_devices(devices, "use the peer's address on the RDMA network, or name a device with -d", err);
+        advise_with_devices(devices, "use the peer's address on the RDMA network, or name a device with -d", err);
+        return false;
     }
     if (wish->has_gid_index)
         return take_wished_gid(choice, wish->gid_index, err);

@@ -1,9 +1,13 @@
 """The lab's own promises, in one boot: its streams, its status, its folder, and the link that it was asked for."""
+import contextlib
 import os
+import pathlib
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 
 from guest import harness
@@ -94,6 +98,32 @@ class Promises(harness.Case):
 
     def test_iwarp_replaces_the_devices_and_has_a_server(self):
         self.assertEqual((self.said["devices"], self.said["server"]), ("siwa siwb", "0"))
+
+
+class Endings(harness.Case):
+    """Each ends the guest long before it has booted."""
+
+    def machine_of(self, lab):
+        while lab.poll() is None:
+            for path in pathlib.Path("/proc").glob("[0-9]*/stat"):
+                with contextlib.suppress(OSError):
+                    if re.match(rf"\d+ \(qemu.*\) . {lab.pid} ", path.read_text()):
+                        return path.parent.name
+            time.sleep(0.05)
+        raise AssertionError("the lab started no guest")
+
+    def test_an_interrupt_ends_the_guest_and_leaves_nothing(self):
+        temporary = self.scratch()
+        with subprocess.Popen([harness.PROGRAM, "lab", "--time-limit", "60", "--", "sleep", "1000"],
+                              env=harness.environment(TMPDIR=str(temporary))) as lab:
+            machine = self.machine_of(lab)
+            lab.send_signal(signal.SIGINT)
+        self.assertEqual(lab.returncode, 130)
+        self.assertFalse(os.path.exists(f"/proc/{machine}"))
+        self.assertEqual(os.listdir(temporary), [])
+
+    def test_the_time_limit_is_named(self):
+        self.refused("lab", "--time-limit", "1", "--", "sleep", "1000", status=1, says="limit of 1 s", timeout=None)
 
 
 if __name__ == "__main__":

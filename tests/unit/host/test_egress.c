@@ -6,16 +6,29 @@
 #include "core/host/egress.h"
 #include "core/host/system.h"
 
-#define IPV4(a, b, c, d) {.s6_addr = {[10] = 0xff, 0xff, a, b, c, d}}
-#define IPV6(last) {.s6_addr = {0x20, 0x01, 0x0d, 0xb8, [15] = (last)}}
-#define LINK_LOCAL(last) {.s6_addr = {0xfe, 0x80, [15] = (last)}}
+#define IPV4(a, b, c, d)                                                                                               \
+    {                                                                                                                  \
+        .s6_addr = { [10] = 0xff, 0xff, a, b, c, d }                                                                   \
+    }
+#define IPV6(last)                                                                                                     \
+    {                                                                                                                  \
+        .s6_addr = { 0x20, 0x01, 0x0d, 0xb8, [15] = (last) }                                                           \
+    }
+#define LINK_LOCAL(last)                                                                                               \
+    {                                                                                                                  \
+        .s6_addr = { 0xfe, 0x80, [15] = (last) }                                                                       \
+    }
 
 /* As mlx5 lists them: every address once for each RoCE version. */
 static struct lh_gid roce_gids[] = {
-    {0, LH_GID_ROCE1, LINK_LOCAL(1), "eth0"},       {1, LH_GID_ROCE2, LINK_LOCAL(1), "eth0"},
-    {2, LH_GID_ROCE1, IPV6(1), "eth0"},             {3, LH_GID_ROCE2, IPV6(1), "eth0"},
-    {4, LH_GID_ROCE1, IPV4(192, 0, 2, 1), "eth0"},  {5, LH_GID_ROCE2, IPV4(192, 0, 2, 1), "eth0"},
-    {8, LH_GID_ROCE1, IPV4(10, 7, 0, 1), "eth0.7"}, {9, LH_GID_ROCE2, IPV4(10, 7, 0, 1), "eth0.7"},
+    {0, LH_GID_ROCE1, LINK_LOCAL(1), "eth0"},
+    {1, LH_GID_ROCE2, LINK_LOCAL(1), "eth0"},
+    {2, LH_GID_ROCE1, IPV6(1), "eth0"},
+    {3, LH_GID_ROCE2, IPV6(1), "eth0"},
+    {4, LH_GID_ROCE1, IPV4(192, 0, 2, 1), "eth0"},
+    {5, LH_GID_ROCE2, IPV4(192, 0, 2, 1), "eth0"},
+    {8, LH_GID_ROCE1, IPV4(10, 7, 0, 1), "eth0.7"},
+    {9, LH_GID_ROCE2, IPV4(10, 7, 0, 1), "eth0.7"},
 };
 static struct lh_gid infiniband_gids[] = {{0, LH_GID_PLAIN, LINK_LOCAL(2)}};
 static struct lh_gid iwarp_gids[] = {{0, LH_GID_PLAIN, {.s6_addr = {2}}}};
