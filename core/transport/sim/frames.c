@@ -36,6 +36,7 @@ struct frame {
     enum lh_framing framing;
     int64_t time_ns;
     size_t snap_bytes;
+    uint32_t hop_limit;
     uint32_t transport_bytes; /* from the BTH through the ICRC */
     size_t length;            /* so far */
     size_t covered_from;      /* where the bytes under the ICRC start */
@@ -127,7 +128,7 @@ static void put_ipv4(struct frame *frame)
     put_variant(frame, traffic_class(frame->sighting), 1, UINT8_MAX);
     put(frame, IPV4_BYTES + UDP_BYTES + frame->transport_bytes, 2);
     put(frame, 0x4000, 4); /* no ID; do not fragment */
-    put_variant(frame, HOP_LIMIT << 24 | PROTOCOL_UDP << 16, 4, 0xff00ffff);
+    put_variant(frame, frame->hop_limit << 24 | PROTOCOL_UDP << 16, 4, 0xff00ffff);
     put_addresses(frame, 4);
     lh_put_be(header + 10, checksum(header, IPV4_BYTES, 0), 2);
 }
@@ -138,7 +139,7 @@ static void put_ipv6(struct frame *frame, uint8_t next_header, uint32_t payload_
     put_variant(frame, 6U << 28 | traffic_class(frame->sighting) << 20, 4, 0x0fffffff);
     put(frame, payload_bytes, 2);
     put(frame, next_header, 1);
-    put_variant(frame, HOP_LIMIT, 1, UINT8_MAX);
+    put_variant(frame, frame->hop_limit, 1, UINT8_MAX);
     put_addresses(frame, 16);
 }
 
@@ -274,6 +275,15 @@ static size_t put_pause(struct frame *frame)
     return LEAST_FRAME_BYTES;
 }
 
+/* A path that can be routed has a router next to each end. */
+static uint32_t routers_passed(const struct lh_sim_path *sim_path, bool from_server)
+{
+    double place = lh_sim_tap_place(sim_path, from_server);
+    if (is_infiniband(sim_path->path.framing) || sim_path->path.framing == LH_FRAMING_ROCE1)
+        return 0;
+    return place == 0 ? 0 : place < 1 ? 1 : 2;
+}
+
 void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_tap *tap,
                        const struct lh_sim_sighting *sighting, int64_t time_ns)
 {
@@ -285,6 +295,7 @@ void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_t
     frame.framing = sim_path->path.framing;
     frame.time_ns = time_ns;
     frame.snap_bytes = sim_path->snap_bytes;
+    frame.hop_limit = HOP_LIMIT - routers_passed(sim_path, sighting->from_server);
     frame.length = 0;
     size_t wire_bytes = pause ? put_pause(&frame) : put_packet(&frame);
     tap->frame(tap->context, time_ns, frame.bytes, LH_MIN(wire_bytes, sim_path->snap_bytes), wire_bytes);

@@ -4,6 +4,12 @@
 #include "core/transport/sim/packet.h"
 #include "core/transport/sim/sim.h"
 
+/* How far along its way a frame is at the tap: 0 at its source, 1 at its destination. */
+static inline double lh_sim_tap_place(const struct lh_sim_path *sim_path, bool from_server)
+{
+    return from_server ? 1 - sim_path->tap : sim_path->tap;
+}
+
 /* Hands the frame to the tap. InfiniBand has no pause frames to show. */
 void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_tap *tap,
                        const struct lh_sim_sighting *sighting, int64_t time_ns);

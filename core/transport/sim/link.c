@@ -1,6 +1,7 @@
 #include "core/transport/sim/link.h"
 
 #include "core/base/numbers.h"
+#include "core/transport/sim/frames.h"
 
 /* A packet's way along the link. Places run from 0 at its source to 1 at its destination. */
 struct journey {
@@ -37,11 +38,6 @@ static void carry(struct lh_sim_nic *from, const struct lh_sim_packet *packet, i
     link->next_arrival_ps = LH_MIN(link->next_arrival_ps, arrival_ps);
 }
 
-static double tap_place(const struct lh_sim_nic *from)
-{
-    return from->server ? 1 - from->network->path.tap : from->network->path.tap;
-}
-
 void lh_sim_link_pause(struct lh_sim_nic *nic, uint32_t quanta)
 {
     const struct lh_sim_network *network = nic->network;
@@ -58,7 +54,7 @@ static void push_back(struct lh_sim_nic *from, double queued_bytes)
     uint32_t quanta = (uint32_t)fmin(wait_ps / network->port_ps_per_byte / LH_SIM_QUANTUM_BYTES, UINT16_MAX);
     lh_sim_link_pause(from, quanta);
     struct lh_sim_sighting pause = {{.opcode = LH_SIM_OPCODE_PAUSE, .length = quanta}, .from_server = !from->server};
-    if (network->tap.frame && tap_place(from) == 0)
+    if (network->tap.frame && lh_sim_tap_place(&network->path, from->server) == 0)
         lh_sim_schedule(network, network->now_ps, LH_SIM_TAP, &pause);
 }
 
@@ -111,7 +107,7 @@ static void show_to_tap(struct lh_sim_nic *from, const struct journey *journey)
 {
     struct lh_sim_network *network = from->network;
     const struct lh_sim_packet *packet = &journey->sighting.packet;
-    double place = tap_place(from);
+    double place = lh_sim_tap_place(&network->path, from->server);
     if (place > journey->lost_at)
         return;
     int64_t passed_ps =
