@@ -46,7 +46,7 @@ static void explain(struct lh_finding *finding, enum lh_spike_cause cause, const
                           lh_format_time(timeout_ns).text);
         lh_finding_number(finding, "ack_timeout_ns", timeout_ns);
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "Measure the loss with `longhaul bw --uc`, and look for a link that flapped at that time.");
+                          "Measure the loss with 'longhaul bw --uc', and look for a link that flapped at that time.");
     } else if (cause == LH_SPIKE_RNR_TIMER) {
         lh_finding_detail(finding, "That matches the RNR timer and another round trip: the far end had no receive posted.");
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Look at the load on the server.");

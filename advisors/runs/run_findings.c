@@ -130,7 +130,7 @@ static void add_port_errors(const struct lh_counters *rises, const char *host, s
                             meaning->name, lh_format_count((double)counter->value).text, meaning->meaning);
         lh_finding_number(finding, "count", (double)counter->value);
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "Run `longhaul doctor --watch` there, and check the cable and the optics if errors go on.");
+                          "Run 'longhaul doctor --watch' there, and check the cable and the optics if errors go on.");
     }
 }
 

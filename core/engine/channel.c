@@ -75,7 +75,7 @@ bool lh_channel_connect(struct lh_channel *channel, const char *host, uint32_t p
     freeaddrinfo(addresses);
     if (cause == EINTR)
         return lh_fail_interrupted(err);
-    const char *remedy = cause == ECONNREFUSED ? "start `longhaul serve` there, or add --ssh to have it started"
+    const char *remedy = cause == ECONNREFUSED ? "start 'longhaul serve' there, or add --ssh to have it started"
                                                : "check the route, and that the firewalls pass this TCP port";
     return cause == 0 || lh_fail(err, remedy, "no server answers at %s, port %u: %s", host, port, strerror(cause));
 }

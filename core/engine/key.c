@@ -20,7 +20,7 @@ bool lh_key_from_text(const char *text, struct lh_key *key, struct lh_error *err
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         length--;
     if (length < LH_KEY_TEXT_MIN)
-        return lh_fail(err, "make one with `head -c 32 /dev/urandom | base64 >FILE`",
+        return lh_fail(err, "make one with 'head -c 32 /dev/urandom | base64 >FILE'",
                        "a key needs at least %d characters, and this has %zu", LH_KEY_TEXT_MIN, length);
     return start_sodium(err) &&
            crypto_generichash(key->bytes, sizeof(key->bytes), (const uint8_t *)text, length, NULL, 0) == 0;

@@ -2,6 +2,7 @@
 
 #include "core/base/numbers.h"
 #include "core/base/units.h"
+#include "core/wire/overhead.h"
 #include "core/wire/timers.h"
 
 enum {
@@ -13,6 +14,9 @@ enum {
     INLINE_BYTES = 220,
     DEFAULT_READ_DEPTH = 16,
 };
+
+#define SHORT_HARDWARE_NS (15 * LH_NS_PER_US)
+#define SHORT_SOFTWARE_NS (200 * LH_NS_PER_US)
 
 static bool takes_receives(const struct lh_run_settings *settings)
 {
@@ -144,6 +148,18 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
     }
 }
 
+/* Whole round trips, so that each interval gets as many bursts. */
+static int64_t usual_interval_ns(const struct lh_session_facts *facts, const struct lh_run_plan *plan)
+{
+    int64_t duration_ns = plan->settings.duration_ns, wanted_ns = LH_NS_PER_S;
+    if (facts->virtual_time) /* nobody watches, and a run that it ends itself is short */
+        wanted_ns = plan->duration_was_chosen ? 0 : duration_ns / 20;
+    else if (duration_ns > 0)
+        wanted_ns = LH_MIN(wanted_ns, (duration_ns - plan->rtt_ns) / 4);
+    wanted_ns = LH_MAX(wanted_ns, 2 * LH_NS_PER_MS);
+    return plan->rtt_ns * LH_MAX((wanted_ns + plan->rtt_ns / 2) / plan->rtt_ns, 2);
+}
+
 static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *plan, struct lh_adjustments *notes)
 {
     struct lh_run_settings *settings = &plan->settings;
@@ -154,25 +170,35 @@ static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *
     plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS;
     plan->duration_was_chosen = settings->duration_ns == 0 && settings->iterations == 0;
     if (plan->duration_was_chosen) /* TCP, under iWARP, takes many round trips to reach its rate */
-        settings->duration_ns = LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns), plan->most_ns);
+        settings->duration_ns = LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns) + plan->rtt_ns, plan->most_ns);
     settings->duration_ns =
         (int64_t)at_most(notes, "time", LH_UNIT_NS, (double)settings->duration_ns, (double)plan->most_ns, "the server's cap");
 
-    /* Whole round trips, so that each interval gets as many bursts. */
     if (settings->interval_ns == 0)
-        settings->interval_ns = plan->rtt_ns * LH_MAX((LH_NS_PER_S + plan->rtt_ns / 2) / plan->rtt_ns, 2);
+        settings->interval_ns = usual_interval_ns(facts, plan);
 
     if (facts->caps.rate_bps > 0)
         settings->rate_limit_bps = at_most(notes, "rate-limit", LH_UNIT_BPS, settings->rate_limit_bps ? settings->rate_limit_bps : INFINITY,
                                            facts->caps.rate_bps, "the server's cap");
 }
 
-/* A slot of the send queue stays taken until the last message of its batch completes, so batches are kept small. */
-static uint32_t thrifty_stride(const struct lh_run_plan *plan)
+/*
+ * A slot of the send queue stays taken until the last message of its batch completes. So a batch is a small part of the
+ * depth, and takes 1% of the round trip on the wire; but on a short path the processor matters more than the depth.
+ */
+static uint32_t thrifty_stride(const struct lh_session_facts *facts, const struct lh_run_plan *plan)
 {
     const struct lh_run_settings *settings = &plan->settings;
-    uint64_t stride = settings->workload.depth / (plan->rtt_ns < LH_NS_PER_MS ? 4 : 16);
+    const struct lh_port_facts *port = &facts->ends[LH_END_CLIENT].port;
+    bool is_short = plan->rtt_ns < (port->rate_bps > 0 ? SHORT_HARDWARE_NS : SHORT_SOFTWARE_NS);
+    uint64_t stride = settings->workload.depth / (is_short ? 4 : 16);
     stride = LH_MIN(stride, LH_MIN(BATCH_BYTES / settings->workload.size_bytes, BATCH_MESSAGES));
+    if (!is_short && port->rate_bps > 0) {
+        double wire_bytes =
+            (double)lh_message_wire_bytes(port->framing, settings->mtu, settings->workload.op, settings->workload.size_bytes);
+        double pipe_bytes = port->rate_bps / 8 * (double)plan->rtt_ns / (double)LH_NS_PER_S;
+        stride = LH_MIN(stride, lh_to_u32(pipe_bytes / 100 / wire_bytes));
+    }
     if (settings->rate_limit_bps > 0) { /* a batch is a burst: no more than 100 us of the rate */
         double burst_bytes = settings->rate_limit_bps / 8 * 100e-6;
         stride = LH_MIN(stride, (uint64_t)burst_bytes / settings->workload.size_bytes);
@@ -196,9 +222,9 @@ static void fit_queues(const struct lh_session_facts *facts, struct lh_run_plan 
     /* Longer batches keep the depth, as long as there are eight of them. */
     bool may_batch = batches >= 8 && !settings->verify && !settings->uc;
     if (!may_batch)
-        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, (double)batches * thrifty_stride(plan),
+        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, (double)batches * thrifty_stride(facts, plan),
                                             "the size of the device's completion queue");
-    plan->stride = LH_MAX(thrifty_stride(plan), (uint32_t)lh_divide_up(workload->depth, batches));
+    plan->stride = LH_MAX(thrifty_stride(facts, plan), (uint32_t)lh_divide_up(workload->depth, batches));
 
     if (takes_receives(settings)) {
         uint32_t wanted = settings->verify ? 2 * workload->depth : LH_MAX((settings->uc ? 8192 : 1024) / workload->qps, 2 * LH_MIN(workload->depth, 2048));

@@ -40,7 +40,7 @@ static bool fail_unreachable(const struct lh_session *session, int64_t waited_ns
 {
     return lh_fail(err,
                    "check that the firewalls pass UDP port 4791, that nothing on the path does NAT, and that "
-                   "`longhaul doctor` shows the right GID at both ends",
+                   "'longhaul doctor' shows the right GID at both ends",
                    "the server answers over TCP, but no RDMA packet from %s got an answer in %s",
                    session->port->facts.device, lh_format_time((double)waited_ns).text);
 }

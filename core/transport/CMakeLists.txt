@@ -3,4 +3,3 @@ lh_layer(transport USES base wire host LIBRARIES PkgConfig::verbs
 
 # This adds its sources to lh_transport.
 lh_add_folders(sim)
-target_compile_definitions(lh_transport PRIVATE lh_address=lh_port_address) # until the simulator has the new name

@@ -224,7 +224,7 @@ const struct lh_command lh_command_bw = {
     .max_operands = 1,
     .interruptible = true,
     .description =
-        "Measures the goodput of RDMA WRITE, READ or SEND to a HOST that runs `longhaul serve`, or across a simulated "
+        "Measures the goodput of RDMA WRITE, READ or SEND to a HOST that runs 'longhaul serve', or across a simulated "
         "path such as sim:rate=40G,rtt=5ms. Only this end takes settings. The device and the GID follow from the route; "
         "the MTU, the ACK timeout and the length of the run follow from probing the path.\n\n"
         "The rate is that of the steady state, without the first round trips. The limit is named from the rate, the "

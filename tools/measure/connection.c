@@ -97,7 +97,7 @@ static bool find_host(struct lh_connection *connection, const struct lh_call *ca
         connection->host = at ? at + 1 : settings->ssh;
     }
     return connection->host ||
-           lh_fail(err, "name a host that runs `longhaul serve`, give --ssh HOST, or try sim:rate=40G,rtt=5ms",
+           lh_fail(err, "name a host that runs 'longhaul serve', give --ssh HOST, or try sim:rate=40G,rtt=5ms",
                    "%s needs a HOST", call->command->name);
 }
 

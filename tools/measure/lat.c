@@ -174,7 +174,7 @@ const struct lh_command lh_command_lat = {
     .max_operands = 1,
     .interruptible = true,
     .description =
-        "Sends one message at a time to a HOST that runs `longhaul serve`, or across a simulated path, and times each "
+        "Sends one message at a time to a HOST that runs 'longhaul serve', or across a simulated path, and times each "
         "from posting it until the far end's answer completes it. Every figure is the whole round trip, where perftest "
         "prints half of one for WRITE and SEND.\n\n"
         "No sample is dropped. The longest spikes are listed with their times, and with the timer that each matches. "

@@ -1,45 +1,45 @@
 #include "tools/measure/measure.h"
 
 static const struct lh_field point_fields[] = {
-    {"size_bytes", "size"},   {"samples", "samples"}, {"rtt_ns.min", "min"},
-    {"rtt_ns.p50", "median"}, {"rtt_ns.mean", "mean"}, {"rtt_ns.stdev", "stdev"},
-    {"rtt_ns.p99", "p99"},    {"rtt_ns.p999", "p99.9"}, {"rtt_ns.max", "max"},
+    {"size_bytes", "Size"},   {"samples", "Samples"}, {"rtt_ns.min", "Min"},
+    {"rtt_ns.p50", "Median"}, {"rtt_ns.mean", "Mean"}, {"rtt_ns.stdev", "Stdev"},
+    {"rtt_ns.p99", "p99"},    {"rtt_ns.p999", "p99.9"}, {"rtt_ns.max", "Max"},
     {0},
 };
 
 static const struct lh_field spike_fields[] = {
-    {"size_bytes", "size"}, {"at_ns", "at"}, {"rtt_ns", "round trip"}, {"matches", "matches"}, {0},
+    {"size_bytes", "Size"}, {"at_ns", "At"}, {"rtt_ns", "Round trip"}, {"matches", "Matches"}, {0},
 };
 
 static const struct lh_field run_fields[] = {
-    {"unanswered_ns", "last message, unanswered for"},
-    {"settings.op", "operation"},
+    {"unanswered_ns", "Last message, unanswered for"},
+    {"settings.op", "Operation"},
     {"settings.mtu", "MTU"},
     {"settings.ack_timeout_ns", "ACK timeout"},
-    {"settings.connected_by", "connected by"},
+    {"settings.connected_by", "Connected by"},
     {"settings.ece.client.options", "ECE options here"},
     {"settings.ece.server.options", "ECE options there"},
-    {"ends.client.device", "device here"},
-    {"ends.server.device", "device there"},
+    {"ends.client.device", "Device here"},
+    {"ends.server.device", "Device there"},
     {0},
 };
 
 static const struct lh_series distribution_series[] = {
-    {"samples", LH_TRACE_BARS, "distribution", .x = "rtt_ns", .y = "samples"},
+    {"Samples", LH_TRACE_BARS, "distribution", .x = "rtt_ns", .y = "samples"},
     {0},
 };
 
 static const struct lh_series spike_series[] = {
-    {"spikes", LH_TRACE_MARKS, "spikes", .x = "at_ns", .y = "rtt_ns", .note = "matches"},
-    {"median", LH_TRACE_LEVEL, .y = "rtt_ns.p50"},
+    {"Spikes", LH_TRACE_MARKS, "spikes", .x = "at_ns", .y = "rtt_ns", .note = "matches"},
+    {"Median", LH_TRACE_LEVEL, .y = "rtt_ns.p50"},
     {0},
 };
 
 static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "The whole round trip", "points", point_fields},
-    {LH_BLOCK_PLOT, "Distribution", .detail = true, .series = distribution_series, .x_label = "round trip",
-     .y_label = "samples", .log_x = true},
-    {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "time", .y_label = "round trip"},
+    {LH_BLOCK_PLOT, "Distribution", .detail = true, .series = distribution_series, .x_label = "Round trip",
+     .y_label = "Samples", .log_x = true, .log_y = true},
+    {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "Time", .y_label = "Round trip"},
     {LH_BLOCK_TABLE, "Spikes", "spikes", spike_fields, .terminal_rows = 10},
     {LH_BLOCK_FACTS, "The run", NULL, run_fields},
     {LH_BLOCK_TABLE, "Counters that rose", "counters", lh_counter_fields, .terminal_rows = 10},

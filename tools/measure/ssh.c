@@ -48,7 +48,7 @@ static bool spawn(struct lh_ssh_server *server, char *const words[], int input, 
         cause = cause ? cause : posix_spawnp(&server->pid, words[0], &actions, NULL, words, environ);
         posix_spawn_file_actions_destroy(&actions);
     }
-    return cause == 0 || lh_fail(err, "install an ssh client, or start `longhaul serve` at the far end yourself",
+    return cause == 0 || lh_fail(err, "install an ssh client, or start 'longhaul serve' at the far end yourself",
                                  "cannot run ssh: %s", strerror(cause));
 }
 

@@ -90,7 +90,7 @@ static void warn_without_device(const char *name)
 {
     struct lh_devices devices;
     if (lh_devices_read(LH_SYSFS, name, &devices, &(struct lh_error){0}) && devices.count == 0)
-        lh_console_note("This host has no RDMA device%s%s yet; see `longhaul doctor`.", name ? " called " : "",
+        lh_console_note("This host has no RDMA device%s%s yet; see 'longhaul doctor'.", name ? " called " : "",
                         name ? name : "");
     lh_devices_free(&devices);
 }

@@ -91,7 +91,7 @@ bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *pee
         cm->connections[qp].peer_psn = peer_group->qps[qp].psn;
     cm->channel = rdma_create_event_channel();
     if (!cm->channel || fcntl(cm->channel->fd, F_SETFL, O_NONBLOCK) != 0)
-        return lh_fail(err, "load its module with `modprobe rdma_ucm`", "cannot open rdma_cm: %s", strerror(errno));
+        return lh_fail(err, "load its module with 'modprobe rdma_ucm'", "cannot open rdma_cm: %s", strerror(errno));
     return !group->base.settings.passive || listen_for_peer(cm, err);
 }
 

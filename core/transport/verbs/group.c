@@ -28,12 +28,12 @@ static bool fail_to_pin(const struct lh_verbs_group *group, const char *action, 
         lh_error_set(err, NULL, "cannot %s: the run pins about %s, and the memlock limit is %s", action,
                      lh_format_size((double)port->pinned_bytes).text, lh_format_size(limit_bytes).text);
         lh_error_advise(err,
-                        "raise the limit with `ulimit -l %llu` or more (LimitMEMLOCK= in a systemd unit), or lower "
+                        "raise the limit with 'ulimit -l %llu' or more (LimitMEMLOCK= in a systemd unit), or lower "
                         "--size, --depth or --qps",
                         (unsigned long long)needed_kib);
         return false;
     }
-    return lh_fail(err, "lower --size, --depth or --qps; `ibv_devinfo -v` lists the device's limits",
+    return lh_fail(err, "lower --size, --depth or --qps; 'ibv_devinfo -v' lists the device's limits",
                    "cannot %s on %s: %s", action, port->base.facts.device, strerror(cause));
 }
 
@@ -47,7 +47,7 @@ static bool open_memory(struct lh_verbs_group *group, struct lh_error *err)
                         MAP_PRIVATE | MAP_ANONYMOUS | (settings->hugepages ? MAP_HUGETLB : 0), -1, 0);
     if (buffer == MAP_FAILED && settings->hugepages) {
         lh_error_set(err, NULL, "cannot map %s of huge pages: %s", lh_format_size((double)bytes).text, strerror(errno));
-        lh_error_advise(err, "reserve some, with `sysctl vm.nr_hugepages=%zu` for each thread, or drop --hugepages",
+        lh_error_advise(err, "reserve some, with 'sysctl vm.nr_hugepages=%zu' for each thread, or drop --hugepages",
                         bytes / HUGE_PAGE_BYTES);
         return false;
     }
@@ -195,7 +195,7 @@ bool lh_verbs_move_qp(struct lh_verbs_group *group, uint32_t qp, struct ibv_qp_a
         return lh_fail(err, "check that the far end's RDMA address answers a ping, or choose another with --gid-index",
                        "cannot find the next hop to the far end's GID: %s", strerror(cause));
     if (cause != 0)
-        return lh_fail(err, "check that both ends use GIDs of one kind (`longhaul doctor`), and look at dmesg",
+        return lh_fail(err, "check that both ends use GIDs of one kind ('longhaul doctor'), and look at dmesg",
                        "cannot move a QP to %s on %s: %s", states[state], group->base.port->facts.device,
                        strerror(cause));
     return true;
