@@ -2,7 +2,8 @@ lh_layer(capture USES base wire LIBRARIES PkgConfig::pcap PkgConfig::compression
     decode/address.c decode/cm.c decode/icmp.c decode/infiniband.c decode/ip.c decode/iwarp.c decode/link.c
     decode/plain.c decode/tcp.c decode/tunnel.c
     live/device.c live/live.c live/recorder.c
-    source/ahead.c source/file.c source/foreign.c source/input.c source/merge.c source/pcap.c source/pcapng.c
-    source/source.c source/stream.c source/timekeeper.c source/unpack.c source/writer.c)
+    source/ahead.c source/file.c source/foreign.c source/input.c source/merge.c source/open.c
+    source/pcap.c source/pcapng.c source/source.c source/stream.c source/timekeeper.c source/unpack.c
+    source/writer.c)
 
 lh_add_folders(flows inference timeline)

@@ -13,6 +13,7 @@
 
 struct lh_file {
     const char *name;
+    uint16_t lane, lanes;
     struct lh_stream stream;
     lh_format_parse *parse;
     struct lh_parser parser;
@@ -65,6 +66,8 @@ struct lh_file *lh_file_open(const struct lh_origin *origin, const struct lh_fil
         return NULL;
     }
     file->name = lh_origin_name(origin);
+    file->lane = options->lane;
+    file->lanes = options->lanes;
     file->parser = (struct lh_parser){.stream = &file->stream, .next.file = options->number};
     if (lh_stream_open(&file->stream, origin, options->threaded, options->stop, err) &&
         choose_format(file, options->may_be_empty, err))
@@ -73,9 +76,20 @@ struct lh_file *lh_file_open(const struct lh_origin *origin, const struct lh_fil
     return NULL;
 }
 
+static size_t keep_lane(const struct lh_file *file, struct lh_record *records, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (records[i].interface % file->lanes == file->lane)
+            records[kept++] = records[i];
+    return kept;
+}
+
 static size_t parse(struct lh_file *file, struct lh_record *records, size_t most)
 {
     size_t count = file->parser.state == LH_PARSE_GOING ? file->parse(&file->parser, records, most) : 0;
+    if (file->lanes > 1)
+        count = keep_lane(file, records, count);
     if (file->parser.has_erf)
         for (size_t i = 0; i < count; i++)
             if (records[i].link_type == LH_LINK_ERF)
@@ -124,6 +138,8 @@ void lh_file_add_faults(const struct lh_file *file, struct lh_source_totals *tot
 {
     totals->retimed_packets += file->timekeeper.retimed_packets;
     totals->largest_step_back_ns = LH_MAX(totals->largest_step_back_ns, file->timekeeper.largest_step_back_ns);
+    if (file->lane > 0) /* the rest is the same in every lane */
+        return;
     totals->drops_known |= file->parser.drops_known;
     totals->dropped_packets += file->parser.dropped_packets;
 }
@@ -153,7 +169,7 @@ static bool finish(const struct lh_file *file, struct lh_source_totals *totals, 
                        frames + 1, file->name, file->parser.refused_bytes);
     lh_file_add_faults(file, totals);
     const char *how = how_truncated(file);
-    if (how && totals->truncated_files++ == 0) {
+    if (how && file->lane == 0 && totals->truncated_files++ == 0) {
         if (frames == 0)
             snprintf(totals->truncation, sizeof totals->truncation, "%s %s before its first frame", file->name, how);
         else
@@ -166,13 +182,16 @@ static bool finish(const struct lh_file *file, struct lh_source_totals *totals, 
 enum lh_feed_state lh_file_read(struct lh_file *file, struct lh_run *run, struct lh_source_totals *totals,
                                 struct lh_error *err)
 {
-    do {
-        size_t count = file->holding ? parse_after_held(file, run->records) : parse(file, run->records, LH_RUN_RECORDS);
-        run->count = keep_time(file, run->records, count);
-    } while (run->count == 0 && file->holding);
-    if (run->count > 0)
+    size_t count = file->holding ? parse_after_held(file, run->records) : parse(file, run->records, LH_RUN_RECORDS);
+    run->count = keep_time(file, run->records, count);
+    if (run->count > 0 || file->parser.state == LH_PARSE_GOING)
         return LH_FEED_GOING;
     return finish(file, totals, err) ? LH_FEED_ENDED : LH_FEED_FAILED;
+}
+
+size_t lh_file_interfaces(const struct lh_file *file)
+{
+    return file->parser.pcapng.count;
 }
 
 uint64_t lh_file_size(const struct lh_file *file)

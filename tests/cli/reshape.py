@@ -173,6 +173,11 @@ def pieces(packets, size=400):
     return [packets[at:at + size] for at in range(0, len(packets), size)]
 
 
+def pcapng_in_bursts(packets):
+    """As Wireshark writes from two interfaces: a quarter of a second of one, then of the other."""
+    return pcapng(sorted(packets, key=lambda p: (p.ns // (SECOND // 4), p.is_ack)))
+
+
 def two_interfaces(packets):
     """As tcpdump -i any sees a packet on a bond and on its port."""
     return pcap([to_sll2(p._replace(ns=p.ns + 300 * n), 2 + n) for p in packets for n in (0, 1)], link=SLL2)
@@ -216,6 +221,7 @@ FILE_FORMS = {
     "infiniband": pcap_on(INFINIBAND, to_infiniband),
     "erf": pcap_on(ERF, to_erf, tick=1000),
     "pcapng-two-links": pcapng,
+    "pcapng-in-bursts": pcapng_in_bursts,
     "pcapng-sections": lambda packets: b"".join(pcapng(part, "<>"[n % 2]) for n, part in enumerate(pieces(packets))),
     "gzip": lambda packets: gzip.compress(pcap(packets), 1),
     "zstd": lambda packets: zstd(pcap(packets)),

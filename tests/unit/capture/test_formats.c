@@ -84,6 +84,19 @@ TEST(pcapng_interfaces_have_their_own_link_types_until_the_next_section)
     reading_free(&got);
 }
 
+#define AT(id, microseconds) PACKET(id "000000", "00000000" microseconds "000000")
+
+TEST(interfaces_that_were_written_in_bursts_are_put_in_order)
+{
+    struct reading got = read_hex(SECTION INTERFACE("0100") INTERFACE("0100") INTERFACE("0100") /**/
+                                  AT("00", "02") AT("00", "04") AT("00", "05") AT("01", "01") AT("01", "03") "0600");
+    static const uint32_t frames[] = {4, 1, 5, 2, 3};
+    assert_true(got.count == 5 && got.totals.retimed_packets == 0 && got.totals.truncated_files == 1);
+    for (size_t i = 0; i < got.count; i++)
+        assert_true(got.packets[i].frame == frames[i] && got.packets[i].time_ns == (int64_t)(i + 1) * LH_NS_PER_US);
+    reading_free(&got);
+}
+
 #define STATISTICS(drops) "05000000 24000000 00000000" MICROSECONDS "0500 0800" drops "24000000"
 
 TEST(pcapng_statistics_give_the_drops)
@@ -284,6 +297,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_format_gives_the_frame_and_its_time),
         cmocka_unit_test(pcapng_interfaces_have_their_own_link_types_until_the_next_section),
+        cmocka_unit_test(interfaces_that_were_written_in_bursts_are_put_in_order),
         cmocka_unit_test(pcapng_statistics_give_the_drops),
         cmocka_unit_test(a_damaged_frame_is_counted_and_the_rest_are_read),
         cmocka_unit_test(a_file_is_read_up_to_its_damage),

@@ -125,17 +125,20 @@ TEST(a_file_may_shrink_or_grow_while_it_is_read)
     struct bytes file = pcap_of(START_NS, 1, 10000);
     const char *path = scratch_file(file);
     struct lh_source *source = open_path(&path, 1, NULL);
+    struct lh_batch batch;
+    assert_true(lh_source_next(source, &batch, &(struct lh_error){0}));
     assert_int_equal(truncate(path, 24 + 5000 * 86), 0);
     struct reading got = read_source(source);
-    assert_true(got.finished && got.count == 5000);
+    assert_true(got.finished && got.totals.packets == 5000);
     assert_contains(got.totals.truncation, "shrank while it was read after frame 5000");
     reading_free(&got);
 
     source = open_path(&path, 1, NULL);
+    assert_true(lh_source_next(source, &batch, &(struct lh_error){0}));
     FILE *more = fopen(path, "a");
     assert_true(more && fwrite(file.at + 24 + 5000 * 86, 86 * 10 + 7, 1, more) == 1 && fclose(more) == 0);
     got = read_source(source);
-    assert_true(got.finished && got.count == 5010);
+    assert_true(got.finished && got.totals.packets == 5010);
     assert_contains(got.totals.truncation, "ends inside a record after frame 5010");
     reading_free(&got);
     bytes_free(&file);
