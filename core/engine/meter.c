@@ -50,13 +50,12 @@ double lh_meter_rate(const struct lh_meter *meter, int64_t from_ns, int64_t to_n
     if ((double)(end - first) < 2 * ramp)
         return LH_UNKNOWN;
 
-    double rate = 0, amount = 0, weights = 0;
-    for (int64_t i = 0; i < end; i++) {
-        struct lh_meter_bin bin = i < LH_METER_BINS ? meter->bins[i] : (struct lh_meter_bin){0};
+    double rate = 0, amount = 0, weights = (double)(end - first) - ramp;
+    for (int64_t i = 0; i < LH_MIN(end, LH_METER_BINS); i++) {
+        struct lh_meter_bin bin = meter->bins[i];
         if (i >= first) {
             double weight = fmin(((double)LH_MIN(i - first, end - 1 - i) + 0.5) / ramp, 1);
             amount += weight * (bin.amount + rate * (double)width_ns);
-            weights += weight;
         }
         rate += bin.rate;
     }

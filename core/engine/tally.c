@@ -13,7 +13,9 @@ struct extent {
     int64_t all_began_ns;  /* the latest of the first completions */
     int64_t all_lasted_ns; /* the earliest of the last completions */
     int64_t last_ns;
-    int64_t busy_ns, longest_wait_ns;
+    int64_t busy_ns;
+    int64_t longest_wait_ns; /* between two completions of a QP */
+    int64_t open_wait_ns;    /* the longest of the waits that the end of the run cut short */
 };
 
 static struct extent extent_of(const struct lh_crew *crew, int64_t end_ns)
@@ -29,7 +31,7 @@ static struct extent extent_of(const struct lh_crew *crew, int64_t end_ns)
             extent.completed += qp->completed;
             extent.last_ns = LH_MAX(extent.last_ns, qp->completed_ns);
             if (qp->posted > qp->completed)
-                extent.longest_wait_ns = LH_MAX(extent.longest_wait_ns, end_ns - qp->completed_ns);
+                extent.open_wait_ns = LH_MAX(extent.open_wait_ns, end_ns - qp->completed_ns);
             if (qp->completed > 0)
                 extent.all_lasted_ns = LH_MIN(extent.all_lasted_ns, qp->completed_ns);
         }
@@ -41,10 +43,15 @@ static struct extent extent_of(const struct lh_crew *crew, int64_t end_ns)
  * The span is the one in which every QP's progress is known: from its first completion to its last. One QP that began
  * late or stalled may not shrink that to nothing; what it had in flight then goes uncounted.
  */
-static double steady_messages_per_s(const struct lh_crew *crew, const struct extent *extent)
+static double steady_messages_per_s(const struct lh_monitor *monitor, const struct extent *extent)
 {
+    const struct lh_crew *crew = monitor->crew;
     int64_t rtt_ns = crew->plan.rtt_ns;
     int64_t to_ns = LH_MAX(extent->all_lasted_ns, extent->last_ns / 2);
+    /* A stall in which the run ended counts like any other, unless the path died: the rate is then that before. */
+    int64_t usual_ns = extent->longest_wait_ns + rtt_ns;
+    if (extent->open_wait_ns > 2 * usual_ns && !monitor->unreachable && !crew->plan.settings.iterations)
+        to_ns = LH_MAX(to_ns, monitor->halted_ns - usual_ns);
     if (to_ns < STEADY_ROUND_TRIPS * rtt_ns)
         return LH_UNKNOWN;
     bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
@@ -76,7 +83,7 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     double elapsed_ns = (double)monitor->halted_ns;
     transfer->elapsed_ns = elapsed_ns;
     transfer->messages = (double)(crew->plan.settings.uc ? extent.posted : extent.completed);
-    transfer->longest_wait_ns = (double)extent.longest_wait_ns;
+    transfer->longest_wait_ns = (double)LH_MAX(extent.longest_wait_ns, extent.open_wait_ns);
     transfer->loaded_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.5);
     if (!lh_crew_lane(crew, 0)->group->port->transport->virtual_time) {
         transfer->cpu_fraction = (double)monitor->cpu_ns / elapsed_ns;
@@ -85,7 +92,7 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     if (extent.completed == 0)
         return true;
 
-    double messages_per_s = steady_messages_per_s(crew, &extent);
+    double messages_per_s = steady_messages_per_s(monitor, &extent);
     transfer->steady = lh_known(messages_per_s);
     if (!transfer->steady)
         messages_per_s = (double)extent.completed / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
