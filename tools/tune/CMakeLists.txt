@@ -1,0 +1,1 @@
+target_sources(lh_tools PRIVATE runner.c sweep.c sweep_result.c tune.c tune_result.c)

@@ -1,0 +1,80 @@
+#include "tools/tune/runner.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "advisors/runs/run_evidence.h"
+#include "core/base/numbers.h"
+#include "tools/cli/document.h"
+
+const struct lh_option lh_pacing_options[] = {
+    {"rate-limit", .type = LH_OPTION_DOUBLE, .offset = offsetof(struct lh_run_settings, rate_limit_bps),
+     .unit = LH_UNIT_BPS, .min = 1e3, .max = LH_RATE_MAX_BPS, .help = "pace every run at no more than this goodput"},
+    {0},
+};
+
+static bool may_go_on(void *context, double fraction, const char *status)
+{
+    (void)status;
+    struct lh_runner *runner = context;
+    runner->stopped |= !lh_progress_report(runner->progress, runner->done + runner->share * fmax(fraction, 0), runner->status) ||
+                       (runner->deadline_ns && lh_clock_now_ns() >= runner->deadline_ns);
+    return !runner->stopped;
+}
+
+static void keep_adjustments(struct lh_adjustments *kept, const struct lh_adjustments *made)
+{
+    for (const struct lh_adjustment *item = made->items; item < made->items + made->count; item++) {
+        size_t at = 0;
+        while (at < kept->count && strcmp(kept->items[at].option, item->option) != 0)
+            at++;
+        /* There are no more threads than QPs, which only says that a trial had few. */
+        if (at == kept->count && at < LH_ADJUSTMENTS_MAX && strcmp(item->option, "threads") != 0)
+            kept->items[kept->count++] = *item;
+    }
+}
+
+bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_trial *trial,
+                   struct lh_error *failure)
+{
+    struct lh_session *session = runner->connection.session;
+    struct lh_progress progress = {may_go_on, runner};
+    if (!may_go_on(runner, 0, NULL))
+        return false;
+    struct lh_run_result result;
+    *failure = (struct lh_error){0};
+    bool ran = lh_session_run(session, settings, &(struct lh_run_observer){.progress = &progress}, &result, failure);
+    trial->seen = lh_run_evidence(lh_session_facts(session), &result, LH_END_CLIENT);
+    trial->seen.host = runner->connection.host;
+    trial->verdict = lh_run_verdict(&result, LH_END_CLIENT, &trial->seen);
+    if (ran && !(trial->seen.goodput_bps > 0))
+        ran = lh_fail(failure, "raise --time, or lower --size", "no message completed");
+    trial->end = ran ? LH_TRIAL_MEASURED : result.started ? LH_TRIAL_BROKE : LH_TRIAL_NEVER_STARTED;
+    if (!ran)
+        trial->seen.goodput_bps = LH_UNKNOWN;
+    keep_adjustments(&runner->adjustments, &result.adjustments);
+    /* Ctrl-C can also break a blocking call, which is no failure of the path. */
+    bool whole = !result.interrupted && (ran || may_go_on(runner, 1, NULL));
+    lh_run_result_free(&result);
+    return whole;
+}
+
+json_t *lh_json_measurement(const struct lh_evidence *seen)
+{
+    double loss = seen->events.losses / lh_unless_zero(seen->events.data_packets);
+    return lh_json_merge(lh_json_workload(&seen->workload),
+                         LH_JSON_OBJECT({"mtu", lh_json_whole(lh_unless_zero(seen->path.mtu))},
+                                        {"connected_by", json_string(seen->by_cm ? "rdma_cm" : "verbs")},
+                                        {"rate_limit_bps", lh_json_whole(seen->rate_limit_bps)},
+                                        {"goodput_bps", lh_json_whole(seen->goodput_bps)},
+                                        {"loaded_rtt_ns", lh_json_whole(seen->loaded_rtt_ns)},
+                                        {"loss_fraction", lh_json_real(loss > 1 ? 1 : loss)}));
+}
+
+struct lh_settings_text lh_format_settings(const struct lh_workload *workload)
+{
+    struct lh_settings_text settings;
+    snprintf(settings.text, sizeof settings.text, "%u QP%s x %u x %s", workload->qps, workload->qps == 1 ? "" : "s",
+             lh_outstanding_messages(workload), lh_format_size((double)workload->size_bytes).text);
+    return settings;
+}

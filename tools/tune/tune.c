@@ -1,0 +1,272 @@
+#include "tools/tune/tune.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "advisors/runs/run_findings.h"
+#include "advisors/tune/search.h"
+#include "advisors/tune/tune_findings.h"
+#include "bdp/recommend.h"
+#include "core/base/numbers.h"
+#include "tools/cli/console.h"
+#include "tools/cli/document.h"
+#include "tools/measure/measure.h"
+#include "tools/tune/runner.h"
+
+/* A shorter run has no steady state to measure. */
+enum { LEAST_ROUND_TRIPS = 8 };
+#define LEAST_TRIAL_NS (100 * LH_NS_PER_MS)
+
+struct settings {
+    struct lh_run_settings run;
+    struct lh_connection_settings connection;
+    enum lh_app app;
+    uint32_t max_qps, max_trials;
+    int64_t budget_ns;
+    bool no_cm;
+};
+
+#define AT(member) .offset = offsetof(struct settings, member)
+
+static const struct lh_option bound_options[] = {
+    {"max-qps", .type = LH_OPTION_U32, AT(max_qps), .min = 1, .max = LH_QPS_MAX,
+     .help = "use no more QPs than this; otherwise what both ends allow"},
+    {"budget", .type = LH_OPTION_I64, AT(budget_ns), .unit = LH_UNIT_SECONDS, .min = LH_NS_PER_MS, .max = LH_RUN_MAX_NS,
+     .help = "end within this time, with the best so far"},
+    {"max-trials", .type = LH_OPTION_U32, AT(max_trials), .min = 1, .max = LH_TRIALS_MAX, .fallback = "10",
+     .help = "make no more runs than this"},
+    {0},
+};
+
+static const struct lh_option trial_options[] = {
+    {"time", 'D', "duration", LH_OPTION_I64, AT(run.duration_ns), .unit = LH_UNIT_SECONDS, .min = LH_NS_PER_US,
+     .max = LH_RUN_MAX_NS, .help = "the length of a trial; otherwise long enough for the round trip"},
+    {"mtu", 'm', .type = LH_OPTION_U32, AT(run.mtu), .unit = LH_UNIT_BYTES, .min = 1,
+     .help = "256 to 4096; otherwise the largest that passes"},
+    {0},
+};
+
+static const struct lh_option connecting_options[] = {
+    {"no-cm", .type = LH_OPTION_FLAG, AT(no_cm), .help = "tune QPs that are connected by hand, even if rdma_cm's are tighter"},
+    {0},
+};
+
+struct tuning {
+    const struct settings *settings;
+    struct lh_runner runner;
+    struct lh_tune tune;
+    struct lh_error failures[LH_TRIALS_MAX];
+};
+
+static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_session_facts *facts)
+{
+    const struct settings *settings = call->settings;
+    const struct lh_port_facts *near = &facts->ends[LH_END_CLIENT].port, *far = &facts->ends[LH_END_SERVER].port;
+    uint32_t max_qps = lh_call_given(call, "qps") ? settings->run.workload.qps : settings->max_qps;
+    struct lh_tune_task task = {
+        .path = {.rtt_ns = LH_MAX(facts->rtt_ns, 1),
+                 .mtu = settings->run.mtu ? LH_MIN(settings->run.mtu, facts->mtu) : facts->mtu,
+                 .framing = near->framing},
+        .start = settings->run.workload,
+        .hold = {lh_call_given(call, "size"), lh_call_given(call, "depth"), lh_call_given(call, "read-depth")},
+        .max_qps = LH_MIN(max_qps ? max_qps : LH_QPS_MAX, facts->max_qps),
+        .max_depth = LH_MIN(LH_USUAL_DEPTH_MAX, facts->max_depth),
+        .max_read_depth = facts->max_read_depth,
+        .max_size_bytes = LH_MIN(LH_USUAL_SIZE_MAX_BYTES, LH_MIN(near->max_size_bytes, far->max_size_bytes)),
+        .rate_limit_bps = fmax(fmin(lh_unless_zero(settings->run.rate_limit_bps), lh_unless_zero(facts->caps.rate_bps)), 0),
+        .connecting = facts->needs_cm              ? LH_CONNECTING_ONLY_CM
+                      : settings->connection.by_cm ? LH_CONNECTING_BY_CM
+                      : settings->no_cm            ? LH_CONNECTING_BY_HAND
+                                                   : LH_CONNECTING_TIGHTER,
+        .max_trials = settings->max_trials,
+    };
+    task.start.qps = LH_MIN(task.start.qps, task.max_qps);
+    if (!task.hold.read_depth)
+        task.start.read_depth = LH_MIN(task.start.read_depth, task.max_read_depth);
+    return task;
+}
+
+/* A tight budget makes the trials shorter. 0 leaves the length to the engine. */
+static int64_t duration_ns(const struct tuning *tuning)
+{
+    const struct lh_session_facts *facts = lh_session_facts(tuning->runner.connection.session);
+    const struct lh_tune *tune = &tuning->tune;
+    if (tuning->settings->run.duration_ns || !tuning->runner.deadline_ns || facts->virtual_time)
+        return tuning->settings->run.duration_ns;
+    /* Connecting and draining take about as long as the least run. */
+    int64_t least_ns = LH_MAX(LEAST_ROUND_TRIPS * facts->rtt_ns, LEAST_TRIAL_NS);
+    int64_t share_ns = (tuning->runner.deadline_ns - lh_clock_now_ns()) / (int64_t)(tune->task.max_trials - tune->count);
+    int64_t ample_ns = LH_MAX(2 * LH_NS_PER_S, 60 * facts->rtt_ns);
+    return share_ns - least_ns >= ample_ns ? 0 : LH_MAX(share_ns - least_ns, least_ns);
+}
+
+static void show_trial(const struct lh_trial *trial, const struct lh_error *failure)
+{
+    const struct lh_evidence *seen = &trial->seen;
+    if (trial->end != LH_TRIAL_MEASURED) {
+        lh_console_note("   %s: failed: %s", lh_format_settings(&trial->asked.workload).text, failure->cause);
+        return;
+    }
+    lh_console_note("   %s%s: %s, round trip %s%s", lh_format_settings(&seen->workload).text,
+                    trial->asked.pace_bps > 0 ? ", paced" : "", lh_format_rate(seen->goodput_bps).text,
+                    lh_format_time(seen->loaded_rtt_ns).text, seen->events.losses > 0 ? ", with loss" : "");
+}
+
+/* Gives the failure that ended the search, or NULL. */
+static const struct lh_error *search(struct tuning *tuning)
+{
+    struct lh_tune *tune = &tuning->tune;
+    struct lh_runner *runner = &tuning->runner;
+    for (struct lh_trial *trial; (trial = lh_search_next(tune));) {
+        struct lh_error *failure = &tuning->failures[tune->count];
+        struct lh_run_settings run = tuning->settings->run;
+        run.workload = trial->asked.workload;
+        run.by_cm = trial->asked.by_cm;
+        run.rate_limit_bps = trial->asked.pace_bps > 0 ? trial->asked.pace_bps : run.rate_limit_bps;
+        run.duration_ns = duration_ns(tuning);
+        lh_console_note("%zu. %s", tune->count + 1, trial->why);
+        snprintf(runner->status, sizeof runner->status, "%s", lh_format_settings(&run.workload).text);
+        if (!lh_runner_run(runner, &run, trial, failure))
+            return NULL;
+        show_trial(trial, failure);
+        tune->count++;
+        if (trial->end == LH_TRIAL_MEASURED)
+            continue;
+        bool again = tune->count > 1 && trial[-1].end == LH_TRIAL_BROKE && trial->end == LH_TRIAL_BROKE;
+        if (again || lh_session_lost(runner->connection.session))
+            return failure;
+    }
+    return NULL;
+}
+
+static void add_trial_failure(const struct tuning *tuning, struct lh_findings *findings)
+{
+    for (size_t i = 0; i < tuning->tune.count; i++) {
+        const struct lh_error *failure = &tuning->failures[i];
+        if (!failure->cause[0])
+            continue;
+        struct lh_finding *finding =
+            lh_findings_add(findings, "run-failed", LH_SEVERITY_WARNING, "Trial %zu%s failed: %s.", i + 1,
+                            tuning->tune.trials[i].asked.by_cm ? ", by rdma_cm," : "", failure->cause);
+        if (failure->remedy[0])
+            lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", failure->remedy);
+        return;
+    }
+}
+
+static void explain_no_result(const struct tuning *tuning, struct lh_error *err)
+{
+    if (tuning->tune.count > 0 && tuning->failures[0].cause[0])
+        *err = tuning->failures[0];
+    else if (lh_interrupted())
+        lh_error_set(err, NULL, "interrupted before any trial gave settings to recommend");
+    else if (tuning->runner.stopped)
+        lh_error_set(err, "raise --budget", "the time ran out before any trial gave settings to recommend");
+    else
+        lh_error_set(err, "give --rate-limit, or raise --max-trials", "every trial overloaded the path");
+}
+
+static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struct lh_error *err)
+{
+    const struct lh_connection *connection = &tuning->runner.connection;
+    const struct lh_session_facts *facts = lh_session_facts(connection->session);
+    struct lh_tune *tune = &tuning->tune;
+    tune->task = task_of(call, facts);
+    lh_console_note("The %sround trip is %s, and the MTU is %u.", facts->simulated ? "simulated " : "",
+                    lh_format_time((double)facts->rtt_ns).text, tune->task.path.mtu);
+    const struct lh_error *fatal = search(tuning);
+
+    struct lh_conclusion conclusion = lh_conclude(tune);
+    bool failed = fatal || conclusion.outcome == LH_OUTCOME_FAILED;
+    if (fatal)
+        *err = *fatal;
+    else if (failed)
+        explain_no_result(tuning, err);
+    if (tune->count == 0)
+        return LH_EXIT_FAILED;
+    if (failed)
+        lh_failure_finding(err, &call->findings);
+    lh_tune_findings(tune, &conclusion, tuning->settings->app, &call->findings);
+    if (!failed)
+        add_trial_failure(tuning, &call->findings);
+    lh_adjustment_findings(&tuning->runner.adjustments, &call->findings);
+    lh_session_findings(facts, &call->findings);
+
+    json_t *result = lh_json_merge(lh_json_connection(connection), lh_json_tune(tune, &conclusion, tuning->failures));
+    enum lh_exit status = lh_call_finish(call, lh_json_set(result, "interrupted", json_boolean(lh_interrupted())), err);
+    return failed ? LH_EXIT_FAILED : status;
+}
+
+static bool check_usage(const struct lh_call *call, const struct settings *settings, struct lh_error *err)
+{
+    if (settings->no_cm && settings->connection.by_cm)
+        return lh_fail(err, "keep one of them", "--cm and --no-cm contradict each other");
+    if (settings->max_qps && settings->run.workload.qps > settings->max_qps)
+        return lh_fail(err, "keep one of them", "--qps holds the count at %u, above --max-qps", settings->run.workload.qps);
+    return lh_check_length(call, &settings->run, err);
+}
+
+static enum lh_exit run_tune(struct lh_call *call, struct lh_error *err)
+{
+    const struct settings *settings = call->settings;
+    if (!check_usage(call, settings, err))
+        return LH_EXIT_USAGE;
+    struct tuning *tuning = calloc(1, sizeof *tuning);
+    if (!tuning) {
+        lh_fail_memory(err);
+        return LH_EXIT_FAILED;
+    }
+    tuning->settings = settings;
+    tuning->runner = (struct lh_runner){.progress = call->progress, .share = 1};
+    if (settings->budget_ns)
+        tuning->runner.deadline_ns = lh_clock_now_ns() + settings->budget_ns;
+    enum lh_exit status = lh_connection_open(&tuning->runner.connection, call, &settings->connection, NULL, err);
+    if (status == LH_EXIT_DONE)
+        status = tune_path(call, tuning, err);
+    lh_connection_close(&tuning->runner.connection);
+    free(tuning);
+    return status;
+}
+
+static const struct lh_example examples[] = {
+    {"longhaul tune far.example.org", "find the window, and the least settings that fill the link"},
+    {"longhaul tune far.example.org --qps 1", "keep to one QP, and see what window it would need"},
+    {"longhaul tune far.example.org --rate-limit 10G --budget 30", "go easy on a link that others use"},
+    {"longhaul tune far.example.org --for lustre", "give the answer in Lustre's settings too"},
+    {"longhaul tune sim:rate=40G,rtt=5ms,mtu=1024,window=512", "try it on a simulated link"},
+    {0},
+};
+
+static const struct lh_option_group groups[] = {
+    {"Workload (what is given is held; the rest is tuned, from these defaults)", lh_workload_options,
+     offsetof(struct settings, run.workload)},
+    {"Bounds", lh_pacing_options, offsetof(struct settings, run)},
+    {"Bounds", bound_options, 0},
+    {"Run", trial_options, 0},
+    {"Run", lh_engine_options, offsetof(struct settings, run)},
+    {"Connection", lh_connection_options, offsetof(struct settings, connection)},
+    {"Connection", connecting_options, 0},
+    {"Advice", lh_app_options, offsetof(struct settings, app)},
+    {0},
+};
+
+const struct lh_command lh_command_tune = {
+    .name = "tune",
+    .summary = "find the window, and the least settings that fill the link",
+    .operands = "[HOST]",
+    .max_operands = 1,
+    .interruptible = true,
+    .description =
+        "Finds what one QP can carry to a HOST that runs `longhaul serve`, and whether a NIC's window, its cap on "
+        "requests or the send queue holds it. It then adds what the path model says is missing, and confirms that by "
+        "measuring. A line on standard error says what each trial is for.\n\n"
+        "It approaches the bottleneck from below, and backs off when it meets loss. The answer is the smallest "
+        "settings within 2% of the best rate, as command lines for longhaul and perftest. QPs are tried with and "
+        "without rdma_cm; if the two differ, the tighter is tuned, unless --cm or --no-cm chooses. Ctrl-C ends the "
+        "search with the best so far.",
+    .examples = examples,
+    .groups = groups,
+    .settings_bytes = sizeof(struct settings),
+    .view = &lh_tune_view,
+    .run = run_tune,
+};

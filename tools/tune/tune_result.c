@@ -1,0 +1,144 @@
+/* The document of `longhaul tune`, and its view. */
+#include "bdp/model.h"
+#include "core/base/numbers.h"
+#include "tools/cli/document.h"
+#include "tools/tune/runner.h"
+#include "tools/tune/tune.h"
+
+static json_t *json_trial(const struct lh_tune *tune, const struct lh_conclusion *conclusion, size_t index,
+                          const struct lh_error *failure)
+{
+    const struct lh_trial *trial = &tune->trials[index];
+    bool best = trial == conclusion->best.trial, failed = trial->end != LH_TRIAL_MEASURED;
+    json_t *row = LH_JSON_OBJECT({"number", json_integer((json_int_t)index + 1)},
+                                 {"purpose", json_string(lh_purpose_names[trial->purpose])}, {"why", lh_json_text(trial->why)},
+                                 {"best", json_boolean(best)},
+                                 {"mark", lh_json_text(best                            ? "best"
+                                                       : failed                        ? "failed"
+                                                       : trial->seen.events.losses > 0 ? "loss"
+                                                                                       : NULL)},
+                                 {"error", lh_json_text(failed ? failure->cause : NULL)});
+    return lh_json_merge(row, lh_json_measurement(&trial->seen));
+}
+
+/* The model's rate against the QP count, with the settings that one QP does best with, to twice the best count. */
+static json_t *json_curve(const struct lh_tune *tune, const struct lh_conclusion *conclusion)
+{
+    json_t *curve = json_array();
+    if (!conclusion->best.trial)
+        return curve;
+    struct lh_workload workload = conclusion->best.evidence.workload;
+    uint32_t best_qps = workload.qps, last = LH_MIN(2 * best_qps, LH_QPS_MAX);
+    for (workload.qps = tune->task.start.qps; workload.qps <= last;) {
+        double goodput_bps = lh_model_predict(&conclusion->model, &workload).goodput_bps;
+        curve = lh_json_append(curve, LH_JSON_OBJECT({"qps", json_integer(workload.qps)},
+                                                     {"predicted_bps", lh_json_whole(goodput_bps)}));
+        uint32_t next = workload.qps + 1 + workload.qps / 8;
+        workload.qps = workload.qps < best_qps ? LH_MIN(next, best_qps) : next;
+    }
+    return curve;
+}
+
+static json_t *json_best(const struct lh_conclusion *conclusion)
+{
+    if (!conclusion->best.trial)
+        return json_null();
+    return lh_json_merge(lh_json_measurement(&conclusion->best.evidence),
+                         LH_JSON_OBJECT({"runs", json_integer((json_int_t)conclusion->measurements)},
+                                        {"spread_fraction", lh_json_real(conclusion->spread)}));
+}
+
+json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *conclusion, const struct lh_error *failures)
+{
+    json_t *trials = json_array();
+    for (size_t i = 0; i < tune->count; i++)
+        trials = lh_json_append(trials, json_trial(tune, conclusion, i, &failures[i]));
+    json_t *result = LH_JSON_OBJECT(
+        {"outcome", json_string(lh_outcome_names[conclusion->outcome])},
+        {"before", lh_json_measurement(&tune->trials[0].seen)}, {"best", json_best(conclusion)},
+        {"window_packets", lh_json_whole(conclusion->window_packets)},
+        {"window_bytes", lh_json_whole(conclusion->window_bytes)}, {"max_requests", lh_json_whole(conclusion->max_requests)},
+        {"link_rate_bps", lh_json_whole(conclusion->link_bps)},
+        {"likely_link_rate_bps", lh_json_whole(lh_known(conclusion->link_bps) ? LH_UNKNOWN : conclusion->likely_link_bps)},
+        {"needed", LH_JSON_OBJECT({"qps", lh_json_whole(conclusion->needed_qps)},
+                                  {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
+        {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
+                                       {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
+                                       {"by_hand_bps", lh_json_whole(conclusion->by_hand_bps)})},
+        {"trials", trials}, {"curve", json_curve(tune, conclusion)});
+    return lh_json_merge(result, lh_json_verdict(&conclusion->best.verdict));
+}
+
+static const struct lh_field trial_fields[] = {
+    {"number", "#"},
+    {"purpose", "trial"},
+    {"qps", "QPs"},
+    {"depth", "depth"},
+    {"size_bytes", "size"},
+    {"read_depth", "read depth", .detail = true},
+    {"connected_by", "connected by", .detail = true},
+    {"rate_limit_bps", "paced at", .detail = true},
+    {"loaded_rtt_ns", "RTT"},
+    {"loss_fraction", "loss", .detail = true},
+    {"goodput_bps", "goodput"},
+    {"why", "why", .detail = true},
+    {"error", "error", .detail = true},
+    {0},
+};
+
+static const struct lh_field result_fields[] = {
+    {"before.goodput_bps", "goodput before"},
+    {"best.goodput_bps", "goodput after"},
+    {"best.spread_fraction", "spread between runs"},
+    {"limit", "limit that remains"},
+    {"window_packets", "window", .detail = true},
+    {"window_bytes", "window in bytes", .detail = true},
+    {"max_requests", "cap on requests", .detail = true},
+    {"link_rate_bps", "link rate", .detail = true},
+    {"likely_link_rate_bps", "likely link rate", .detail = true},
+    {"needed.qps", "QPs needed", .detail = true},
+    {"needed.window_packets", "or window needed", .detail = true},
+    {"rtt_ns", "round trip, idle", .detail = true},
+    {"best.mtu", "MTU", .detail = true},
+    {"best.op", "operation", .detail = true},
+    {"best.connected_by", "connected by", .detail = true},
+    {"ends.client.device", "device here", .detail = true},
+    {"ends.server.device", "device there", .detail = true},
+    {0},
+};
+
+static const struct lh_series qp_series[] = {
+    {"model", LH_TRACE_MODEL, "curve", .x = "qps", .y = "predicted_bps"},
+    {"trials", LH_TRACE_POINTS, "trials", .x = "qps", .y = "goodput_bps", .note = "why"},
+    {"best", LH_TRACE_MARKS, "trials", .x = "qps", .y = "goodput_bps", .only = "best"},
+    {0},
+};
+
+static const struct lh_series rtt_series[] = {
+    {"under load", LH_TRACE_POINTS, "trials", .x = "goodput_bps", .y = "loaded_rtt_ns", .note = "why"},
+    {"idle", LH_TRACE_LEVEL, .y = "rtt_ns"},
+    {0},
+};
+
+static const struct lh_block blocks[] = {
+    {LH_BLOCK_PLOT, "Goodput by QP count", .detail = true, .series = qp_series, .x_label = "QPs", .y_label = "goodput"},
+    {LH_BLOCK_TABLE, "Trials", "trials", trial_fields, .bar = "goodput_bps", .mark = "mark"},
+    {LH_BLOCK_FACTS, "Result", NULL, result_fields},
+    {LH_BLOCK_PLOT, "Round trip by goodput", .detail = true, .series = rtt_series, .x_label = "goodput",
+     .y_label = "round trip"},
+    {0},
+};
+
+static const char *const by_host[] = {"host", NULL};
+
+static const struct lh_metric metrics[] = {
+    {"goodput", "Payload delivered with the best settings", "best.goodput_bps", .labels = by_host},
+    {"untuned_goodput", "Payload delivered with the starting settings", "before.goodput_bps", .labels = by_host},
+    {"qps", "The fewest QPs that get the best rate", "best.qps", .labels = by_host},
+    {"window", "The NIC's window for each QP", "window_packets", .labels = by_host},
+    {"link_rate", "The rate of the narrowest link", "link_rate_bps", .labels = by_host},
+    {"rtt", "The round trip of the idle path", "rtt_ns", .labels = by_host},
+    {0},
+};
+
+const struct lh_view lh_tune_view = {blocks, metrics, "best.goodput_bps"};
