@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/random.h"
 
@@ -40,6 +41,10 @@ static bool is_known(uint64_t site)
 
 bool site_fails(const char *call)
 {
+    const char *spared = getenv("LH_SPARED_CALL");
+    if (spared && strcmp(call, spared) == 0)
+        return false;
+
     void *frames[16];
     int count = journal ? backtrace(frames, 16) : 0;
     uint64_t site = 0;
