@@ -49,12 +49,12 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_RELEASE_DIST ON)
-set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
 set(CPACK_PACKAGE_RELOCATABLE OFF)
 set(CPACK_RPM_PACKAGE_GROUP Applications/Internet)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_RPM_PACKAGE_REQUIRES "jansson, libibverbs, libmnl, libpcap, librdmacm, libsodium, libzstd, zlib")
-set(CPACK_RPM_PACKAGE_SUGGESTS "openssh-clients, perftest, tcpdump") # the lab needs Debian
+# CPack 3.25 takes rpm 4.18 for one without Suggests, so the tag goes in as text. The lab needs Debian, and is left out.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none\nSuggests: openssh-clients, perftest")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${scripts}/postinst)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${scripts}/prerm)
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION # other packages own these
