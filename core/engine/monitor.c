@@ -214,4 +214,6 @@ void lh_monitor_stop(struct lh_monitor *monitor)
         halt(monitor, lh_crew_lane(monitor->crew, 0)->now_ns);
     monitor->done = true;
     lh_crew_dismiss(monitor->crew);
+    for (uint32_t i = 0; i < monitor->crew->count; i++)
+        monitor->unreachable |= lh_crew_lane(monitor->crew, i)->unanswered;
 }
