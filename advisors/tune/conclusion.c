@@ -19,7 +19,8 @@ static bool is_window_proven(const struct lh_reading *reading)
 {
     const struct lh_tune_task *task = reading->task;
     return reading->caps.window_met && task->path.rtt_ns >= LEAST_RTT_NS &&
-           (task->max_qps == task->start.qps || lh_point_is_beaten(reading, reading->caps.finest));
+           (lh_point_is_beaten(reading, reading->caps.finest) ||
+            (task->max_qps == task->start.qps && !(reading->caps.finest->trial->seen.events.pause_frames > 0)));
 }
 
 static bool is_at_bounds(const struct lh_reading *reading)
@@ -62,11 +63,40 @@ static struct lh_verdict verdict_of(const struct lh_reading *reading, const stru
         return surely(LH_LIMIT_SEND_QUEUE);
     if (point->state == LH_STATE_HELD && is_window_proven(reading))
         return surely(window);
-    if (own.limit == window || (reading->settled && own.limit == LH_LIMIT_UNKNOWN))
-        return (struct lh_verdict){
-            .doubt = reading->settled ? "More QPs gave no more, yet no queue, loss or busy host was seen."
-                                      : "The search ended before a trial could confirm a limit."};
+    if (own.limit == window || own.limit == LH_LIMIT_LINK || (own.limit == LH_LIMIT_SENDER && point->trial->asked.pace_bps > 0))
+        return (struct lh_verdict){.doubt = "The search ended before another trial could confirm a limit."};
     return own;
+}
+
+/* More QPs gave no more, though the link was not seen full: so the limit is one that all QPs share. */
+static struct lh_verdict verdict_on_level(const struct lh_point *fastest)
+{
+    enum lh_limit own = fastest->trial->verdict.limit;
+    if (own == LH_LIMIT_PCIE || (own == LH_LIMIT_SENDER && fastest->trial->asked.pace_bps == 0))
+        return fastest->trial->verdict;
+    const struct lh_events *events = &fastest->trial->seen.events;
+    const double counts[LH_LIMIT_COUNT] = {
+        [LH_LIMIT_LOSS] = fastest->waste + fastest->trial->timeout_share > 0.02 ? events->losses : 0,
+        [LH_LIMIT_REORDERING] = events->reorderings,
+        [LH_LIMIT_EARLY_RESEND] = events->early_resends,
+        [LH_LIMIT_RECEIVER_NOT_READY] = events->rnr_naks,
+        [LH_LIMIT_CONGESTION] = events->cnps,
+        [LH_LIMIT_PAUSE] = events->pause_frames,
+    };
+    struct lh_verdict verdict = {.confidence = LH_CONFIDENCE_MEDIUM};
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        if (counts[limit] > 0) {
+            verdict.limit = limit;
+            verdict.candidates |= lh_limit_bit(limit);
+        }
+    }
+    if (verdict.candidates == 0)
+        return (struct lh_verdict){.candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
+                                   .doubt = "More QPs gave no more, yet no queue, loss or busy host was seen."};
+    if (!lh_is_power_of_two(verdict.candidates))
+        return (struct lh_verdict){.candidates = verdict.candidates, .doubt = "Counters show each, but not what it cost."};
+    verdict.candidates = 0;
+    return verdict;
 }
 
 static struct lh_judged judged(const struct lh_reading *reading, const struct lh_conclusion *conclusion,
@@ -91,6 +121,7 @@ static void find_caps(const struct lh_reading *reading, struct lh_conclusion *co
 {
     const struct lh_nic_caps *caps = &reading->caps;
     conclusion->max_requests = lh_unless_zero(caps->max_requests);
+    conclusion->may_have_window = caps->finest || lh_reading_base_in(reading, LH_STATE_HINDERED);
     if (!is_window_proven(reading))
         return;
     if (is_iwarp(reading)) {
@@ -180,7 +211,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
     else if (conclusion.outcome == LH_OUTCOME_RATE_LIMITED)
         conclusion.best.verdict = surely(LH_LIMIT_SENDER);
     else if (conclusion.outcome == LH_OUTCOME_LEVELLED)
-        conclusion.best.verdict = verdict_of(&reading, reading.fastest);
+        conclusion.best.verdict = verdict_on_level(reading.fastest);
     else if (conclusion.outcome == LH_OUTCOME_BOUNDED)
         find_needs(&reading, &conclusion);
     compare_trials(tune, &reading, &conclusion);

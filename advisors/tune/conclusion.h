@@ -34,6 +34,7 @@ struct lh_conclusion {
     double link_bps;        /* if it was seen full */
     double likely_link_bps; /* or else, as a train of packets or the port suggests */
     double window_packets, window_bytes; /* if one was met; TCP's has no packets */
+    bool may_have_window; /* a QP got less than it was offered, whether or not a window was then measured */
     double max_requests;
     double needed_qps, needed_window_packets; /* either would fill the likely link, where the bounds did not allow it */
 

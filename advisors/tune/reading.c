@@ -54,9 +54,10 @@ static double signs_of(const struct lh_trial *trial)
     return fmax(trial->seen.events.losses, 0) + fmax(trial->seen.events.cnps, 0);
 }
 
-static bool is_undisturbed(const struct lh_trial *trial)
+/* About the share of its time that they cost. */
+static double disturbance_of(const struct lh_trial *trial)
 {
-    return per_round_trip(trial, signs_of(trial)) < MUCH_WASTE;
+    return per_round_trip(trial, signs_of(trial)) + trial->timeout_share;
 }
 
 static void choose_connection(struct lh_reading *reading, const struct lh_tune *tune)
@@ -64,7 +65,7 @@ static void choose_connection(struct lh_reading *reading, const struct lh_tune *
     reading->by_cm = tune->trials[0].asked.by_cm;
     for (const struct lh_trial *other = tune->trials; other < tune->trials + tune->count; other++) {
         const struct lh_trial *own = lh_trial_compared_with(tune, other);
-        if (!own || !is_undisturbed(own) || !is_undisturbed(other))
+        if (!own || disturbance_of(own) > MUCH_WASTE || disturbance_of(other) > MUCH_WASTE)
             continue;
         double ratio = other->seen.goodput_bps / own->seen.goodput_bps;
         reading->connections_differ = ratio < TIGHTER || ratio > 1 / TIGHTER;
@@ -96,7 +97,8 @@ static bool is_lighter(const struct lh_point *point, const struct lh_point *than
 {
     double pace_bps = point->trial->asked.pace_bps, than_pace_bps = than->trial->asked.pace_bps;
     if (point->trial->purpose == LH_PURPOSE_TRAIN || than->trial->purpose == LH_PURPOSE_TRAIN)
-        return than->trial->purpose != LH_PURPOSE_TRAIN;
+        return than->trial->purpose != LH_PURPOSE_TRAIN ||
+               (point->trial->purpose == LH_PURPOSE_TRAIN && point->workload->size_bytes < than->workload->size_bytes);
     if (pace_bps > 0 || than_pace_bps > 0)
         return pace_bps > 0 && (than_pace_bps == 0 || pace_bps < than_pace_bps);
     const struct lh_workload *a = point->workload, *b = than->workload;
@@ -109,7 +111,7 @@ static void judge_loss(struct lh_reading *reading, struct lh_point *point)
 {
     const struct lh_trial *trial = point->trial;
     bool broke = trial->end == LH_TRIAL_BROKE;
-    if (!broke && per_round_trip(trial, signs_of(trial)) < SOME_WASTE)
+    if (!broke && disturbance_of(trial) < SOME_WASTE)
         return;
     double packets = 0, signs = 0;
     LH_EACH_POINT (other, reading) {
@@ -150,6 +152,11 @@ static void average_repeats(struct lh_reading *reading)
     }
 }
 
+static bool kept_pace(const struct lh_trial *trial)
+{
+    return trial->seen.goodput_bps > AT_OFFER * trial->seen.rate_limit_bps;
+}
+
 /* One message at a time takes a round trip, and its own time in the bottleneck. A slow host only lowers the guess. */
 static double guess_from_train(const struct lh_tune_task *task, const struct lh_point *train)
 {
@@ -157,8 +164,7 @@ static double guess_from_train(const struct lh_tune_task *task, const struct lh_
     double spread_ns = bits * train->workload->qps / train->rate_bps * LH_NS_PER_S - (double)task->path.rtt_ns;
     /* The idle round trip holds the time of one small packet. */
     bits -= 8 * (lh_packet_overhead_bytes(task->path.framing) + LH_RETH_BYTES);
-    bool paced = train->trial->seen.goodput_bps > AT_OFFER * train->trial->seen.rate_limit_bps;
-    return spread_ns > 0 && signs_of(train->trial) == 0 && !paced ? bits / spread_ns * LH_NS_PER_S : LH_UNKNOWN;
+    return spread_ns > 0 && signs_of(train->trial) == 0 && !kept_pace(train->trial) ? bits / spread_ns * LH_NS_PER_S : LH_UNKNOWN;
 }
 
 static void find_bounds(struct lh_reading *reading, const struct lh_evidence *first)
@@ -169,6 +175,8 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
         most_bps = fmax(most_bps, point->rate_bps);
         if (point->trial->purpose == LH_PURPOSE_TRAIN && point->rate_bps > 0)
             reading->guess_bps = guess_from_train(task, point);
+        if (point->trial->purpose == LH_PURPOSE_TRAIN && point->state == LH_STATE_OVERFLOWED)
+            reading->burst_bytes = point->workload->size_bytes / LH_TRAIN_SHRINKAGE;
         if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0)
             too_fast_bps = fmin(too_fast_bps, point->trial->asked.pace_bps * factor);
     }
@@ -183,17 +191,21 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
         reading->guess_bps = LH_UNKNOWN;
 }
 
+static bool is_host_bound(const struct lh_trial *trial)
+{
+    return trial->verdict.limit == LH_LIMIT_SENDER && !kept_pace(trial);
+}
+
 static bool is_hindered(const struct lh_point *point)
 {
-    const uint32_t hindrances = lh_limit_bit(LH_LIMIT_SENDER) | lh_limit_bit(LH_LIMIT_REORDERING) |
-                                lh_limit_bit(LH_LIMIT_EARLY_RESEND) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY) |
+    const uint32_t hindrances = lh_limit_bit(LH_LIMIT_REORDERING) | lh_limit_bit(LH_LIMIT_EARLY_RESEND) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY) |
                                 lh_limit_bit(LH_LIMIT_CONGESTION) | lh_limit_bit(LH_LIMIT_PAUSE) |
                                 lh_limit_bit(LH_LIMIT_PCIE);
     const struct lh_trial *trial = point->trial;
     const struct lh_events *events = &trial->seen.events;
     double others = fmax(events->reorderings, 0) + fmax(events->early_resends, 0) + fmax(events->rnr_naks, 0);
-    return point->waste + per_round_trip(trial, others) > MUCH_WASTE || events->cnps > 0 || events->pause_frames > 0 ||
-           (lh_limit_bit(trial->verdict.limit) & hindrances);
+    return disturbance_of(trial) + per_round_trip(trial, others) > MUCH_WASTE ||
+           (lh_limit_bit(trial->verdict.limit) & hindrances) || is_host_bound(trial);
 }
 
 bool lh_point_is_beaten(const struct lh_reading *reading, const struct lh_point *point)
@@ -215,7 +227,8 @@ static void classify(const struct lh_reading *reading, struct lh_point *point)
     if (point->state == LH_STATE_OVERFLOWED || point->trial->purpose == LH_PURPOSE_TRAIN)
         return;
     bool at_link = point->rate_bps >= (1 - NEAR_GUESS) * fmin(reading->bound_bps, reading->guess_bps);
-    if ((at_link || point->queued) && !lh_point_is_beaten(reading, point))
+    bool at_queue = point->queued && disturbance_of(point->trial) < MUCH_WASTE;
+    if ((at_link || at_queue) && !lh_point_is_beaten(reading, point))
         point->state = LH_STATE_FULL;
     else if (point->rate_bps < AT_OFFER * point->offer_bps)
         point->state = is_hindered(point) ? LH_STATE_HINDERED : LH_STATE_HELD;
@@ -256,15 +269,16 @@ static void choose_best(struct lh_reading *reading)
         if (lh_point_is_eligible(reading, point) && (!reading->fastest || point->rate_bps > reading->fastest->rate_bps))
             reading->fastest = point;
     reading->best = reading->fastest;
-    LH_EACH_POINT (point, reading) {
-        if (!reading->best || !lh_point_is_eligible(reading, point))
-            continue;
-        const struct lh_path *path = &reading->task->path;
-        double goodput_bps = point->rate_bps / lh_wire_factor(path, point->workload);
-        double most_bps = reading->fastest->rate_bps / lh_wire_factor(path, reading->fastest->workload);
-        if (goodput_bps >= LH_GOOD_SHARE * most_bps && is_smaller(point, reading->best))
+    if (!reading->fastest)
+        return;
+    /* Where loss already takes some of the link, smaller settings may not give up so much that it is no longer full. */
+    double top_bps = reading->fastest->rate_bps, full_bps = (AT_PORT + 0.005) * fmin(reading->bound_bps, reading->guess_bps);
+    reading->good_bps = top_bps >= full_bps ? fmax(LH_GOOD_SHARE * top_bps, full_bps) : LH_GOOD_SHARE * top_bps;
+    double least_bps = reading->good_bps / lh_wire_factor(&reading->task->path, reading->fastest->workload);
+    LH_EACH_POINT (point, reading)
+        if (lh_point_is_eligible(reading, point) && is_smaller(point, reading->best) &&
+            point->rate_bps / lh_wire_factor(&reading->task->path, point->workload) >= least_bps)
             reading->best = point;
-    }
 }
 
 static double push_of(const struct lh_reading *reading, const struct lh_point *point)
@@ -305,7 +319,7 @@ double lh_reading_link_bps(const struct lh_reading *reading)
         return LH_UNKNOWN;
     if (fastest->rate_bps >= AT_PORT * reading->port_bps)
         return reading->port_bps;
-    if (fastest->rate_bps >= AT_PORT * reading->bound_bps || fastest->trial->verdict.limit == LH_LIMIT_SENDER)
+    if (fastest->rate_bps >= AT_PORT * reading->bound_bps || is_host_bound(fastest->trial))
         return LH_UNKNOWN;
     if (fastest->rate_bps >= AT_PORT * reading->guess_bps)
         return fmax(fastest->rate_bps, reading->guess_bps);
@@ -344,7 +358,10 @@ void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune)
     choose_best(reading);
     if (!reading->fastest)
         return;
-    reading->settled = reading->fastest->rate_bps >= AT_BOUND * reading->bound_bps;
+    /* Resends always take some of a lossy link. */
+    double top_bps = reading->fastest->rate_bps;
+    reading->settled = top_bps >= AT_BOUND * reading->bound_bps ||
+                       (reading->fastest->waste > 0.01 && top_bps >= AT_PORT * fmin(reading->bound_bps, reading->guess_bps));
     LH_EACH_POINT (point, reading)
         reading->settled |= proves_ceiling(reading, point);
 }

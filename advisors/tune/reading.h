@@ -9,6 +9,9 @@
 /* Settings within this share of the best rate are as good as the best. */
 #define LH_GOOD_SHARE 0.98
 
+/* A train that lost packets is tried again with a message so many times smaller. */
+enum { LH_TRAIN_SHRINKAGE = 4 };
+
 enum lh_state {
     LH_STATE_OVERFLOWED, /* it met loss or ECN marks that lighter trials did not, or it broke down */
     LH_STATE_FULL,       /* the path seems full, and no other trial has got more */
@@ -52,11 +55,13 @@ struct lh_reading {
     double guess_bps; /* the bottleneck, from how far it spread the packets of one message */
     double noise;     /* the widest range among trials that are alike, over their mean */
     bool overflowed;  /* some trial has */
+    uint64_t burst_bytes; /* the largest message that the bottleneck's queue is known to take; 0 is any */
 
     struct lh_nic_caps caps;
     const struct lh_point *unit;    /* the most that a QP can carry, once more QPs are the only way on */
     const struct lh_point *fastest; /* of those that keep the held settings and did not overflow */
     const struct lh_point *best;    /* the smallest of those that is as good */
+    double good_bps; /* what it takes to be as good */
     bool settled;                   /* pushing harder is known to give no more */
 };
 

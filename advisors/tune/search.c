@@ -12,7 +12,7 @@
 #define HEADROOM 1.12
 
 /* What resends may take of the link, when each QP is kept small against random loss. */
-#define THIN_WASTE 0.02
+#define THIN_WASTE 0.03
 
 enum { TRAIN_MOST_BYTES = 1 << 20, TRAIN_LEAST_PACKETS = 16 };
 
@@ -76,6 +76,13 @@ static bool baseline(const struct turn *turn)
 static bool train(const struct turn *turn)
 {
     const struct lh_point *first = turn->reading->points;
+    const struct lh_trial *last = &turn->tune->trials[turn->tune->count - 1];
+    const struct lh_events *events = &last->seen.events;
+    if (turn->tune->count == 2 && last->purpose == LH_PURPOSE_TRAIN && events->losses > 0.02 * events->data_packets) {
+        turn->trial->asked = last->asked;
+        turn->trial->asked.workload.size_bytes /= LH_TRAIN_SHRINKAGE;
+        return because(turn, "Even that lost packets. See whether a smaller message fits the bottleneck's queue.");
+    }
     if (turn->tune->count != 1 || (first->state == LH_STATE_FULL && !first->doubtful))
         return false;
     /* Half of what the first trial had in flight fits any window, and any queue that the first trial did. */
@@ -114,20 +121,24 @@ static double next_rate_bps(const struct turn *turn)
     double proven_bps = 0, too_much_bps = LH_UNKNOWN;
     LH_EACH_POINT (point, reading)
         proven_bps = fmax(proven_bps, point->rate_bps);
-    LH_EACH_POINT (point, reading)
-        if (point->state == LH_STATE_OVERFLOWED && point->push_bps > (point->trial->asked.pace_bps > 0 ? 1 : 1.5) * proven_bps)
-            too_much_bps = fmin(too_much_bps, point->push_bps);
+    LH_EACH_POINT (point, reading) { /* a burst can overflow a queue at a rate that the link would carry */
+        bool bursts = point->trial->asked.pace_bps == 0;
+        double push_bps = bursts || point->push_bps > 1.02 * proven_bps ? point->push_bps : point->offer_bps;
+        if (point->state == LH_STATE_OVERFLOWED && point->trial->purpose != LH_PURPOSE_TRAIN &&
+            push_bps > (bursts ? 1.5 : 1) * proven_bps)
+            too_much_bps = fmin(too_much_bps, push_bps);
+    }
 
     double ceiling_bps = fmin(reading->guess_bps, reading->bound_bps);
     if (proven_bps > 0.97 * ceiling_bps || (reading->fastest && reading->fastest->state == LH_STATE_FULL && !paced))
         return proven_bps * (paced ? 1.05 : HEADROOM);
-    if (!lh_known(reading->guess_bps) && too_much_bps < 16 * proven_bps)
+    if (!lh_known(reading->guess_bps) && lh_known(too_much_bps))
         return fmin(sqrt(proven_bps * too_much_bps), ceiling_bps);
 
     double aim_bps = ceiling_bps * (paced ? 0.99 : HEADROOM);
-    double spare = trials_left(turn) - 1 - wants_connection(turn) - (reading->unit ? 0 : 3);
-    double steps = fmin(fmax(spare, 1), lh_known(reading->guess_bps) ? 2 : 6);
-    double growth = fmax(pow(aim_bps / proven_bps, 1 / steps), lh_known(reading->guess_bps) ? 8 : 3);
+    double spare = trials_left(turn) - 1 - wants_connection(turn) - (reading->unit ? 1 : 3);
+    double steps = fmin(fmax(spare, 1), lh_known(reading->guess_bps) ? 3 : 6);
+    double growth = fmax(pow(aim_bps / proven_bps, 1 / steps), lh_known(reading->guess_bps) ? 5 : 3);
     return proven_bps * growth * 1.3 > aim_bps ? aim_bps : proven_bps * growth;
 }
 
@@ -135,6 +146,7 @@ static bool shrink_messages(const struct turn *turn, const struct lh_point *held
 {
     const struct lh_nic_caps *caps = &turn->reading->caps;
     double packets = power_of_two_below(1.05 * held->packets / LH_FINE_MESSAGES);
+    packets = fmin(packets, power_of_two_below((double)held->workload->size_bytes / 2 / turn->task->path.mtu));
     while (caps->max_requests && held->packets / packets > 0.7 * caps->max_requests)
         packets *= 2;
     struct lh_workload *workload = &turn->trial->asked.workload;
@@ -179,7 +191,8 @@ static bool resize(const struct turn *turn)
         return false;
     turn->trial->asked.workload = held->trial->asked.workload;
     turn->trial->asked.pace_bps = held->trial->asked.pace_bps;
-    return (held->messages < 0.75 * LH_FINE_MESSAGES && shrink_messages(turn, held)) ||
+    bool smaller = held->messages < 0.75 * LH_FINE_MESSAGES || turn->reading->burst_bytes;
+    return (smaller && shrink_messages(turn, held)) ||
            (!caps->window_met && enlarge_messages(turn, held));
 }
 
@@ -208,15 +221,16 @@ static bool thin(const struct turn *turn)
 {
     const struct lh_reading *reading = turn->reading;
     const struct lh_point *fastest = reading->fastest;
-    if (!fastest || fastest->waste < 1.5 * THIN_WASTE || count_of(turn, LH_PURPOSE_THIN) > 0 ||
+    if (!fastest || fastest->waste < 1.3 * THIN_WASTE || count_of(turn, LH_PURPOSE_THIN) > 0 ||
         turn->task->max_qps == turn->task->start.qps)
         return false;
     double ceiling_bps = fmin(reading->guess_bps, reading->bound_bps);
-    double busy_bps = fastest->rate_bps * (1 + fastest->waste);
-    if (fastest->rate_bps > 0.96 * ceiling_bps || !(reading->settled || busy_bps > 0.8 * ceiling_bps || trials_left(turn) < 3))
+    bool at_link = reading->settled || fastest->queued || fastest->push_bps > ceiling_bps;
+    if (fastest->rate_bps >= 0.95 * ceiling_bps || !(at_link || trials_left(turn) < 3))
         return false;
-    double rate_bps = HEADROOM * (reading->settled && !lh_known(reading->guess_bps) ? fmin(busy_bps, ceiling_bps)
-                                                                                      : fmin(4 * busy_bps, ceiling_bps));
+    /* Without a guess, the link is as fast as the goodput and the resends together. */
+    double busy_bps = fastest->rate_bps * (1 + fastest->waste) * (at_link ? 1 : 3);
+    double rate_bps = HEADROOM * (lh_known(reading->guess_bps) ? ceiling_bps : fmin(busy_bps, ceiling_bps));
     struct lh_aim aim = {rate_bps, rate_bps, .most_packets = fmax(THIN_WASTE / fastest->waste * fastest->packets, 1)};
     turn->trial->asked.workload = lh_size_for(reading, &aim);
     return because(turn, "Loss is random, and each costs what its QP has in flight. Spread that over more QPs.");
@@ -261,16 +275,16 @@ static bool climb(const struct turn *turn)
     *workload = lh_size_for(reading, &aim);
     if (reading->overflowed)
         set_pace(turn, rate_bps);
+    const char *pacing = reading->overflowed ? ", paced to spare the queue" : "";
     if (seems_full)
         return because(turn, "The path seems full at %s. If it is, a little more gives a queue and no gain.",
                        goodput(turn, fastest->rate_bps).text);
     if (reading->unit && workload->qps > reading->unit->workload->qps) {
         double qp_bps = reading->unit->rate_bps / reading->unit->workload->qps;
-        return because(turn, "A QP carries %s, so %s should carry %s, if the path has room.", goodput(turn, qp_bps).text,
-                       lh_format_count(workload->qps).text, goodput(turn, fmin(rate_bps, workload->qps * qp_bps)).text);
+        return because(turn, "One QP carries %s. See how much more %s get%s.", goodput(turn, qp_bps).text, lh_format_count(workload->qps).text, pacing);
     }
     return !reading->unit && because(turn, "Nothing but the settings holds it back yet, so offer %s%s.",
-                                     goodput(turn, rate_bps).text, reading->overflowed ? ", paced to spare the queue" : "");
+                                     goodput(turn, rate_bps).text, pacing);
 }
 
 static bool may_burst(const struct lh_reading *reading)
@@ -289,11 +303,11 @@ static bool trim(const struct turn *turn)
     if (!reading->settled || best->trial->purpose == LH_PURPOSE_THIN || count_of(turn, LH_PURPOSE_TRIM) >= 3)
         return false;
     double top_bps = reading->fastest->rate_bps;
-    struct lh_aim aim = {(1 + LH_GOOD_SHARE) / 2 * top_bps, 1.06 * top_bps};
+    struct lh_aim aim = {(top_bps + reading->good_bps) / 2, 1.06 * top_bps};
     LH_EACH_POINT (point, reading) { /* near a full link, QPs get in each other's way */
         if (point->trial->purpose != LH_PURPOSE_TRIM || point->state == LH_STATE_OVERFLOWED ||
-            point->rate_bps >= LH_GOOD_SHARE * top_bps)
-            continue;
+            point->rate_bps >= reading->good_bps)
+ continue;
         aim.offer_bps = fmax(aim.offer_bps, 1.25 * point->offer_bps);
         if (reading->unit)
             aim.least_qps = LH_MAX(aim.least_qps, lh_to_u32(ceil(point->workload->qps * top_bps / point->rate_bps)));
@@ -316,8 +330,9 @@ static bool repeat(const struct turn *turn)
     bool noise_known = false;
     LH_EACH_POINT (point, reading) {
         noise_known |= point->repeats > 0;
-        double margin = fabs(point->rate_bps / reading->fastest->rate_bps - LH_GOOD_SHARE);
-        if (point->repeats == 0 && lh_point_is_eligible(reading, point) && margin < 2 * reading->noise) {
+        double margin = fabs(point->rate_bps / reading->good_bps - 1);
+        if (point->repeats == 0 && lh_point_is_eligible(reading, point) && margin < 1.5 * reading->noise &&
+ (point == reading->fastest || point->workload->qps <= reading->best->workload->qps)) {
             turn->trial->asked = point->trial->asked;
             return because(turn, "Trials that are alike differ by %s, which could change the choice. Measure again.",
                            lh_format_fraction(reading->noise).text);

@@ -60,9 +60,12 @@ static struct lh_workload deepen(const struct lh_reading *reading, const struct 
     const struct lh_tune_task *task = reading->task;
     struct lh_workload workload = task->start;
     workload.qps = within_bound(task, aim, 1);
+    uint64_t max_size_bytes = reading->burst_bytes ? reading->burst_bytes : task->max_size_bytes;
+    if (!task->hold.size)
+        workload.size_bytes = LH_MIN(workload.size_bytes, max_size_bytes);
     double most = fmin(most_outstanding(task), lh_unless_zero(reading->caps.max_requests));
     while (!task->hold.size && messages_for(reading, &workload, aim->offer_bps) > most &&
-           2 * workload.size_bytes <= task->max_size_bytes)
+           2 * workload.size_bytes <= max_size_bytes)
         workload.size_bytes *= 2;
     if (messages_for(reading, &workload, aim->offer_bps) > most)
         workload.qps = within_bound(task, aim, workload.qps * messages_for(reading, &workload, aim->rate_bps) / most);

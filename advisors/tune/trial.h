@@ -53,6 +53,7 @@ struct lh_trial {
     enum lh_trial_end end;
     struct lh_evidence seen;
     struct lh_verdict verdict;
+    double timeout_share; /* of each QP's time, spent waiting for the ACK timer; 0 if no counter tells */
 };
 
 enum { LH_TRIALS_MAX = 64 };

@@ -66,7 +66,7 @@ static struct phrase window_of(const struct lh_conclusion *conclusion)
     else if (lh_known(conclusion->window_bytes))
         snprintf(phrase.text, sizeof phrase.text, "TCP keeps %s in flight on each QP",
                  lh_format_size(conclusion->window_bytes).text);
-    else if (conclusion->model.window_packets)
+    else if (conclusion->may_have_window)
         snprintf(phrase.text, sizeof phrase.text, "No window was confirmed");
     return phrase;
 }
@@ -90,19 +90,18 @@ static void explain_bounds(const struct lh_tune *tune, const struct lh_conclusio
 static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_conclusion *conclusion,
                                     struct lh_findings *findings)
 {
-    static const char *const openings[LH_OUTCOME_FAILED] = {
-        [LH_OUTCOME_FILLED] = "The link is full",
-        [LH_OUTCOME_RATE_LIMITED] = "The rate limit is reached",
-        [LH_OUTCOME_LEVELLED] = "The rate stops growing",
-        [LH_OUTCOME_BOUNDED] = "The link cannot be filled within the bounds; the most is",
-        [LH_OUTCOME_UNFINISHED] = "The search did not finish; the best so far is",
+    static const char *const claims[LH_OUTCOME_FAILED] = {
+        [LH_OUTCOME_FILLED] = " the link is full",
+        [LH_OUTCOME_RATE_LIMITED] = " the rate limit is reached",
+        [LH_OUTCOME_LEVELLED] = " the rate stops growing",
+        [LH_OUTCOME_BOUNDED] = ", all that is allowed, the link is not full",
+        [LH_OUTCOME_UNFINISHED] = ", the best before the search was cut short",
     };
     const struct lh_evidence *best = &conclusion->best.evidence;
     enum lh_outcome outcome = conclusion->outcome;
     struct lh_finding *finding = lh_findings_add(
         findings, "tuned", outcome <= LH_OUTCOME_RATE_LIMITED ? LH_SEVERITY_INFO : LH_SEVERITY_WARNING,
-        "%s %s%s: %s. %s.", openings[outcome], outcome <= LH_OUTCOME_LEVELLED ? "at " : "with ",
-        qps_of(best->workload.qps).text, gain_of(tune, best->goodput_bps).text, window_of(conclusion).text);
+        "With %s%s: %s. %s.", qps_of(best->workload.qps).text, claims[outcome], gain_of(tune, best->goodput_bps).text, window_of(conclusion).text);
     lh_finding_number(finding, "link_rate_bps", conclusion->link_bps);
     lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
     lh_finding_number(finding, "mtu", best->path.mtu);

@@ -34,6 +34,17 @@ static void keep_adjustments(struct lh_adjustments *kept, const struct lh_adjust
     }
 }
 
+/* Soft-RoCE counts every time that it goes back, also for a NAK. */
+static double timeout_share(const struct lh_run_result *result, const struct lh_evidence *seen)
+{
+    const struct lh_counters *own = &result->counters[LH_END_CLIENT], *peer = &result->counters[LH_END_SERVER];
+    double naks = fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
+    double go_backs = seen->workload.op == LH_OP_READ ? LH_UNKNOWN : lh_run_counted(own, LH_COUNTED_GO_BACK) - naks;
+    double timeouts = fmin(fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT), go_backs), seen->events.losses);
+    double share = timeouts * seen->ack_timeout_ns / seen->workload.qps / result->transfers[LH_END_CLIENT].elapsed_ns;
+    return share > 0 ? fmin(share, 1) : 0;
+}
+
 bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_trial *trial,
                    struct lh_error *failure)
 {
@@ -47,6 +58,7 @@ bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *setti
     trial->seen = lh_run_evidence(lh_session_facts(session), &result, LH_END_CLIENT);
     trial->seen.host = runner->connection.host;
     trial->verdict = lh_run_verdict(&result, LH_END_CLIENT, &trial->seen);
+    trial->timeout_share = timeout_share(&result, &trial->seen);
     if (ran && !(trial->seen.goodput_bps > 0))
         ran = lh_fail(failure, "raise --time, or lower --size", "no message completed");
     trial->end = ran ? LH_TRIAL_MEASURED : result.started ? LH_TRIAL_BROKE : LH_TRIAL_NEVER_STARTED;
