@@ -56,7 +56,7 @@ class Promises(harness.Case):
         scratch = tempfile.TemporaryDirectory(prefix="a lab, with 'odd' $names ", dir="/tmp")
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = scratch.name
-        program = shutil.copy(harness.PROGRAM, cls.folder)
+        program = shutil.copy(harness.PROGRAM, os.path.join(cls.folder, "longhaul"))
         cls.done = subprocess.run(
             [program, "lab", "--rtt", "40ms", "--rate", "1M", "--window", "129", "--time-limit", "600", "--",
              "bash", "-c", SCRIPT, "script", "--json 'a b' $HOME"],

@@ -1,74 +1,74 @@
 #include "tools/doctor/doctor.h"
 
 static const struct lh_field change_fields[] = {
-    {"subject", "of"}, {"what", "what"}, {"before", "before"}, {"now", "now"}, {"suspect", "suspect"}, {0},
+    {"subject", "Of"}, {"what", "What"}, {"before", "Before"}, {"now", "Now"}, {"suspect", "Suspect"}, {0},
 };
 
 static const struct lh_field counter_fields[] = {
-    {"device", "device"},
-    {"port", "port", true},
-    {"name", "counter"},
-    {"rise", "rise"},
-    {"per_second", "per second", true},
-    {"meaning", "meaning"},
+    {"device", "Device"},
+    {"port", "Port", true},
+    {"name", "Counter"},
+    {"rise", "Rise"},
+    {"per_second", "Per second", true},
+    {"meaning", "Meaning"},
     {0},
 };
 
 static const struct lh_field port_fields[] = {
-    {"device", "device"},
-    {"port", "port"},
-    {"protocol", "protocol"},
-    {"state", "state"},
-    {"physical_state", "link", true},
-    {"rate_bps", "rate"},
+    {"device", "Device"},
+    {"port", "Port"},
+    {"protocol", "Protocol"},
+    {"state", "State"},
+    {"physical_state", "Link", true},
+    {"rate_bps", "Rate"},
     {"mtu", "MTU"},
-    {"netdev", "netdev"},
-    {"netdev_mtu", "its MTU"},
-    {"netem", "netem", true},
+    {"netdev", "Netdev"},
+    {"netdev_mtu", "Its MTU"},
+    {"netem", "Netem", true},
     {0},
 };
 
 static const struct lh_field device_fields[] = {
-    {"name", "device"},
-    {"driver", "driver"},
-    {"firmware", "firmware"},
-    {"board", "board", true},
+    {"name", "Device"},
+    {"driver", "Driver"},
+    {"firmware", "Firmware"},
+    {"board", "Board", true},
     {"numa_node", "NUMA"},
     {"cpus", "CPUs", true},
-    {"pcie.address", "address", true},
+    {"pcie.address", "Address", true},
     {"pcie.generation", "PCIe gen"},
     {"pcie.max_generation", "of"},
-    {"pcie.width", "lanes"},
+    {"pcie.width", "Lanes"},
     {"pcie.max_width", "of"},
-    {"pcie.goodput_bps", "bus"},
+    {"pcie.goodput_bps", "Bus"},
     {0},
 };
 
 static const struct lh_field bridge_fields[] = {
-    {"device", "device"}, {"address", "switch"}, {"generation", "PCIe gen"}, {"max_generation", "of"},
-    {"width", "lanes"},   {"max_width", "of"},   {"goodput_bps", "carries"}, {0},
+    {"device", "Device"}, {"address", "Switch"}, {"generation", "PCIe gen"}, {"max_generation", "of"},
+    {"width", "Lanes"},   {"max_width", "of"},   {"goodput_bps", "Carries"}, {0},
 };
 
 static const struct lh_field limit_fields[] = {
-    {"device", "device"},
-    {"port", "port"},
+    {"device", "Device"},
+    {"port", "Port"},
     {"max_qps", "QPs"},
-    {"max_depth", "depth"},
+    {"max_depth", "Depth"},
     {"max_read_depth", "READs"},
-    {"max_size_bytes", "message"},
-    {"pause_rx", "pause rx"},
+    {"max_size_bytes", "Message"},
+    {"pause_rx", "Pause rx"},
     {"pause_tx", "tx"},
     {"pfc_priority_mask", "PFC mask"},
     {0},
 };
 
 static const struct lh_field gid_fields[] = {
-    {"device", "device"},
-    {"port", "port"},
-    {"index", "index"},
-    {"type", "type"},
-    {"address", "address"},
-    {"netdev", "netdev"},
+    {"device", "Device"},
+    {"port", "Port"},
+    {"index", "Index"},
+    {"type", "Type"},
+    {"address", "Address"},
+    {"netdev", "Netdev"},
     {0},
 };
 
@@ -84,8 +84,8 @@ static const struct lh_field peer_fields[] = {
 };
 
 static const struct lh_field firmware_fields[] = {
-    {"number", "NIC"},      {"device", "device", true}, {"type", "type", true},     {"setting", "setting"},
-    {"default", "default"}, {"running", "running"},     {"next_boot", "next boot"}, {0},
+    {"number", "NIC"},      {"device", "Device", true}, {"type", "Type", true},     {"setting", "Setting"},
+    {"default", "Default"}, {"running", "Running"},     {"next_boot", "Next boot"}, {0},
 };
 
 static const struct lh_field host_fields[] = {

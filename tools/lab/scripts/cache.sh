@@ -22,7 +22,7 @@ download() {
 unpack_kernel() {
     local offset
     grep -qx CONFIG_PVH=y "$2" || return 0
-    offset=$(LC_ALL=C grep -aboP '\xfd7zXZ\x00' "$1/vmlinuz" | sed -n '1s/:.*//p') || return 0
+    offset=$(LC_ALL=C grep -aboP '\xfd7zXZ\x00' "$1/vmlinuz" | LC_ALL=C sed -n '1s/:.*//p') || return 0
     xz -dc --single-stream < <(tail -c "+$((offset + 1))" "$1/vmlinuz") >"$1/vmlinux" 2>/dev/null || rm "$1/vmlinux"
 }
 
