@@ -35,7 +35,8 @@ static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_c
     return scenario;
 }
 
-/* The model knows the whole path, but not the troubles: if the simulated rate is well below its own, one of them binds. */
+/* The model knows the whole path, but not the troubles: if the simulated rate is well below its own, one of them binds.
+ */
 static enum lh_limit limit_of(const struct lh_outcome *outcome, const struct lh_prediction *model)
 {
     const struct lh_sim_path *path = &outcome->scenario.path;
@@ -69,8 +70,9 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
     double payload_bytes = (double)LH_MIN(scenario->path.path.mtu, scenario->workload.size_bytes);
     double packets = expected_bps * (double)simulation.settings.duration_ns / 8e9 / payload_bytes;
     if (packets > MOST_PACKETS)
-        return lh_fail(err, "calculate it with longhaul bdp", "that would take %s packets to simulate, and the limit is %s",
-                       lh_format_count(packets).text, lh_format_count(MOST_PACKETS).text);
+        return lh_fail(err, "calculate it with longhaul bdp",
+                       "that would take %s packets to simulate, and the limit is %s", lh_format_count(packets).text,
+                       lh_format_count(MOST_PACKETS).text);
     struct lh_simulated simulated;
     if (!lh_simulate(&simulation, &simulated, err)) {
         lh_error_prefix(err, "in the simulation");
