@@ -122,6 +122,7 @@ struct lh_prediction lh_model_predict(const struct lh_path *path, const struct l
         prediction.ceilings_bps[each] = bps_at_1_ns / ceiling_pace_ns(each, path, workload, &qp);
 
     double lossless_ns = fmax(lh_pace_ns(&qp) / workload->qps, qp.packet_ns);
+    lossless_ns = fmax(lossless_ns, lh_pace_in_step_ns(&qp, workload->qps));
     double pace_ns = path->loss > 0 ? fmax(lossless_ns, lh_pace_with_loss_ns(path, &qp, workload->qps)) : lossless_ns;
     prediction.goodput_bps = bps_at_1_ns / pace_ns;
     prediction.in_flight_packets = lh_in_flight_packets(&qp);

@@ -113,6 +113,17 @@ double lh_pace_ns(const struct lh_qp_shape *qp)
     return pace_ns;
 }
 
+/* With one message at a time, all QPs reach its short last round together, and the link idles through it. */
+double lh_pace_in_step_ns(const struct lh_qp_shape *qp, uint32_t qps)
+{
+    if (qp->read || qp->depth != 1 || !qp->window_packets || qp->window_packets >= qp->message_packets)
+        return 0;
+    uint64_t spacing = qp->ack_every ? LH_MIN(qp->ack_every, qp->window_packets) : qp->window_packets;
+    uint64_t last_round = (qp->message_packets - qp->window_packets - 1) % (qp->window_packets / spacing * spacing) + 1;
+    double idle_ns = fmax(qp->rtt_ns - (double)last_round * (qps - 1) * qp->packet_ns, 0);
+    return qp->packet_ns + idle_ns / (double)qp->message_packets / qps;
+}
+
 double lh_in_flight_packets(const struct lh_qp_shape *qp)
 {
     double by_depth = qp->depth ? (double)qp->depth * (double)qp->message_packets : INFINITY;

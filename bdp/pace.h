@@ -21,5 +21,8 @@ double lh_pace_by_depth_ns(const struct lh_qp_shape *qp, uint64_t depth);
 /* The same under both caps and the wire. */
 double lh_pace_ns(const struct lh_qp_shape *qp);
 
+/* The time between packets, over several QPs that start together and stay in step. 0 where that costs nothing. */
+double lh_pace_in_step_ns(const struct lh_qp_shape *qp, uint32_t qps);
+
 /* The most packets that the caps let be unacknowledged. */
 double lh_in_flight_packets(const struct lh_qp_shape *qp);

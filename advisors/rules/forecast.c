@@ -27,8 +27,9 @@ static void find_larger_mtu(const struct lh_path *path, const struct lh_workload
                               LH_MTU_MAX, lh_format_fraction(gain - 1).text);
     lh_finding_number(finding, "qps", then.workload.qps);
     lh_finding_number(finding, "gain_fraction", gain - 1);
-    lh_finding_remedy(finding, LH_STANDING_PREDICTED, then.prediction.goodput_bps,
-                      "Give both hosts and every hop an MTU of at least 4200.");
+    lh_finding_number(finding, "goodput_bps", then.prediction.goodput_bps);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "That takes an Ethernet MTU of 4200 on both hosts and every hop.");
 }
 
 static void find_link_credits(const struct lh_path *path, struct lh_findings *findings)

@@ -21,7 +21,7 @@
 #define SHORT_RTT_NS 15e3
 #define BUSY_MESSAGES_PER_S 2e6
 
-enum { LEAST_WINDOW_PACKETS = 16, USUAL_MAX_REQUESTS = 128 };
+enum { LEAST_WINDOW_PACKETS = 8, LEAST_MAX_REQUESTS = 32, USUAL_MAX_REQUESTS = 128 };
 
 /* What follows from the rate. Quantities in flight are per QP. */
 struct load {
@@ -44,9 +44,24 @@ static struct lh_verdict either(enum lh_limit one, enum lh_limit other, const ch
     return (struct lh_verdict){.candidates = lh_limit_bit(one) | lh_limit_bit(other), .doubt = doubt};
 }
 
+static struct lh_verdict probably(enum lh_limit limit, struct lh_verdict among)
+{
+    among.limit = limit;
+    among.confidence = LH_CONFIDENCE_MEDIUM;
+    return among;
+}
+
 static struct lh_verdict undecided(const char *doubt)
 {
     return (struct lh_verdict){.doubt = doubt};
+}
+
+/* Undecided between `limit` and whatever `verdict` holds possible. */
+static struct lh_verdict also(struct lh_verdict verdict, enum lh_limit limit, const char *doubt)
+{
+    uint32_t candidates =
+        (verdict.candidates | lh_limit_bit(verdict.limit) | lh_limit_bit(limit)) & ~lh_limit_bit(LH_LIMIT_UNKNOWN);
+    return (struct lh_verdict){.candidates = lh_is_power_of_two(candidates) ? 0 : candidates, .doubt = doubt};
 }
 
 static struct load load_of(const struct lh_evidence *evidence)
@@ -99,10 +114,15 @@ static struct lh_verdict judge_window(const struct lh_evidence *evidence, const 
     if (!likely && !(watched && lh_known(evidence->events.losses)))
         return either(LH_LIMIT_NIC_WINDOW, LH_LIMIT_LOSS,
                       "What was in flight is no usual window, and nothing shows whether packets were lost.");
-    double requests = load->messages / USUAL_MAX_REQUESTS;
-    if (requests >= AT_CEILING - 0.03 && requests <= 1.02 && evidence->nic != LH_NIC_SOFT_ROCE)
-        return either(LH_LIMIT_NIC_WINDOW, LH_LIMIT_SEND_QUEUE,
-                      "That is 128 messages, which is also the most requests that many NICs work on at once.");
+    double requests = exp2(ceil(log2(load->messages / 1.02)));
+    if (requests >= LEAST_MAX_REQUESTS && load->messages >= NEAR_LINE * requests && evidence->nic != LH_NIC_SOFT_ROCE) {
+        struct lh_verdict verdict = either(
+            LH_LIMIT_NIC_WINDOW, LH_LIMIT_SEND_QUEUE,
+            "A NIC's cap on outstanding requests, often 128, would give the same rate. Larger messages tell which.");
+        if (requests != USUAL_MAX_REQUESTS)
+            verdict = probably(LH_LIMIT_NIC_WINDOW, verdict);
+        return verdict;
+    }
     return named(LH_LIMIT_NIC_WINDOW, watched && likely ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM);
 }
 
@@ -124,6 +144,10 @@ static struct lh_verdict judge_in_flight(const struct lh_evidence *evidence, con
         return named(load->depth_limit, LH_CONFIDENCE_HIGH);
     if (load->round_trip >= STANDING_QUEUE && !can_fill)
         return either(load->depth_limit, LH_LIMIT_LINK, "The messages are so few that the link idles between them.");
+    if (load->round_trip >= STANDING_QUEUE && load->depth == 1)
+        return probably(LH_LIMIT_LINK,
+                        either(LH_LIMIT_LINK, LH_LIMIT_NIC_WINDOW,
+                               "QPs that send one message at a time can fall into step, and idle together."));
     if (load->round_trip >= STANDING_QUEUE)
         return hosts_matter ? either(LH_LIMIT_LINK, LH_LIMIT_SENDER, "A queue stands, but it may be in a host.")
                             : named(LH_LIMIT_LINK, LH_CONFIDENCE_HIGH);
@@ -132,20 +156,24 @@ static struct lh_verdict judge_in_flight(const struct lh_evidence *evidence, con
     if (used >= NEAR_CEILING) {
         struct lh_verdict verdict = either(load->depth_limit, LH_LIMIT_NIC_WINDOW,
                                            "A window just below what the workload allows would give the same rate.");
-        if (!has_likely_window(load->packets, load->packets / load->messages * load->depth))
-            verdict.limit = load->depth_limit;
-        return verdict;
+        bool window_fits = has_likely_window(load->packets, load->packets / load->messages * load->depth);
+        return window_fits ? verdict : probably(load->depth_limit, verdict);
     }
     if (!lh_known(used))
         return undecided("The depth of the send queue is not known.");
     if (hosts_matter)
         return either(LH_LIMIT_NIC_WINDOW, LH_LIMIT_SENDER,
                       "At this round trip and message rate, a busy host looks the same as a window.");
-    return judge_window(evidence, load);
+    struct lh_verdict verdict = judge_window(evidence, load);
+    /* Behind a link that is slower than the port, a message may spend as long on the wire as there is between two. */
+    if (evidence->path.rate_bps == 0 && load->messages + 1 / qps >= NEAR_CEILING * load->depth)
+        return also(verdict, load->depth_limit, "So few messages are allowed that a slow link could explain the rest.");
+    return verdict;
 }
 
 struct disturbance {
     enum lh_limit limit;
+    double per_round_trip;          /* events, on one QP */
     double least_share, most_share; /* of the sender's time that it can have taken */
 };
 
@@ -167,12 +195,15 @@ static struct disturbance worst_disturbance(const struct lh_evidence *evidence, 
         {LH_LIMIT_PAUSE, events->pause_frames, 0, INFINITY},
     };
     double round_trips = events->data_packets / load->packets; /* of all QPs together */
-    struct disturbance worst = {LH_LIMIT_UNKNOWN, 0, 0};
+    /* What one QP sends in vain can take the link from the others. */
+    double sharing = evidence->goodput_bps < 0.5 * load->line_bps ? 1 : 4;
+    struct disturbance worst = {LH_LIMIT_UNKNOWN};
     for (size_t i = 0; i < LH_COUNT_OF(kinds); i++) {
         if (!(kinds[i].count > 0))
             continue;
         double rate = kinds[i].count / round_trips;
-        struct disturbance each = {kinds[i].limit, fmax(rate * kinds[i].least, 0), fmin(rate * kinds[i].most, 1)};
+        struct disturbance each = {kinds[i].limit, rate, fmax(rate * kinds[i].least, 0),
+                                   fmin(rate * kinds[i].most * sharing, 1)};
         if (each.most_share + each.least_share > worst.most_share + worst.least_share)
             worst = each;
     }
@@ -190,13 +221,16 @@ static struct lh_verdict judge_below_line(const struct lh_evidence *evidence, co
     if (worst.least_share >= 0.4)
         return named(worst.limit, worst.least_share >= 0.6 ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM);
 
-    uint32_t others = verdict.candidates | (verdict.limit == LH_LIMIT_UNKNOWN ? 0 : lh_limit_bit(verdict.limit));
-    if ((others & ~lh_limit_bit(worst.limit)) == 0)
-        return named(worst.limit, LH_CONFIDENCE_LOW);
-    return (struct lh_verdict){
-        .candidates = others | lh_limit_bit(worst.limit),
-        .doubt = "Counters show that the transfer was disturbed, but not what that cost. A capture of the run would.",
-    };
+    const char *doubt =
+        "Counters show that the transfer was disturbed, but not what that cost. A capture of the run would.";
+    /* Resends and pauses delay the ping as a queue does, so it no longer shows that the link is full. */
+    if (verdict.limit == LH_LIMIT_LINK || (verdict.candidates & lh_limit_bit(LH_LIMIT_LINK)))
+        verdict = also(verdict, LH_LIMIT_NIC_WINDOW, doubt);
+    verdict = also(verdict, worst.limit, doubt);
+    /* Events in many round trips, and nothing like a window to explain the rate instead. */
+    bool telling = worst.per_round_trip >= 0.05 && worst.most_share >= 1 &&
+                   !has_likely_window(load->packets, load->packets / AT_CEILING);
+    return telling ? probably(worst.limit, verdict) : verdict;
 }
 
 static struct lh_verdict judge(const struct lh_evidence *evidence, const struct load *load)

@@ -85,6 +85,7 @@ static json_t *curves_json(const struct lh_bdp_point *point)
                 rows = lh_json_append(
                     rows,
                     LH_JSON_OBJECT({"qps", json_integer(workload.qps)}, {"rtt_ns", json_integer(path.rtt_ns)},
+                                   {"given", json_boolean(curve == 0 && step == 0)},
                                    {"goodput_bps", lh_json_whole(lh_model_predict(&path, &workload).goodput_bps)}));
         }
     }

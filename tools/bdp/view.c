@@ -49,6 +49,7 @@ static const struct lh_field need_fields[] = {
 
 static const struct lh_series curves[] = {
     {"QPs", LH_TRACE_LINE, "curves", "rtt_ns", "goodput_bps", .split = "qps"},
+    {"Given", LH_TRACE_MARKS, "curves", "rtt_ns", "goodput_bps", .only = "given"},
     {"Full link", LH_TRACE_LEVEL, .y = "line_goodput_bps"},
     {0},
 };

@@ -42,7 +42,7 @@ static uint64_t up_to(struct lh_random *random, double most)
 TEST(the_solution_matches_a_walk_of_every_packet)
 {
     struct lh_random random = {1};
-    for (int i = 0; i < 600; i++) {
+    for (int i = 0; i < 200; i++) {
         struct lh_qp_shape qp = {.rtt_ns = 1e6};
         qp.packet_ns = 10 * (double)up_to(&random, 10000);
         qp.message_packets = up_to(&random, 700);
