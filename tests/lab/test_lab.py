@@ -27,6 +27,7 @@ say changed "$(rtt -s 8000 far)"
 wan --hop-mtu 1500
 say hop_small "$(rtt -s 1400 far)"
 say hop_large "$(rtt -s 1600 far)"
+say hop_rdma "$(longhaul bw far6 -n 5 --json | sed -n 's/^ "path_mtu": \([0-9]*\).*/\1/p')"
 wan --reset --return-loss 100%
 say lossy "$(lost far)"
 wan --reset
@@ -89,6 +90,7 @@ class Promises(harness.Case):
     def test_a_small_hop_drops_large_packets(self):
         self.assertAlmostEqual(float(self.said["hop_small"]), 10, delta=1)
         self.assertEqual(self.said["hop_large"], "none")
+        self.assertEqual(self.said["hop_rdma"], "1024")
 
     def test_loss_and_outage(self):
         self.assertEqual([self.said[name] for name in ("lossy", "outage", "after_outage")], ["100", "100", "0"])

@@ -45,8 +45,15 @@ rule add pref 12 oif eb from $3 to $2 lookup 10
 END
 }
 
-# route_ends MTU: TCP is told the path's MTU, as a router that clamps the MSS would do. RDMA has to find it out.
-route_ends() {
+# set_path_mtu MTU: the router drops what is larger. TCP is told so, as if its MSS were clamped; RDMA has to find out.
+# A smaller MTU on the router's veth would not do: the sender would see its own transmit fail, and try for ever.
+set_path_mtu() {
+    ip -n wan -batch - <<END
+route replace ${net4[a]}.1 dev wa mtu lock $1
+route replace ${net4[b]}.1 dev wb mtu lock $1
+route replace ${net6[a]}:1 dev wa mtu lock $1
+route replace ${net6[b]}:1 dev wb mtu lock $1
+END
     ip -batch - <<END
 route replace table 10 ${net4[b]}.1 via ${net4[a]}.254 dev ea src ${net4[a]}.1 advmss $(($1 - 40))
 route replace table 10 ${net4[a]}.1 via ${net4[b]}.254 dev eb src ${net4[b]}.1 advmss $(($1 - 40))
@@ -63,6 +70,9 @@ make_network() {
     echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
     make_side a
     make_side b
+    # The router sends no ICMP, which Soft-RoCE would learn from and hardware does not.
+    ip -n wan -4 rule add pref 2 iif lo blackhole
+    ip -n wan -6 rule add pref 2 iif lo blackhole
     add_rules -4 "${net4[a]}.1" "${net4[b]}.1"
     add_rules -6 "${net6[a]}:1" "${net6[b]}:1"
     echo lab >/proc/sys/kernel/hostname
