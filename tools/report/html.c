@@ -1,5 +1,6 @@
 /* One page that loads nothing: the verdict, the lesser findings, then the view's blocks. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/numbers.h"
 #include "tools/report/html_plot.h"
@@ -175,7 +176,7 @@ static void put_shares(FILE *out, const json_t *object)
     fputs("</ul>", out);
 }
 
-enum { COLUMNS_MAX = 64 };
+enum { COLUMNS_MAX = 64, PROSE_BYTES = 32 };
 
 struct table {
     const struct lh_block *block;
@@ -190,8 +191,10 @@ static void put_row(FILE *out, const struct table *table, const json_t *row)
 {
     const struct lh_block *block = table->block;
     fputs("<tr>", out);
-    for (size_t i = 0; i < table->column_count; i++)
-        lh_markup_element(out, "td", table->classes[i], lh_phrase_cell(row, block, table->fields[i]->key).text);
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct lh_phrase cell = lh_phrase_cell(row, block, table->fields[i]->key);
+        lh_markup_element(out, "td", strlen(cell.text) > PROSE_BYTES ? "prose" : table->classes[i], cell.text);
+    }
     if (table->bar_max > 0)
         fprintf(out, "<td class=\"bar\"><i style=\"width:%.1f%%\"></i></td>",
                 fmax(lh_value_number(row, block->bar) / table->bar_max, 0) * 100);

@@ -109,7 +109,7 @@ static void put_legend(FILE *out, const struct lh_plot *plot)
 {
     fputs("<ul class=\"legend\">", out);
     for (size_t i = 0; plot->trace_count > 1 && i < plot->trace_count; i++) {
-        if (!plot->traces[i].label.text[0])
+        if (!plot->traces[i].in_legend)
             continue;
         fputs("<li><i", out);
         put_class(out, &plot->traces[i]);

@@ -67,6 +67,7 @@ static struct lh_plot_trace *add_trace(struct lh_plot *plot, const struct lh_ser
     struct lh_plot_trace *trace = &plot->traces[plot->trace_count++];
     *trace = (struct lh_plot_trace){.series = series, .level = LH_UNKNOWN};
     lh_phrase_add(&trace->label, series->label ? series->label : "");
+    trace->in_legend = trace->label.text[0];
     return trace;
 }
 
@@ -104,10 +105,10 @@ static bool add_series(struct lh_plot *plot, const json_t *document, const struc
             break;
         trace->rows = rows;
         trace->split_value = count > 1 ? values[i] : NULL;
-        if (trace->split_value) {
-            lh_phrase_add(&trace->label, trace->label.text[0] ? " " : "");
-            lh_phrase_add(&trace->label, lh_phrase_value(values[i], series->split, NULL).text);
-        }
+        if (trace->split_value)
+            lh_phrase_format(&trace->label, "%s%s", trace->in_legend ? " " : "",
+                             lh_phrase_value(values[i], series->split, NULL).text);
+        trace->in_legend = trace->label.text[0];
         if (!gather_points(plot, trace, values[i]))
             return false;
     }
@@ -120,8 +121,7 @@ static void add_level(struct lh_plot *plot, const json_t *document, const struct
     struct lh_plot_trace *trace = lh_axis_takes(&plot->y, level) ? add_trace(plot, series) : NULL;
     if (!trace)
         return;
-    lh_phrase_add(&trace->label, " ");
-    lh_phrase_add(&trace->label, lh_phrase_value(document, NULL, series->y).text);
+    lh_phrase_format(&trace->label, " %s", lh_phrase_value(document, NULL, series->y).text);
     if (!plot->y.log && level > data_high * level_reach) {
         lh_phrase_add(&trace->label, " (far above)");
         return;
@@ -142,6 +142,7 @@ static void choose_colours(struct lh_plot *plot)
         size_t twin = 0;
         while (twin < i && !json_equal(plot->traces[twin].split_value, trace->split_value))
             twin++;
+        trace->in_legend &= twin == i || trace[-1].series != trace->series; /* one entry stands for all the twins */
         bool next_to_band = i > 0 && kind == LH_TRACE_LINE && trace[-1].series->trace == LH_TRACE_BAND;
         trace->colour = twin < i ? plot->traces[twin].colour : next_to_band ? trace[-1].colour : next++;
     }

@@ -16,6 +16,7 @@ struct lh_plot_trace {
     const json_t *rows;
     const json_t *split_value; /* shared by the rows that it draws, or NULL */
     struct lh_phrase label;
+    bool in_legend;
     size_t colour;           /* an index, which traces of the same split value share */
     size_t count;            /* 0 for a level */
     struct lh_point *points; /* in the order of x */

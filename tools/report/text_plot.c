@@ -185,7 +185,7 @@ static void put_legend(struct lh_terminal *terminal, const struct canvas *canvas
     for (size_t i = 0; i < plot->trace_count; i++) {
         const char *label = plot->traces[i].label.text;
         struct pen pen = pen_of(canvas, &plot->traces[i]);
-        if (!*label)
+        if (!plot->traces[i].in_legend)
             continue;
         if (terminal->column && terminal->column + 2 + lh_terminal_measure(terminal, label) > terminal->width)
             lh_terminal_end_line(terminal);
