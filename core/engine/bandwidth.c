@@ -105,7 +105,10 @@ static bool measure(struct run *run, const struct lh_run_plan *plan, struct lh_r
     lh_tally_combine(run->tallies, result);
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         going &= lh_intervals_copy(&run->intervals[end], &result->transfers[end], going ? err : &later);
-        salvage(&result->transfers[end]);
+        if (plan->settings.uc) /* its intervals tell what was sent, and not what arrived */
+            result->transfers[end].worst = lh_transfer_blank().worst;
+        else
+            salvage(&result->transfers[end]);
     }
     return going;
 }

@@ -121,6 +121,7 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
     memset(latency, 0, sizeof(*latency));
     latency->elapsed_ns = latency->unanswered_ns = LH_UNKNOWN;
     latency->settings = *settings;
+    latency->settings.direction = LH_RUN_FORWARD;
     latency->settings.workload.qps = latency->settings.workload.depth = latency->settings.threads = 1;
     struct lh_run_plan plan;
     if (!lh_run_plan_make(&session->facts, &latency->settings, &plan, &latency->adjustments, err))

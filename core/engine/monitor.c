@@ -37,6 +37,7 @@ bool lh_monitor_start(struct lh_monitor *monitor, struct lh_crew *crew, struct l
     monitor->crew = crew;
     monitor->done = !lh_run_posts_at(&crew->plan.settings, crew->end);
     monitor->start_cpu_ns = lh_clock_cpu_ns();
+    monitor->interval_start_ns = crew->plan.settings.uc ? 0 : crew->plan.rtt_ns; /* no ACK can come sooner */
     monitor->pings.next_ns = crew->plan.rtt_ns; /* until then the path is not yet loaded */
     monitor->pings.latest_ns = crew->plan.rtt_ns;
     return lh_crew_start(crew, err);
@@ -68,17 +69,15 @@ static bool ping(struct lh_pings *pings, struct lh_lane *lane, struct lh_error *
     return port->transport->post(lane->group, lane->layout.qps, &read, 1, err);
 }
 
-/* The first interval starts after one round trip, since nothing can complete sooner. */
 static int64_t interval_end_ns(const struct lh_monitor *monitor)
 {
-    const struct lh_run_plan *plan = &monitor->crew->plan;
-    return LH_MAX(monitor->interval_start_ns, plan->rtt_ns) + plan->settings.interval_ns;
+    return monitor->interval_start_ns + monitor->crew->plan.settings.interval_ns;
 }
 
 static void cut_interval(struct lh_monitor *monitor, const struct totals *totals, int64_t now_ns)
 {
     const struct lh_run_plan *plan = &monitor->crew->plan;
-    int64_t start_ns = LH_MAX(monitor->interval_start_ns, plan->rtt_ns);
+    int64_t start_ns = monitor->interval_start_ns;
     double bits = (double)(totals->completed - monitor->interval_start_messages) * 8 *
                   (double)plan->settings.workload.size_bytes;
     struct lh_pings *pings = &monitor->pings;

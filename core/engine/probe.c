@@ -4,7 +4,7 @@
 #include "core/base/units.h"
 #include "core/wire/timers.h"
 
-enum { LEAST_PINGS = 3, MOST_PINGS = 200, TRIES_PER_MTU = 3 };
+enum { LEAST_PINGS = 3, LOSSY_PINGS = 10, MOST_PINGS = 200, TRIES_PER_MTU = 3 };
 #define PINGING_NS (20 * LH_NS_PER_MS)
 #define GLANCE_NS (100 * LH_NS_PER_MS)
 
@@ -45,12 +45,18 @@ static bool fail_unreachable(const struct lh_session *session, int64_t waited_ns
                    session->port->facts.device, lh_format_time((double)waited_ns).text);
 }
 
+static bool wants_another_ping(const struct lh_lane *lane, int pings, int64_t least_ns)
+{
+    bool all_were_resent = least_ns >= lh_ack_timeout_ns(lane->plan->settings.ack_timeout);
+    return pings < (all_were_resent ? LOSSY_PINGS : LEAST_PINGS) || (pings < MOST_PINGS && lane->now_ns < PINGING_NS);
+}
+
 static bool ping(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err)
 {
     struct lh_run_plan *plan = &session->crew->plan;
     const struct lh_lane *lane = lh_crew_lane(session->crew, 0);
-    int64_t patience_ns = lh_run_plan_patience_ns(plan), least_ns = INT64_MAX;
-    for (int pings = 0; pings < LEAST_PINGS || (pings < MOST_PINGS && lane->now_ns < PINGING_NS); pings++) {
+    int64_t patience_ns = 2 * lh_run_plan_patience_ns(plan), least_ns = INT64_MAX;
+    for (int pings = 0; wants_another_ping(lane, pings, least_ns); pings++) {
         int64_t sent_ns = lh_port_now_ns(session->port);
         struct lh_completion completion;
         if (!lh_client_post(session, 0, LH_OP_READ, LH_PING_BYTES, err))

@@ -40,22 +40,26 @@ static struct extent extent_of(const struct lh_crew *crew, int64_t end_ns)
 }
 
 /*
- * The span is the one in which every QP's progress is known: from its first completion to its last. One QP that began
- * late or stalled may not shrink that to nothing; what it had in flight then goes uncounted.
+ * The span is the one in which every QP's progress is known: from its first completion to its last. If that is little
+ * of the run, as with a few huge messages or a QP that starved, it is the whole run; what was still in flight at its
+ * end then goes uncounted, so the rate errs on the low side.
  */
 static double steady_messages_per_s(const struct lh_monitor *monitor, const struct extent *extent)
 {
     const struct lh_crew *crew = monitor->crew;
     int64_t rtt_ns = crew->plan.rtt_ns;
-    int64_t to_ns = LH_MAX(extent->all_lasted_ns, extent->last_ns / 2);
+    bool all_known = extent->all_lasted_ns >= extent->last_ns / 2 && extent->all_began_ns <= extent->all_lasted_ns / 2 &&
+                     extent->all_lasted_ns >= STEADY_ROUND_TRIPS * rtt_ns;
+    int64_t to_ns = all_known ? extent->all_lasted_ns : extent->last_ns;
+    bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
+    int64_t from_ns = all_known ? LH_MAX(extent->all_began_ns, to_ns / (slow_start ? 2 : 10)) : 0;
+
     /* A stall in which the run ended counts like any other, unless the path died: the rate is then that before. */
     int64_t usual_ns = extent->longest_wait_ns + rtt_ns;
     if (extent->open_wait_ns > 2 * usual_ns && !monitor->unreachable && !crew->plan.settings.iterations)
         to_ns = LH_MAX(to_ns, monitor->halted_ns - usual_ns);
     if (to_ns < STEADY_ROUND_TRIPS * rtt_ns)
         return LH_UNKNOWN;
-    bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
-    int64_t from_ns = LH_MIN(LH_MAX(extent->all_began_ns, to_ns / (slow_start ? 2 : 10)), to_ns / 2);
     double rate = 0;
     for (uint32_t i = 0; i < crew->count; i++)
         rate += lh_meter_rate(&lh_crew_lane(crew, i)->meter, LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns), to_ns, rtt_ns);

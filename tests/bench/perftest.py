@@ -1,0 +1,52 @@
+"""bw beside perftest, at equal settings, in the lab: perftest.py BUILD_FOLDER
+
+Both run for a count of messages, since the guest's clock counts instructions and perftest spins while it waits.
+"""
+import json
+import os
+import pathlib
+import re
+import subprocess
+import sys
+import tempfile
+
+# round trip in ms, operation, QPs, size, depth, messages for each QP, perftest's further flags
+POINTS = [(rtt, op, qps, 65536, 16, (60 if rtt == 10 else 24) if qps == 1 else 24, "")
+          for rtt in (10, 100) for op in ("write", "read", "send") for qps in (1, 8)]
+POINTS.append((0, "write", 1, 64, 128, 19200, "-l 32 -Q 32"))
+
+STEP = """
+wan --rtt {rtt}ms
+ib_{op}_bw -d rxb -F -m 1024 -u 19 {shared} {more} >/dev/null & listening 18515
+{{ time ib_{op}_bw -d rxa -F -m 1024 -u 19 {shared} {more} --report_gbits 198.51.100.1; }} >{number}.txt 2>&1
+wait
+longhaul bw far --op {op} -m 1024 -u 19 {shared} --quiet --json >{number}.json
+"""
+
+
+def measure(program, points, folder):
+    script = "TIMEFORMAT='cpu %P'; mkdir /run/points; cd /run/points\n"
+    for number, (rtt, op, qps, size, depth, count, more) in points:
+        shared = f"-q {qps} -s {size} -t {depth} -n {count}" + (" -o 16" if op == "read" else "")
+        script += STEP.format(rtt=rtt, op=op, shared=shared, more=more, number=number)
+    subprocess.run([program, "lab", "--time-limit", "3000", "--", "bash", "-ec", script + 'cp ./* "$OLDPWD"'],
+                   cwd=folder, check=True)
+
+
+def main(build, *chosen):
+    points = [(number, point) for number, point in enumerate(POINTS) if not chosen or str(number) in chosen]
+    with tempfile.TemporaryDirectory() as folder:
+        measure(os.path.abspath(os.path.join(build, "longhaul")), points, folder)
+        print("| RTT | Operation | QPs | Size | perftest, Mb/s | longhaul, Mb/s | Ratio | perftest's CPU | longhaul's CPU |")
+        for number, (rtt, op, qps, size, *_) in points:
+            text = pathlib.Path(folder, f"{number}.txt").read_text()
+            ours = json.loads(pathlib.Path(folder, f"{number}.json").read_text())["directions"][0]
+            # The message rate has more digits than the bandwidth.
+            theirs_bps = float(re.search(rf"^ *{size}\s.*\s(\S+)\s*$", text, re.M)[1]) * 1e6 * size * 8
+            theirs_cpu = float(re.search(r"cpu (\S+)", text)[1])
+            print(f"| {rtt} ms | {op} | {qps} | {size} | {theirs_bps / 1e6:.1f} | {ours['goodput_bps'] / 1e6:.1f} "
+                  f"| {ours['goodput_bps'] / theirs_bps:.2f}x | {theirs_cpu:.0f}% | {ours['cpu_fraction']:.1%} |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

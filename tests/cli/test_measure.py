@@ -1,0 +1,151 @@
+"""bw and lat, on the simulated link."""
+import json
+import signal
+import subprocess
+import unittest
+
+import harness
+from harness import near
+
+# 512 packets of 1024 bytes each 5 ms are 838.9 Mb/s.
+WINDOWED = "sim:rate=40G,rtt=5ms,mtu=1024,window=512"
+SHORT = ("-D", "60ms")
+
+
+class Bandwidth(harness.Case):
+    def test_limits(self):
+        for words, goodput, limit in [
+            ((WINDOWED, *SHORT), 838.9e6, "nic-window"),
+            ((WINDOWED, *SHORT, "--reverse", "--op", "send"), 838.9e6, "nic-window"),
+            ((WINDOWED, "-s", "16M", "-t", "4", "-D", "10ms"), 838.9e6, "nic-window"),
+            ((WINDOWED, *SHORT, "-t", "2"), 2 * 65536 * 8 / 5e-3, "send-queue"),
+            ((WINDOWED, *SHORT, "--op", "read", "-s", "4K", "-o", "8"), 8 * 4096 * 8 / 5e-3, "read-depth"),
+            ((WINDOWED, "-D", "1", "--rate-limit", "100M"), 100e6, "sender"),
+            (("sim:rate=1G,rtt=5ms", *SHORT), 1e9 * 4096 / 4179, "link"),
+            (("sim:rate=1G,port=10G,queue=1G,rtt=5ms", "-D", "1", "-t", "32"), 1e9 * 4096 / 4179, "link"),
+        ]:
+            with self.subTest(words=words):
+                self.expect(self.json("bw", *words),
+                            {"goodput_bps": near(goodput, 0.02), "limit": limit, "simulated": True,
+                             "rtt_ns": near(5e6, 0.01)}, has=[limit], lacks=["loss", "unsteady", "path-mtu"])
+
+    def test_counters_become_findings(self):
+        for trouble, words, name in [("loss=1%", [], "loss"), ("reorder=1%", [], "reordering"),
+                                     ("rnr=20%", ["--op", "send"], "receiver-not-ready"),
+                                     ("adaptive=2ms", [], "early-resend"), ("seed=1", ["-u", "9"], "early-resend")]:
+            with self.subTest(trouble=trouble):
+                others = {"loss", "reordering", "receiver-not-ready", "early-resend"} - {name}
+                result = self.json("bw", f"{WINDOWED},{trouble}", "-D", "200ms", *words)
+                self.expect(result, has=[name], lacks=others)
+                self.assertTrue(result["counters"])
+
+    def test_a_run_too_short_for_its_path_names_no_limit(self):
+        self.expect(self.json("bw", WINDOWED, "-n", "8"), {"limit": "unknown", "directions.0.steady": False})
+
+    def test_both_directions_are_reported_apart(self):
+        result = self.json("bw", WINDOWED, *SHORT, "-b", "-q", "2")
+        self.expect(result, {"goodput_bps": near(4 * 838.9e6, 0.01), "directions.0.direction": "forward",
+                             "directions.1.direction": "reverse", "directions.1.goodput_bps": near(2 * 838.9e6, 0.01),
+                             "qps.3.share_fraction": near(0.5, 0.02)})
+
+    def test_all_sizes(self):
+        points = self.json("bw", "sim:rate=1G,rtt=1ms", "-a", "-D", "8ms", "-t", "4")["points"]
+        self.assertEqual([point["size_bytes"] for point in points], [2 ** n for n in range(1, 24)])
+        self.expect(points[0], {"goodput_bps": near(4 * 2 * 8 / 1e-3, 0.02), "limit": "send-queue"})
+
+    def test_uc_sees_past_the_window(self):
+        result = self.json("bw", WINDOWED + ",loss=1%", "--uc", "--rate-limit", "4G", *SHORT)
+        self.expect(result, {"goodput_bps": near(3.96e9, 0.01), "directions.0.loss_fraction": near(0.01, 0.2),
+                             "settings.size_bytes": 1024, "settings.service": "uc"}, has=["loss"])
+
+    def test_what_is_lowered_is_said(self):
+        result = self.json("bw", WINDOWED + ",port-mtu=4096,max-read-depth=4", "-m", "4096", "--op", "read", "-o", "32",
+                           *SHORT)
+        self.expect(result, {"settings.mtu": 1024, "settings.read_depth": 4}, has=["path-mtu"])
+        lowered = [f["evidence"]["option"] for f in result["findings"] if f["id"] == "setting-lowered"]
+        self.assertEqual(lowered, ["mtu", "read-depth"])
+
+    def test_an_outage_shows_as_the_worst_interval(self):
+        result = self.json("bw", "sim:rate=100M,rtt=5ms,outage=200ms,outage-at=1s", "-D", "3", "-t", "4")
+        self.expect(result, {"directions.0.worst_interval_bps": 0, "directions.0.worst_interval_start_ns": (0.9e9, 1.3e9)},
+                    has=["unsteady"])
+
+    def test_a_dead_path_fails_with_what_was_measured(self):
+        result = self.json("bw", WINDOWED + ",outage=100s,outage-at=200ms", "-D", "60", status=1)
+        self.expect(result, {"goodput_bps": near(838.9e6, 0.01), "limit": "unreachable"}, has=["run-failed"])
+
+    def test_the_stream_has_intervals_and_then_the_result(self):
+        text = self.text("bw", WINDOWED, "-D", "105ms", "--interval", "20ms", "--json-stream")
+        *intervals, result = map(json.loads, text.splitlines())
+        self.assertEqual(len(intervals), 5)
+        self.expect(intervals[2], {"goodput_bps": near(838.9e6, 0.01), "in_flight_bytes": near(524288, 0.02),
+                                   "simulated": True})
+        self.expect(harness.validate(result), {"limit": "nic-window"})
+
+    def endless(self):
+        client = subprocess.Popen([harness.PROGRAM, "bw", WINDOWED, "-D", "1000000", "--interval", "1", "--json-stream"],
+                                  stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=harness.environment())
+        self.addCleanup(client.__exit__, None, None, None)
+        self.addCleanup(client.kill)
+        client.stdout.readline()
+        return client
+
+    def test_ctrl_c_gives_what_was_measured(self):
+        client = self.endless()
+        client.send_signal(signal.SIGINT)
+        result = json.loads(client.stdout.read().splitlines()[-1])
+        self.assertEqual(client.wait(60), 0)
+        self.expect(result, {"interrupted": True, "goodput_bps": near(838.9e6, 0.01)})
+
+    def test_a_closed_stream_ends_the_run(self):
+        client = self.endless()
+        client.stdout.close()
+        self.assertEqual(client.wait(60), 1)
+
+    def test_thresholds(self):
+        self.text("bw", WINDOWED, *SHORT, "--min-rate", "800M", "--fail-on", "loss")
+        self.text("bw", WINDOWED, *SHORT, "--min-rate", "1G", status=3)
+        self.text("bw", WINDOWED, *SHORT, "--fail-on", "nic-window", status=3)
+
+    def test_perftests_flags(self):
+        result = self.json("bw", WINDOWED, *"-F --report_gbits -R -u 18 -m 512 -t 64 -s 4096 -n 500".split())
+        self.expect(result["settings"], {"connected_by": "rdma_cm", "ack_timeout": 18, "mtu": 512, "depth": 64})
+
+    def test_bad_usage(self):
+        for words, says in [([], "needs a HOST"), (["sim:rate=40G"], "rtt"), ([WINDOWED, "-m", "1500"], "not an RDMA MTU"),
+                            ([WINDOWED, "-D", "1", "-n", "5"], "--time and --iters"), ([WINDOWED, "--uc"], "--rate-limit"),
+                            ([WINDOWED, "-a", "-s", "1K"], "--all and --size"), ([WINDOWED, "-q", "16385"], "16,?384"),
+                            ([WINDOWED, "--json", "--json-stream"], "standard output"),
+                            ([WINDOWED, "--ssh", "far"], "no far host")]:
+            with self.subTest(words=words):
+                self.refused("bw", *words, status=2, says=says)
+        self.refused("bw", WINDOWED, "--verify", status=1, says="carries no bytes")
+
+
+class Latency(harness.Case):
+    def test_every_operation_takes_a_whole_round_trip(self):
+        for op in "write", "read", "send":
+            result = self.json("lat", "sim:rate=10G,rtt=20ms", "--op", op, "-n", "50")
+            self.expect(result, {"rtt_ns.min": near(20e6, 0.001), "rtt_ns.max": near(20e6, 0.001), "samples": 50,
+                                 "spikes": [], "findings": [], "simulated": True})
+
+    def test_each_size_has_a_point(self):
+        points = self.json("lat", "sim:rate=1G,rtt=1ms", "-s", "64,1M", "-n", "5")["points"]
+        self.expect(points[1], {"size_bytes": 2 ** 20, "rtt_ns.p50": near(1e6 + 256 * 4178 * 8, 0.01)})
+
+    def test_spikes_are_matched_to_their_timers(self):
+        for trouble, timer in ("loss=1%", "ack-timeout"), ("rnr=2%", "rnr-timer"):
+            result = self.json("lat", f"sim:rate=10G,rtt=2ms,{trouble}", "--op", "send", "-n", "500")
+            self.assertEqual({spike["matches"] for spike in result["spikes"]}, {timer})
+            self.assertEqual(harness.finding(result, "stall")["evidence"]["timer"], timer)
+
+    def test_a_dead_path_keeps_the_samples(self):
+        result = self.json("lat", "sim:rate=10G,rtt=10ms,outage=100s,outage-at=1s", "-D", "60", status=1)
+        self.expect(result, {"samples": (90, 100), "unanswered_ns": (1e9, 6e9)}, has=["run-failed"])
+
+    def test_the_text_says_that_it_is_the_whole_round_trip(self):
+        self.assertIn("The whole round trip of a 2 B write takes 20 ms", self.text("lat", "sim:rate=10G,rtt=20ms"))
+
+
+if __name__ == "__main__":
+    unittest.main()
