@@ -28,6 +28,7 @@ struct lh_ceiling_seen {
 
 struct lh_account {
     int64_t settled_ns; /* all before this is accounted for */
+    int64_t held_until_ns;
 
     /* The round trip is the sum of two half-loops: from the tap to the responder and back, and to the requester. */
     int64_t downstream_ns, upstream_ns;
@@ -43,6 +44,7 @@ struct lh_account {
 
     double peak_rate_bps;           /* on the wire, of all flows between the two hosts */
     double full_bytes, full_ns;     /* what they carried while this flow did not wait, or stood in a queue */
+    int64_t queued_ns;              /* how long it stood in a queue */
     uint64_t missed, late;          /* packets that the capture missed; that it only has out of order */
     uint64_t losses, reorderings, early_resends, selective_resends;
     int64_t resend_after_ns;

@@ -1,0 +1,189 @@
+#include "advisors/analysis/analysis.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "advisors/analysis/tally.h"
+#include "advisors/rules/rules.h"
+#include "capture/flows/tracker.h"
+#include "core/base/numbers.h"
+
+/* A flow, or a route, and what it carried. */
+struct ranked {
+    uint64_t bytes;
+    uint32_t id;
+    uint32_t route; /* of a flow: that its data takes */
+};
+
+struct survey {
+    struct lh_tracker *tracker;
+    struct lh_flow *const *flows;
+    struct ranked *by_payload;
+    uint32_t *group_of_route; /* a place among the listed groups, plus one; or 0 */
+    struct lh_tally *tallies;
+};
+
+static int most_bytes_first(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool rank_flows(struct survey *survey, struct lh_analysis *analysis, size_t *route_count)
+{
+    size_t count;
+    survey->flows = lh_tracker_flows(survey->tracker, &count);
+    survey->by_payload = calloc(count + 1, sizeof *survey->by_payload);
+    if (!survey->by_payload)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct lh_flow *flow = survey->flows[i];
+        if (flow->packets)
+            survey->by_payload[analysis->flow_count++] = (struct ranked){lh_flow_payload_bytes(flow), flow->id, lh_flow_data_route(flow)->id};
+        *route_count = LH_MAX(*route_count, (size_t)LH_MAX(flow->route->id, flow->route->reverse->id) + 1);
+    }
+    qsort(survey->by_payload, analysis->flow_count, sizeof *survey->by_payload, most_bytes_first);
+    analysis->listed_flows = LH_MIN(analysis->flow_count, LH_FLOWS_LISTED_MAX);
+    analysis->flows = calloc(analysis->listed_flows + 1, sizeof *analysis->flows);
+    return analysis->flows != NULL;
+}
+
+static bool rank_groups(struct survey *survey, struct lh_analysis *analysis, size_t route_count)
+{
+    struct ranked *routes = calloc(route_count, sizeof *routes);
+    survey->group_of_route = calloc(route_count, sizeof *survey->group_of_route);
+    if (!routes || !survey->group_of_route) {
+        free(routes);
+        return false;
+    }
+    for (size_t i = 0; i < analysis->flow_count; i++) {
+        struct ranked *route = &routes[survey->by_payload[i].route];
+        analysis->group_count += route->bytes == 0;
+        route->id = survey->by_payload[i].route;
+        route->bytes += survey->by_payload[i].bytes + (route->bytes == 0);
+    }
+    qsort(routes, route_count, sizeof *routes, most_bytes_first);
+    analysis->listed_groups = LH_MIN(analysis->group_count, LH_GROUPS_LISTED_MAX);
+    for (uint32_t i = 0; i < analysis->listed_groups; i++)
+        survey->group_of_route[routes[i].id] = i + 1;
+    free(routes);
+    analysis->groups = calloc(analysis->listed_groups + 1, sizeof *analysis->groups);
+    survey->tallies = calloc(analysis->listed_groups + 1, sizeof *survey->tallies);
+    return analysis->groups && survey->tallies;
+}
+
+/* Stalls that are worth an alarm come before the everyday waits of another flow, however long those are. */
+static bool outranks(const struct lh_stall *a, const struct lh_stall *b)
+{
+    return a->alarming != b->alarming ? a->alarming : a->length_ns > b->length_ns;
+}
+
+static void list_stalls(struct lh_analysis *analysis, const struct lh_account *account, uint32_t place)
+{
+    for (const struct lh_stall *stall = account->stalls; stall < account->stalls + LH_FLOW_STALLS && stall->length_ns; stall++) {
+        size_t at = analysis->stall_count;
+        for (; at > 0 && outranks(stall, &analysis->stalls[at - 1].stall); at--)
+            if (at < LH_STALLS_LISTED_MAX)
+                analysis->stalls[at] = analysis->stalls[at - 1];
+        if (at < LH_STALLS_LISTED_MAX)
+            analysis->stalls[at] = (struct lh_listed_stall){place, *stall};
+        analysis->stall_count = LH_MIN(analysis->stall_count + 1, LH_STALLS_LISTED_MAX);
+    }
+}
+
+static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uint32_t place, struct lh_error *err)
+{
+    struct lh_flow *flow = survey->flows[survey->by_payload[place].id];
+    struct lh_account account;
+    if (!lh_tracker_settle(survey->tracker, flow, &account, place == 0 ? &analysis->timeline : NULL, err))
+        return false;
+    analysis->missed_packets += account.missed;
+    analysis->unanswered_flows += lh_flow_is_reliable(flow) && !flow->route->heard;
+    list_stalls(analysis, &account, place);
+    uint32_t group = survey->group_of_route[survey->by_payload[place].route];
+    if (group)
+        lh_tally_add(&survey->tallies[group - 1], flow, &account);
+    if (place < analysis->listed_flows) {
+        struct lh_tally alone = {0};
+        lh_tally_add(&alone, flow, &account);
+        analysis->flows[place] = (struct lh_flow_report){flow->id, flow->qpn, lh_transport_names[flow->transport], account.missed,
+                                                         lh_tally_traffic(&alone, &analysis->notes, false)};
+    }
+    return true;
+}
+
+static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, struct lh_error *err)
+{
+    struct survey survey = {tracker};
+    size_t route_count = 1;
+    analysis->notes = *lh_tracker_notes(tracker);
+    bool ok = (rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count)) || lh_fail_memory(err);
+    for (uint32_t place = 0; ok && place < analysis->flow_count; place++)
+        ok = settle_flow(&survey, analysis, place, err);
+    for (size_t i = 0; ok && i < analysis->listed_groups; i++)
+        analysis->groups[i] = lh_tally_traffic(&survey.tallies[i], &analysis->notes, true);
+    free(survey.tallies);
+    free(survey.group_of_route);
+    free(survey.by_payload);
+    return ok;
+}
+
+static uint64_t fresh_seed(void)
+{
+    uint64_t seed;
+    return getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed ? seed : (uint64_t)lh_clock_wall_ns();
+}
+
+bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, const struct lh_observer *observer,
+                      struct lh_error *err)
+{
+    *analysis = (struct lh_analysis){0};
+    struct lh_tracker *tracker = lh_tracker_new(fresh_seed(), observer);
+    if (!tracker)
+        return lh_fail_memory(err);
+    struct lh_batch batch;
+    bool ok;
+    do
+        ok = lh_source_next(source, &batch, err) && lh_tracker_add(tracker, &batch, err);
+    while (ok && batch.count);
+    analysis->totals = *lh_source_totals(source);
+    ok = ok && conclude(analysis, tracker, err);
+    lh_tracker_free(tracker);
+    return ok;
+}
+
+bool lh_analysis_read_file(struct lh_analysis *analysis, const char *path, const struct lh_progress *progress,
+                           struct lh_error *err)
+{
+    *analysis = (struct lh_analysis){0};
+    struct lh_source *source = lh_source_open_files(&path, 1, &(struct lh_source_options){.progress = progress}, err);
+    bool ok = source && lh_analysis_read(analysis, source, NULL, err);
+    lh_source_close(source);
+    return ok;
+}
+
+void lh_analysis_free(struct lh_analysis *analysis)
+{
+    free(analysis->timeline);
+    free(analysis->groups);
+    free(analysis->flows);
+    *analysis = (struct lh_analysis){0};
+}
+
+struct lh_verdict lh_analysis_verdict(const struct lh_analysis *analysis)
+{
+    return analysis->listed_groups ? analysis->groups[0].verdict : (struct lh_verdict){LH_LIMIT_UNKNOWN};
+}
+
+void lh_analysis_explain(const struct lh_analysis *analysis, enum lh_app app, struct lh_findings *findings)
+{
+    if (analysis->listed_groups)
+        lh_rules_apply(&analysis->groups[0].evidence, &analysis->groups[0].verdict, app, findings);
+    lh_analysis_add_notes(analysis, findings);
+    if (!findings->count) { /* RDMA packets, but none with data */
+        struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_CAPTURE);
+        lh_rules_apply(&evidence, &(struct lh_verdict){.doubt = "No packet in the capture carries data."}, app, findings);
+    }
+}

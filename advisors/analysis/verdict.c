@@ -1,0 +1,128 @@
+/* From the split of a flow's time to one limit, or to the admission that there is none to name. */
+#include "advisors/analysis/tally.h"
+#include "capture/inference/pace.h"
+#include "core/base/numbers.h"
+
+/* Shares of the time. */
+#define DECIDES 0.4
+#define CONTENDS 0.3
+#define WORTH_NAMING 0.2
+
+static struct lh_verdict unknown(uint32_t candidates, const char *doubt)
+{
+    return (struct lh_verdict){LH_LIMIT_UNKNOWN, __builtin_popcount(candidates) > 1 ? candidates : 0, LH_CONFIDENCE_LOW, doubt};
+}
+
+static bool is_recovery(unsigned cause)
+{
+    return cause == LH_LIMIT_LOSS || cause == LH_LIMIT_REORDERING || cause == LH_LIMIT_RECEIVER_NOT_READY;
+}
+
+static enum lh_limit queue_of(const struct lh_evidence *evidence)
+{
+    return evidence->workload.op == LH_OP_READ ? LH_LIMIT_READ_DEPTH : LH_LIMIT_SEND_QUEUE;
+}
+
+static uint32_t limits_of(unsigned cause, const struct lh_evidence *evidence)
+{
+    if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
+        return lh_limit_bit(LH_LIMIT_NIC_WINDOW) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(queue_of(evidence));
+    if (cause == LH_CAUSE_QUEUE_OR_SENDER)
+        return lh_limit_bit(queue_of(evidence)) | lh_limit_bit(LH_LIMIT_SENDER);
+    return cause == LH_LIMIT_UNKNOWN || cause >= LH_LIMIT_COUNT ? 0 : lh_limit_bit((enum lh_limit)cause);
+}
+
+static uint32_t limits_above(const double *shares, double least, const struct lh_evidence *evidence)
+{
+    uint32_t limits = 0;
+    for (unsigned cause = 0; cause < LH_CAUSE_COUNT; cause++)
+        limits |= shares[cause] >= least ? limits_of(cause, evidence) : 0;
+    return limits;
+}
+
+/* Recovery wins from a lower share on: while it lasts, no other setting gives what it should. */
+static unsigned main_cause(const double *shares)
+{
+    unsigned most = LH_LIMIT_UNKNOWN, recovery = LH_LIMIT_LOSS;
+    double recovering = 0;
+    for (unsigned cause = 0; cause < LH_CAUSE_COUNT; cause++) {
+        most = shares[cause] > shares[most] ? cause : most;
+        if (is_recovery(cause)) {
+            recovering += shares[cause];
+            recovery = shares[cause] > shares[recovery] ? cause : recovery;
+        }
+    }
+    return recovering >= CONTENDS ? recovery : most;
+}
+
+static struct lh_verdict judge_link(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps,
+                                    struct lh_verdict verdict)
+{
+    enum { PACKETS_LEAST = 100, PACKETS_LEAST_UNTIMED = 1000 };
+    double rtt_ns = (double)evidence->path.rtt_ns;
+    double packets = (double)lh_flow_data_route(tally->busiest)->packets;
+    if (packets < (rtt_ns > 0 ? PACKETS_LEAST : PACKETS_LEAST_UNTIMED) || (double)(tally->last_ns - tally->first_ns) < 3 * rtt_ns)
+        return unknown(0, "The sender did not stop, but the capture may hold no more than its first burst.");
+    if (tally->queued > tally->weight / 2 || lh_is_link_rate(link_bps))
+        return verdict;
+    if (evidence->workload.size_bytes <= 2 * (uint64_t)evidence->path.mtu || !evidence->path.mtu)
+        return unknown(lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
+                       "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
+    verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
+    verdict.doubt = "The packets never stop, but no queue shows and the rate is not that of a common link. A rate "
+                    "limiter, a slow bus or a busy host before the tap would look the same.";
+    return verdict;
+}
+
+static struct lh_verdict judge_rhythm(const struct lh_tally *tally, const struct lh_evidence *evidence)
+{
+    struct lh_verdict verdict = unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, evidence),
+                                        "This far from the sender, an application that posts on a timer looks the same "
+                                        "as a full queue. A capture at the sender tells them apart.");
+    if (evidence->in_flight.messages > 1 || tally->tap == LH_TAP_PATH)
+        verdict.limit = queue_of(evidence);
+    return verdict;
+}
+
+/* Too few of these, and the share may be chance. */
+static uint32_t waits_needed(unsigned cause)
+{
+    if (cause == LH_LIMIT_LINK || cause == LH_LIMIT_CONGESTION)
+        return 0;
+    if (is_recovery(cause) || cause == LH_LIMIT_UNREACHABLE)
+        return 1;
+    return cause == LH_LIMIT_SENDER || cause == LH_CAUSE_QUEUE_OR_SENDER ? 3 : 2;
+}
+
+struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps)
+{
+    if (!lh_flow_is_reliable(tally->busiest))
+        return unknown(0, "Only RC, XRC and iWARP show what is in flight; UC, UD and DC are counted and not judged.");
+    if (tally->unreachable_bytes > tally->weight + tally->unanswered_bytes) {
+        bool proved = tally->busiest->route->too_big || tally->busiest->route->reverse->packets || tally->busiest->route->heard;
+        return (struct lh_verdict){LH_LIMIT_UNREACHABLE, 0, proved ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM};
+    }
+    if (tally->unanswered_bytes >= tally->weight)
+        return unknown(0, "Without the answers, nothing shows what was in flight.");
+
+    double shares[LH_CAUSE_COUNT];
+    for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)
+        shares[cause] = tally->held[cause] / tally->weight;
+    unsigned cause = main_cause(shares);
+    uint32_t waits = tally->most_waits[cause];
+    if (cause == LH_LIMIT_UNKNOWN || waits < waits_needed(cause))
+        return unknown(0, NULL);
+    if (shares[cause] < DECIDES && !is_recovery(cause))
+        return unknown(limits_above(shares, WORTH_NAMING, evidence), "No one cause holds the sender for long.");
+    if (cause == LH_CAUSE_QUEUE_OR_SENDER)
+        return judge_rhythm(tally, evidence);
+    if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
+        return unknown(limits_of(cause, evidence), "The sender always stops between two messages, as it would for either.");
+
+    struct lh_verdict verdict = {(enum lh_limit)cause, limits_above(shares, CONTENDS, evidence) | limits_of(cause, evidence)};
+    if (verdict.candidates == limits_of(cause, evidence))
+        verdict.candidates = 0;
+    bool often = waits >= 3 * waits_needed(cause), timed = evidence->path.rtt_ns > 0 || cause == LH_LIMIT_LINK;
+    verdict.confidence = (enum lh_confidence)((shares[cause] >= 0.55) + (shares[cause] >= 0.8 && often && timed));
+    return cause == LH_LIMIT_LINK ? judge_link(tally, evidence, link_bps, verdict) : verdict;
+}

@@ -1,0 +1,79 @@
+/* Packets that belong to no flow, yet say something of flows: handshakes, pause frames and ICMP. */
+#include "capture/flows/table.h"
+#include "core/base/numbers.h"
+#include "core/wire/timers.h"
+
+/* A request that waits for its reply. */
+struct request {
+    struct lh_cm cm;
+    bool answered;
+};
+
+static void connect_one_way(struct lh_tracker *tracker, struct lh_route *route, const struct lh_cm *from,
+                            const struct lh_cm *to, const struct lh_cm *request)
+{
+    struct lh_flow *flow = lh_table_add_flow(tracker, route, lh_key(route, LH_KEY_REQUESTS, (uint32_t)to->qpn), LH_OVER_RC);
+    if (!flow || !lh_table_put(tracker, lh_key(route->reverse, LH_KEY_ANSWERS, (uint32_t)from->qpn), flow))
+        return;
+    flow->paired = flow->by_cm = true;
+    flow->mtu = request->mtu >= LH_MTU_MIN && request->mtu <= LH_MTU_MAX ? (uint32_t)request->mtu : 0;
+    flow->read_depth = (uint32_t)LH_MAX(LH_MIN(from->initiator_depth, to->responder_resources), 0);
+    if (request->ack_timeout > 0 && request->ack_timeout <= LH_ACK_TIMEOUT_MAX)
+        flow->ack_timeout_ns = lh_ack_timeout_ns((uint32_t)request->ack_timeout);
+}
+
+void lh_track_cm(struct lh_tracker *tracker, const struct lh_packet *packet)
+{
+    const struct lh_cm *cm = packet->cm;
+    if (cm->message == LH_CM_REJ)
+        lh_sighting_add(&tracker->notes.rejected, packet, cm->reject_reason);
+    if ((cm->message != LH_CM_REQ && cm->message != LH_CM_REP) || cm->qpn == LH_CM_ABSENT)
+        return;
+    struct lh_route *route = lh_route_of(tracker, packet, true);
+    if (!route)
+        return;
+    if (cm->message == LH_CM_REQ) {
+        struct request *request = lh_table_memo(tracker, lh_key(route, LH_KEY_CM, (uint32_t)cm->local_id), sizeof *request);
+        if (request && (request->cm.qpn != cm->qpn || request->cm.starting_psn != cm->starting_psn))
+            *request = (struct request){*cm};
+        return;
+    }
+    struct request *request = lh_map_get(&tracker->keys, lh_key(route->reverse, LH_KEY_CM, (uint32_t)cm->remote_id));
+    if (request && !request->answered) {
+        request->answered = true;
+        connect_one_way(tracker, route->reverse, &request->cm, cm, &request->cm);
+        connect_one_way(tracker, route, cm, &request->cm, &request->cm);
+    }
+}
+
+void lh_track_pause(struct lh_tracker *tracker, const struct lh_packet *packet)
+{
+    /* The longest pause that a frame can ask for at 1 Gb/s. One that comes later starts a new spell. */
+    const int64_t renewal_ns = (int64_t)UINT16_MAX * LH_PAUSE_QUANTUM_BITS;
+    uint32_t quanta = 0;
+    for (unsigned priority = 0; priority < LH_PRIORITIES; priority++)
+        if (packet->pause->priorities >> priority & 1 && packet->pause->quanta[priority]) {
+            quanta = LH_MAX(quanta, packet->pause->quanta[priority]);
+            tracker->notes.paused_priorities |= (uint8_t)(1U << priority);
+        }
+    struct lh_pause_state *pause = &tracker->pause;
+    if (quanta && (!pause->quanta || packet->time_ns - pause->latest_ns > renewal_ns))
+        pause->since_ns = packet->time_ns;
+    if (quanta || pause->quanta)
+        pause->latest_ns = packet->time_ns;
+    pause->quanta = quanta;
+    tracker->notes.pause_frames += quanta > 0;
+}
+
+void lh_track_too_big(struct lh_tracker *tracker, const struct lh_packet *packet)
+{
+    const struct lh_too_big *too_big = packet->too_big;
+    struct lh_route *route = lh_table_route(tracker, &too_big->source, &too_big->destination, false);
+    if (too_big->tcp || !(too_big->roce || (route && route->packets))) /* TCP finds its own way */
+        return;
+    if (!tracker->notes.too_big.count)
+        tracker->notes.too_big_ip_bytes = too_big->ip_bytes;
+    lh_sighting_add(&tracker->notes.too_big, packet, too_big->mtu);
+    if (route)
+        route->too_big++;
+}

@@ -1,0 +1,120 @@
+#include "capture/inference/pace.h"
+
+#include "core/base/numbers.h"
+
+/* A wire that carries this much of what it can is not idle. */
+#define FULL 0.95
+
+enum { SAMPLES_MAX = 63, TIMED_RUN_PACKETS = 3 };
+
+bool lh_is_link_rate(double rate_bps)
+{
+    static const double rates_gbps[] = {0.01, 0.1, 1, 2.5, 5, 8, 10, 16, 25, 32, 40, 50, 54.55, 100, 200, 400, 800};
+    for (size_t i = 0; i < LH_COUNT_OF(rates_gbps); i++)
+        if (fabs(rate_bps / (rates_gbps[i] * 1e9) - 1) < 0.02)
+            return true;
+    return false;
+}
+
+/* A capture that starts among resends takes them for new packets, whose ACKs then come too soon. */
+static int64_t least_downstream_ns(const struct lh_trace *trace)
+{
+    const struct lh_flow *flow = trace->flow;
+    int64_t doubtful_before = INT64_MIN;
+    if (!trace->opening && !flow->forgetful && flow->resent_packets)
+        for (uint32_t i = 0; i < flow->step_count && doubtful_before == INT64_MIN; i++)
+            if (flow->steps[i].kind == LH_STEP_AGAIN)
+                doubtful_before = flow->steps[i].start_ns;
+    int64_t least_ns[2] = {-1, -1};
+    for (size_t i = 1; i < trace->ack_count; i++) {
+        const struct lh_ack *ack = &trace->acks[i];
+        int64_t *least = &least_ns[ack->time_ns - ack->sample_ns < doubtful_before];
+        if (ack->sample_ns >= 0 && (*least < 0 || ack->sample_ns < *least))
+            *least = ack->sample_ns;
+    }
+    return least_ns[least_ns[0] < 0];
+}
+
+static double gap_bytes(const struct lh_burst *burst)
+{
+    return (double)(burst->step->route_bytes - burst[-1].step->route_bytes - burst[-1].step->span_bytes);
+}
+
+/* With messages of a packet or two, the gaps between them are all there is. If those are all alike, they are the
+ * wire's only if many fit in a round trip, or if their rate is a link's. */
+static double rate_between_bursts(const struct lh_trace *trace, int64_t downstream_ns)
+{
+    enum { SPAN = 4 }; /* of gaps, against coarse timestamps */
+    double rates[SAMPLES_MAX], gaps_ns[SAMPLES_MAX];
+    size_t count = 0, stride = trace->burst_count / SAMPLES_MAX + 1;
+    for (size_t i = SPAN; i < trace->burst_count && count < SAMPLES_MAX; i += stride | 1) {
+        const struct lh_step *from = trace->bursts[i - SPAN].step, *to = trace->bursts[i].step;
+        gaps_ns[count] = (double)LH_MAX(to->start_ns - from->start_ns, 1);
+        rates[count] = (double)(to->route_bytes - from->route_bytes) / gaps_ns[count];
+        count++;
+    }
+    if (!count)
+        return 0;
+    double rate = lh_quantile(rates, count, 0.6);
+    return lh_quantile(gaps_ns, count, 0.4) < (double)downstream_ns || lh_is_link_rate(rate * 8e9) ? rate : 0;
+}
+
+static void measure_bursts(struct lh_pace *pace, const struct lh_trace *trace)
+{
+    double bytes = 0, time_ns = 0, block_bytes = 0, block_ns = 0;
+    size_t timed = 0;
+    for (size_t i = 0; i < trace->burst_count; i++) {
+        const struct lh_step *step = trace->bursts[i].step;
+        if (step->count < TIMED_RUN_PACKETS || !step->span_bytes)
+            continue;
+        timed++;
+        bytes += step->span_bytes;
+        time_ns += step->length_ns;
+        block_bytes += step->span_bytes;
+        block_ns += step->length_ns;
+        if (block_ns >= 20 * LH_NS_PER_US) {
+            pace->peak_rate = fmax(pace->peak_rate, block_bytes / block_ns);
+            block_bytes = block_ns = 0;
+        }
+    }
+    if (time_ns > 0 && timed >= trace->burst_count / 8)
+        pace->burst_rate = bytes / time_ns;
+    else if (lh_flow_op(trace->flow) != LH_OP_READ)
+        pace->burst_rate = rate_between_bursts(trace, pace->downstream_ns);
+    pace->peak_rate = fmax(pace->peak_rate, pace->burst_rate);
+}
+
+struct lh_pace lh_pace_measure(struct lh_trace *trace)
+{
+    struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
+    measure_bursts(&pace, trace);
+    for (size_t i = 1; i < trace->burst_count; i++) {
+        struct lh_burst *burst = &trace->bursts[i];
+        double idle_ns = (double)burst->gap_ns * FULL - LH_NS_PER_US;
+        burst->busy = idle_ns <= 0 || (pace.burst_rate > 0 && gap_bytes(burst) >= idle_ns * pace.burst_rate);
+    }
+    return pace;
+}
+
+static double delivered_rate(const struct lh_ack *from, const struct lh_ack *to)
+{
+    return (double)(to->step->route_bytes - from->step->route_bytes) / (double)LH_MAX(to->time_ns - from->time_ns, 1);
+}
+
+void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t rtt_ns)
+{
+    double rates[SAMPLES_MAX];
+    size_t count = 0, stride = (trace->ack_count / SAMPLES_MAX + 1) | 1;
+    for (size_t i = 2; i < trace->ack_count && count < SAMPLES_MAX; i += stride) {
+        const struct lh_ack *ack = &trace->acks[i];
+        bool same_read = ack->step->flags & LH_STEP_READ && ack[-1].position != ack[-1].completed;
+        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)rtt_ns)
+            rates[count++] = delivered_rate(ack - 1, ack);
+    }
+    pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
+}
+
+bool lh_pace_kept_up(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to)
+{
+    return pace->delivery_rate > 0 && from->step && to > from && delivered_rate(from, to) >= FULL * pace->delivery_rate;
+}

@@ -1,0 +1,24 @@
+/* How fast the two hosts' packets go when they go, against which a gap is idle or only another QP's turn. */
+#pragma once
+
+#include "capture/inference/trace.h"
+
+/* Rates are wire bytes per ns, of the whole route; 0 is not known. */
+struct lh_pace {
+    double burst_rate;    /* past the tap, within bursts */
+    double peak_rate;     /* the fastest that lasts */
+    double delivery_rate; /* as ACKs that follow closely show it: the bottleneck's */
+    int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
+};
+
+/* Also marks the bursts whose gap is busy. */
+struct lh_pace lh_pace_measure(struct lh_trace *trace);
+
+/* Sets the delivery rate, which needs the round trip; that is 0 if it is not known. */
+void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t rtt_ns);
+
+/* Whether the bottleneck delivered without a break from one ACK to a later one. */
+bool lh_pace_kept_up(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
+
+/* Whether a wire rate is that of Ethernet or InfiniBand. */
+bool lh_is_link_rate(double rate_bps);

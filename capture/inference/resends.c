@@ -1,0 +1,195 @@
+#include "capture/inference/resends.h"
+
+#include "core/base/numbers.h"
+
+/* NAKs that wait for their resend. Selective repeat can have several. */
+enum { NAKS_KEPT = 32 };
+
+struct judge {
+    struct lh_trace *trace;
+    const struct lh_loop *loop;
+    struct lh_account *account;
+    int64_t until_ns, rtt_ns;
+    const struct lh_step *naks[NAKS_KEPT];
+    size_t nak_count;
+    int64_t early_wait_ns; /* before the latest early resend */
+};
+
+static bool is_due(const struct judge *judge, const struct lh_step *step)
+{
+    return step->start_ns >= judge->account->settled_ns && step->start_ns < judge->until_ns;
+}
+
+/* The NAK that asks for `position`. An RNR NAK outranks the sequence NAKs that follow it. */
+static const struct lh_step *find_nak(struct judge *judge, int64_t position, bool take)
+{
+    const struct lh_step *found = NULL;
+    for (size_t i = 0; i < LH_MIN(judge->nak_count, NAKS_KEPT); i++) {
+        const struct lh_step *nak = judge->naks[i];
+        if (!nak || nak->position != position)
+            continue;
+        if (!found || nak->kind == LH_STEP_RNR_NAK)
+            found = nak;
+        if (take)
+            judge->naks[i] = NULL;
+    }
+    return found;
+}
+
+/* If the missing packet is acknowledged before a resend could be, the first copy did arrive. */
+static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *nak, const struct lh_ack *mended)
+{
+    if (nak->kind == LH_STEP_RNR_NAK)
+        return LH_LIMIT_RECEIVER_NOT_READY;
+    bool too_soon = mended && nak->kind == LH_STEP_NAK && mended->time_ns - nak->start_ns < judge->rtt_ns / 4 * 3;
+    return too_soon ? LH_LIMIT_REORDERING : LH_LIMIT_LOSS;
+}
+
+/* A timer fired early if the ACK was on its way. A requester asks again for lost READ data as soon as it can know. */
+static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *step, const struct lh_ack *mended,
+                               int64_t age_ns)
+{
+    const struct lh_trace *trace = judge->trace;
+    if (!mended) {
+        if (trace->ack_count < 2)
+            return LH_LIMIT_UNKNOWN;
+        return age_ns < judge->rtt_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+    }
+    double after_ns = (double)(mended->time_ns - step->start_ns);
+    if (after_ns > 0)
+        return after_ns < 0.98 * (double)judge->account->downstream_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+    if (!judge->loop->known)
+        return LH_LIMIT_UNKNOWN;
+    double upstream_ns = (double)judge->loop->upstream_ns * (step->flags & LH_STEP_READ ? 0.9 : 1.05);
+    return -after_ns < upstream_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+}
+
+static void count_early_resend(struct judge *judge, const struct lh_recovery_span *span, int64_t age_ns)
+{
+    struct lh_account *account = judge->account;
+    const struct lh_recovery_span *before = span > judge->trace->recoveries ? span - 1 : NULL;
+    account->early_resends++;
+    if (before && before->step->position == span->step->position && judge->early_wait_ns > 0) {
+        int64_t wait_ns = span->step->start_ns - before->step->start_ns;
+        account->resend_growth = (double)wait_ns / (double)judge->early_wait_ns;
+        judge->early_wait_ns = wait_ns;
+    } else {
+        judge->early_wait_ns = age_ns;
+        account->resend_after_ns = account->resend_after_ns ? LH_MIN(account->resend_after_ns, age_ns) : age_ns;
+    }
+}
+
+static void judge_span(struct judge *judge, struct lh_recovery_span *span)
+{
+    const struct lh_trace *trace = judge->trace;
+    const struct lh_step *step = span->step;
+    const struct lh_ack *mended = lh_trace_ack_of(trace, step->position);
+    const struct lh_burst *original = lh_trace_burst_of(trace, step->position);
+    const struct lh_step *nak = find_nak(judge, step->position, !(step->flags & LH_STEP_LATE));
+    bool in_hole = original && original->step->position > step->position;
+    int64_t age_ns = !original ? 0 : step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position));
+
+    span->mended_ns = mended ? mended->time_ns : INT64_MAX;
+    if (step->flags & LH_STEP_LATE || (in_hole && !nak && age_ns < judge->rtt_ns / 2)) {
+        span->cause = LH_CAUSE_SENDING;
+    } else if (nak) {
+        span->cause = cause_by_nak(judge, nak, mended);
+        span->trigger = nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
+    } else {
+        span->cause = cause_by_timer(judge, step, mended, age_ns);
+        span->trigger = LH_ENDED_BY_TIMEOUT;
+        /* A packet that asked for no ACK waits for a later one's, which hides how early its timer was. */
+        if (span->cause == LH_LIMIT_LOSS && !in_hole && age_ns < judge->rtt_ns / 10 * 9 && !(step->flags & LH_STEP_READ))
+            span->cause = LH_LIMIT_EARLY_RESEND;
+        /* Within a recovery, what is resent without a NAK is the same recovery's. */
+        const struct lh_recovery_span *before = span > trace->recoveries ? span - 1 : NULL;
+        if (span->cause == LH_LIMIT_EARLY_RESEND && before && before->trigger != LH_ENDED_BY_TIMEOUT &&
+            step->start_ns - before->end_ns < judge->rtt_ns) {
+            span->cause = before->cause;
+            span->trigger = before->trigger;
+            return;
+        }
+    }
+    if (!is_due(judge, step))
+        return;
+    judge->account->losses += span->cause == LH_LIMIT_LOSS;
+    judge->account->reorderings += span->cause == LH_LIMIT_REORDERING;
+    if (span->cause == LH_LIMIT_EARLY_RESEND)
+        count_early_resend(judge, span, age_ns);
+}
+
+/* Go-back-N runs on through packets that were just acknowledged, or that the capture or the network dropped. */
+static bool continues(struct judge *judge, const struct lh_recovery_span *span, const struct lh_step *step)
+{
+    if ((span->cause == LH_CAUSE_SENDING) != !!(step->flags & LH_STEP_LATE) || step->position < span->end)
+        return false;
+    if (find_nak(judge, step->position, false))
+        return false;
+    return step->start_ns - span->end_ns < judge->rtt_ns / 2 || (step->position == span->end && span->end_ns >= span->mended_ns);
+}
+
+static void add_resend(struct judge *judge, const struct lh_step *step)
+{
+    struct lh_trace *trace = judge->trace;
+    struct lh_recovery_span *span = trace->recovery_count ? &trace->recoveries[trace->recovery_count - 1] : NULL;
+    if (!span || !continues(judge, span, step)) {
+        span = &trace->recoveries[trace->recovery_count++];
+        *span = (struct lh_recovery_span){step};
+        judge_span(judge, span);
+    }
+    span->end = lh_step_end(step);
+    span->end_ns = lh_step_end_ns(step);
+    if (span->cause == LH_CAUSE_SENDING && !(step->flags & LH_STEP_LATE) && is_due(judge, step))
+        judge->account->late += step->count;
+}
+
+/* A hole that is acknowledged, with nothing resent from there or before it meanwhile, was never the network's. */
+static void count_hole(struct judge *judge, const struct lh_step *shown_by, int64_t from, int64_t to, size_t *cursor)
+{
+    enum { LOOKED_AT_MAX = 64 };
+    const struct lh_trace *trace = judge->trace;
+    const struct lh_ack *covering = lh_trace_ack_of(trace, to - 1);
+    if (!covering || to <= from || !is_due(judge, shown_by))
+        return;
+    int64_t until_ns = LH_MAX(covering->time_ns, shown_by->start_ns) + (shown_by->kind == LH_STEP_GAP ? 2 : 1) * judge->rtt_ns;
+    while (*cursor < trace->recovery_count && trace->recoveries[*cursor].end_ns < shown_by->start_ns)
+        ++*cursor;
+    for (size_t i = *cursor; i < trace->recovery_count && trace->recoveries[i].step->start_ns <= until_ns; i++)
+        if (trace->recoveries[i].step->position < to || i - *cursor == LOOKED_AT_MAX)
+            return;
+    judge->account->missed += trace->flow->transport == LH_OVER_IWARP ? 1 : (uint64_t)(to - from);
+}
+
+static void count_holes(struct judge *judge)
+{
+    const struct lh_flow *flow = judge->trace->flow;
+    const struct lh_step *before = NULL, *end = flow->steps + flow->step_count;
+    size_t cursor = 0;
+    for (const struct lh_step *step = flow->steps; step < end; step++) {
+        if (step->kind == LH_STEP_GAP && step + 1 < end)
+            count_hole(judge, step, step->position, step[1].position - 1, &cursor);
+        if (step->kind != LH_STEP_NEW)
+            continue;
+        if (before && step->position > lh_step_end(before))
+            count_hole(judge, step, lh_step_end(before), step->position, &cursor);
+        before = step;
+    }
+}
+
+void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account)
+{
+    const struct lh_flow *flow = trace->flow;
+    struct judge judge = {trace, loop, account, until_ns, account->downstream_ns + loop->upstream_ns};
+    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
+        if (step->kind == LH_STEP_AGAIN)
+            add_resend(&judge, step);
+        else if (step->kind > LH_STEP_ACK)
+            judge.naks[judge.nak_count++ % NAKS_KEPT] = step;
+    }
+    for (size_t i = 0; i < trace->recovery_count; i++) {
+        const struct lh_recovery_span *span = &trace->recoveries[i];
+        account->selective_resends += span->trigger == LH_ENDED_BY_NAK && span->end == span->step->position + 1 &&
+                                      is_due(&judge, span->step);
+    }
+    count_holes(&judge);
+}

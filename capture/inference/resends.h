@@ -1,0 +1,7 @@
+/* Why packets were sent again, and which holes are only the capture's. */
+#pragma once
+
+#include "capture/inference/loop.h"
+
+/* Fills the trace's recoveries, and counts in `account` what happened after it was last settled, up to `until_ns`. */
+void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account);

@@ -1,0 +1,190 @@
+#include "capture/inference/waits.h"
+
+#include "core/base/numbers.h"
+
+/* A round trip this much above the least one has waited in a queue. Busy hosts alone add up to a fifth. */
+#define QUEUED 1.3
+
+enum { WINDOW_LEAST_PACKETS = 128, SOFT_ROCE_WINDOW_PACKETS = 129 };
+
+static int64_t rtt_of(const struct lh_wait_judge *judge)
+{
+    return judge->downstream_ns + judge->loop->upstream_ns;
+}
+
+/* The recoveries that hold the sender up between two times: those that resend then, or whose ACK it awaits. */
+struct recoveries {
+    const struct lh_recovery_span *repair, *early;
+    size_t repeats; /* of the repair, by its timer */
+};
+
+static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t from_ns, int64_t to_ns)
+{
+    enum { OVERLAPPING_MAX = 16 };
+    const struct lh_trace *trace = judge->trace;
+    while (judge->recovery < trace->recovery_count && trace->recoveries[judge->recovery].end_ns < from_ns)
+        judge->recovery++;
+    struct recoveries found = {0};
+    int64_t waiting_ns = from_ns + (to_ns - from_ns) / 2 - judge->loop->upstream_ns;
+    for (size_t i = judge->recovery - LH_MIN(judge->recovery, OVERLAPPING_MAX);
+         i < trace->recovery_count && trace->recoveries[i].step->start_ns <= to_ns; i++) {
+        const struct lh_recovery_span *span = &trace->recoveries[i];
+        bool resends_now = span->end_ns >= from_ns;
+        if (span->cause == LH_LIMIT_EARLY_RESEND || span->cause == LH_LIMIT_UNKNOWN) {
+            found.early = resends_now ? span : found.early;
+        } else if (span->cause != LH_CAUSE_SENDING && (resends_now || span->mended_ns > waiting_ns)) {
+            found.repair = span;
+            found.repeats += span->trigger == LH_ENDED_BY_TIMEOUT;
+        }
+    }
+    return found;
+}
+
+static bool looks_like_a_window(int64_t packets)
+{
+    return (packets >= WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) || packets == SOFT_ROCE_WINDOW_PACKETS;
+}
+
+/* NICs round the READ depth up to a power of two, and a READ that starts inside the window may end outside it. */
+static unsigned cause_for_reads(const struct lh_flow *flow, const struct lh_stop *stop)
+{
+    if (flow->read_depth && stop->messages == flow->read_depth)
+        return LH_LIMIT_READ_DEPTH;
+    bool could_be_window = stop->packets >= WINDOW_LEAST_PACKETS && stop->messages > 1;
+    if (could_be_window && (!stop->completes || !lh_is_power_of_two((uint64_t)stop->messages) || flow->read_depth))
+        return LH_CAUSE_WINDOW_OR_QUEUE;
+    return stop->messages < flow->read_depth ? LH_LIMIT_SEND_QUEUE : LH_LIMIT_READ_DEPTH;
+}
+
+static unsigned cause_of_ceiling(const struct lh_wait_judge *judge, const struct lh_burst *burst,
+                                 const struct lh_stop *stop)
+{
+    const struct lh_flow *flow = judge->trace->flow;
+    const struct lh_stop *usual = &judge->loop->usual;
+    if (lh_stops_agree(judge->trace, stop, usual) && (usual->mid_message || stop->gap_ns < usual->gap_ns / 4))
+        stop = usual; /* one ceiling has one cause, wherever in a message it happens to fall */
+    unsigned cause = LH_LIMIT_SEND_QUEUE;
+    if (flow->transport == LH_OVER_IWARP) {
+        uint64_t offered_bytes = lh_flow_tcp_window_bytes(flow);
+        if (stop->mid_message || (offered_bytes && (uint64_t)stop->window >= offered_bytes / 4 * 3))
+            return LH_LIMIT_TCP_WINDOW;
+        cause = lh_flow_op(flow) == LH_OP_READ ? LH_LIMIT_READ_DEPTH : LH_LIMIT_SEND_QUEUE;
+    } else if (stop->mid_message) {
+        return LH_LIMIT_NIC_WINDOW;
+    } else if (burst[-1].step->flags & LH_STEP_READ) {
+        cause = cause_for_reads(flow, stop);
+    } else if (looks_like_a_window(stop->window) || looks_like_a_window(stop->packets) || !stop->completes) {
+        cause = LH_CAUSE_WINDOW_OR_QUEUE;
+    }
+    return judge->loop->clocking == LH_CLOCKED_MAYBE && cause != LH_CAUSE_WINDOW_OR_QUEUE ? LH_CAUSE_QUEUE_OR_SENDER : cause;
+}
+
+/* A ceiling comes again: it is the flow's usual one, or after a change that of the stops just before. */
+static bool is_ceiling(struct lh_wait_judge *judge, const struct lh_stop *stop)
+{
+    if (!stop->release || judge->loop->clocking == LH_CLOCKED_NOT)
+        return false;
+    size_t alike = 0;
+    for (size_t i = 0; i < LH_MIN(judge->stop_count, LH_STOPS_REMEMBERED); i++)
+        alike += lh_stops_agree(judge->trace, stop, &judge->latest[i]);
+    if (stop->gap_ns >= rtt_of(judge) / 8)
+        judge->latest[judge->stop_count++ % LH_STOPS_REMEMBERED] = *stop;
+    return alike >= 2 || lh_stops_agree(judge->trace, stop, &judge->loop->usual);
+}
+
+/* The packets of the ACK that ended the wait found others ahead of them: the bottleneck had not run dry. */
+static bool stood_in_queue(const struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_stop *stop)
+{
+    const struct lh_ack *ack = stop->release;
+    if (judge->loop->queue_upstream)
+        return burst->gap_ns < rtt_of(judge);
+    if (!ack || ack->sample_ns < 0 || !ack[-1].step)
+        return false;
+    int64_t queue_ns = ack->sample_ns - judge->downstream_ns;
+    /* Each READ of a round stands behind those before it, however long the link idles between the rounds. */
+    int64_t silence_ns = ack->time_ns - ack[-1].time_ns;
+    return (double)queue_ns >= (QUEUED - 1) * (double)rtt_of(judge) && silence_ns <= ack->sample_ns / 4 * 3 &&
+           (!(ack->step->flags & LH_STEP_READ) || burst->gap_ns <= queue_ns);
+}
+
+static bool link_kept_up(const struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_stop *stop)
+{
+    int64_t upstream_ns = judge->loop->upstream_ns;
+    const struct lh_ack *from = lh_trace_ack_at(judge->trace, lh_step_end_ns(burst[-1].step) - upstream_ns);
+    const struct lh_ack *to = LH_MAX(stop->release, lh_trace_ack_at(judge->trace, burst->step->start_ns - upstream_ns));
+    return lh_pace_kept_up(judge->pace, from, to);
+}
+
+static void judge_idle_gap(struct lh_wait_judge *judge, const struct lh_burst *burst, bool early_resends,
+                           struct lh_wait *wait)
+{
+    const struct lh_stop *stop = &wait->stop;
+    bool clocked = stop->release && (judge->loop->clocking != LH_CLOCKED_NOT || stop->mid_message);
+    bool fetching = burst[-1].step->flags & LH_STEP_READ && stop->window && !judge->loop->known;
+    wait->at_ceiling = is_ceiling(judge, stop);
+    wait->queued = stood_in_queue(judge, burst, stop);
+    wait->ended_by = clocked ? LH_ENDED_BY_ACK : LH_ENDED_BY_SENDER;
+    if (burst->step->flags & LH_STEP_PAUSED && !(wait->at_ceiling && burst->gap_ns > rtt_of(judge) / 2)) {
+        wait->cause = LH_LIMIT_PAUSE;
+        wait->ended_by = LH_ENDED_BY_RESUME;
+    } else if (wait->queued || ((clocked || fetching) && link_kept_up(judge, burst, stop))) {
+        wait->cause = early_resends ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LINK;
+    } else if (wait->at_ceiling) {
+        wait->cause = cause_of_ceiling(judge, burst, stop);
+    } else if (early_resends && !clocked) {
+        wait->cause = LH_LIMIT_EARLY_RESEND;
+    } else if (clocked && judge->trace->flow->transport == LH_OVER_IWARP && stop->mid_message) {
+        wait->cause = LH_LIMIT_TCP_WINDOW; /* the congestion window, which keeps changing */
+    } else {
+        bool lower = !clocked || stop->messages < judge->loop->usual.messages;
+        wait->cause = !stop->mid_message && lower && !stop->unsure ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
+    }
+}
+
+struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst *burst)
+{
+    const struct lh_trace *trace = judge->trace;
+    struct lh_wait wait = {LH_CAUSE_SENDING};
+    int64_t to_ns = burst->step->start_ns, from_ns = to_ns - burst->gap_ns;
+    struct recoveries recoveries = trace->recovery_count ? recoveries_within(judge, from_ns, to_ns) : (struct recoveries){0};
+    bool resends_now = recoveries.early || (recoveries.repair && recoveries.repair->end_ns >= from_ns);
+    if (burst->busy && !resends_now)
+        return wait;
+
+    wait.stop = lh_stop_before(trace, burst, judge->loop->upstream_ns);
+    if (recoveries.repair) {
+        wait.cause = recoveries.repair->cause;
+        wait.ended_by = resends_now ? recoveries.repair->trigger : LH_ENDED_BY_ACK;
+        wait.stalled = true;
+    } else if (trace->ack_count < 2 || (recoveries.early && recoveries.early->cause == LH_LIMIT_UNKNOWN)) {
+        wait.cause = LH_LIMIT_UNKNOWN;
+    } else if (burst->busy) {
+        wait.cause = LH_LIMIT_EARLY_RESEND;
+    } else {
+        judge_idle_gap(judge, burst, recoveries.early, &wait);
+        int64_t quarter_ns = burst->gap_ns / 4, middle_ns = from_ns + 2 * quarter_ns - judge->loop->upstream_ns;
+        wait.stalled = wait.cause != LH_LIMIT_SENDER && (wait.stop.window > 0 || wait.stop.mid_message) &&
+                       lh_trace_ack_at(trace, middle_ns - quarter_ns) == lh_trace_ack_at(trace, middle_ns + quarter_ns);
+    }
+    return wait;
+}
+
+struct lh_wait lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns)
+{
+    const struct lh_trace *trace = judge->trace;
+    const struct lh_step *last = trace->bursts[trace->burst_count - 1].step;
+    const struct lh_ack *last_ack = &trace->acks[trace->ack_count - 1];
+    struct recoveries recoveries = recoveries_within(judge, lh_step_end_ns(last), end_ns);
+    struct lh_wait wait = {LH_CAUSE_COUNT, LH_ENDED_BY_NOTHING};
+    if (recoveries.repair) {
+        bool dead = recoveries.repair->mended_ns == INT64_MAX;
+        wait.cause = dead && recoveries.repeats >= 2 ? LH_LIMIT_UNREACHABLE : recoveries.repair->cause;
+        wait.ended_by = dead ? LH_ENDED_BY_NOTHING : recoveries.repair->trigger;
+        wait.stalled = true;
+    } else if (last->flags & LH_STEP_READ && last_ack->step) { /* long READs are all asked for well before the end */
+        const struct lh_ack *from = LH_MAX(lh_trace_ack_at(trace, last->start_ns), &trace->acks[1]);
+        if (lh_pace_kept_up(judge->pace, from, last_ack))
+            wait.cause = LH_LIMIT_LINK;
+    }
+    return wait;
+}

@@ -1,0 +1,1 @@
+target_sources(lh_capture PRIVATE event.c phases.c timeline.c)
