@@ -169,7 +169,7 @@ static const char *all_clear(const struct lh_call *call, const struct lh_survey 
         return settings->mlxconfig ? "No fault was found in these settings."
                                    : "The state of no port could be read, so little was checked.";
     if (settings->watch)
-        return "No counter of a fault moved, and no fault was found on the host.";
+        return "The counters show no fault, and none was found on the host.";
     return settings->compare ? "Nothing has changed, and no fault was found on the host."
                              : "No fault was found on the host.";
 }
