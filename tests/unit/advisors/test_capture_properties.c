@@ -1,0 +1,171 @@
+/* The simulator knows the truth about its captures, so it tests the analysis, and the predictions that rest on it. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "advisors/analysis/analysis.h"
+#include "advisors/replay/what_if.h"
+#include "capture/source/writer.h"
+#include "check.h"
+#include "core/base/numbers.h"
+#include "core/wire/overhead.h"
+#include "random_path.h"
+
+static const char *const taps[] = {"client", "middle", "server"};
+
+struct tally {
+    uint32_t faults, rtts, limits, windowed, windows;
+};
+
+static void write_frame(void *writer, int64_t time_ns, const uint8_t *bytes, size_t captured_bytes, size_t wire_bytes)
+{
+    struct lh_error err;
+    struct lh_record record = {time_ns, bytes, (uint32_t)captured_bytes, (uint32_t)wire_bytes};
+    assert_true(lh_writer_add(writer, &record, &err));
+}
+
+/* Runs the trial and analyses its capture. Returns the run's own goodput, or unknown if it failed. */
+static double observe(struct trial *trial, struct lh_analysis *analysis)
+{
+    struct lh_error err;
+    const struct lh_sim_path *path = &trial->simulation.path;
+    int file = memfd_create("capture", 0);
+    char name[32];
+    snprintf(name, sizeof name, "/proc/self/fd/%d", file);
+    struct lh_writer *writer = lh_writer_open(name, lh_sim_link_type(path), path->snap_bytes, &err);
+    assert_non_null(writer);
+
+    struct lh_simulated simulated;
+    trial->simulation.tap = &(struct lh_sim_tap){write_frame, writer};
+    bool ran = trial_run(trial, &simulated) == 0;
+    trial->simulation.tap = NULL;
+    assert_true(lh_writer_close(writer, &err));
+    assert_true(lh_analysis_read_file(analysis, name, NULL, &err));
+    assert_true(analysis->listed_groups > 0);
+    close(file);
+    return ran ? simulated.evidence.goodput_bps : LH_UNKNOWN;
+}
+
+/* A tap cannot tell a packet's own time on the wire from the path's delay. */
+static void check_rtt(const struct trial *trial, const struct lh_evidence *seen, struct tally *tally)
+{
+    const struct lh_path *path = &trial->simulation.path.path;
+    double packet_ns = 8e9 * (path->mtu + lh_packet_overhead_bytes(path->framing)) / path->rate_bps;
+    tally->rtts += seen->path.rtt_ns != 0;
+    if (seen->path.rtt_ns != 0 &&
+        fabs((double)(seen->path.rtt_ns - path->rtt_ns)) > 0.05 * (double)path->rtt_ns + 2 * packet_ns)
+        tally->faults += trial_fault(trial, "the round trip is given as %.0f us", (double)seen->path.rtt_ns / 1e3);
+}
+
+/* READs overshoot the window by less than a message, since one that starts is answered whole. */
+static void check_window(const struct trial *trial, const struct lh_evidence *seen, struct tally *tally)
+{
+    if (trial->trouble != LH_LIMIT_UNKNOWN || trial->model.limit != LH_LIMIT_NIC_WINDOW)
+        return;
+    double window = trial->simulation.path.path.window_packets, packets = seen->in_flight.packets;
+    tally->windowed++;
+    tally->windows += lh_known(packets);
+    if (packets < 0.97 * window - 1 || packets > 1.03 * trial->model.in_flight_packets + 1)
+        tally->faults += trial_fault(trial, "the window is given as %.0f packets", packets);
+}
+
+static void check_analysis(struct trial *trial, uint32_t seed, struct tally *tally)
+{
+    trial_add(trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
+    trial_settle(trial);
+    struct lh_analysis analysis;
+    double goodput_bps = observe(trial, &analysis);
+    const struct lh_traffic *seen = &analysis.groups[0];
+    tally->faults += lh_known(goodput_bps) ? trial_check_verdict(trial, goodput_bps, &seen->verdict) : 1;
+    tally->limits += seen->verdict.limit != LH_LIMIT_UNKNOWN || seen->verdict.candidates != 0;
+    check_rtt(trial, &seen->evidence, tally);
+    check_window(trial, &seen->evidence, tally);
+    lh_analysis_free(&analysis);
+}
+
+/* Saying `unknown` is never a fault, so there is a floor on how often it says more. */
+static void check_tally(const struct tally *tally, uint32_t count)
+{
+    print_message("%u paths: %u faults; %u limits, %u round trips and %u of %u windows are given\n", count,
+                  tally->faults, tally->limits, tally->rtts, tally->windows, tally->windowed);
+    assert_int_equal(tally->faults, 0);
+    assert_between(tally->limits, 0.9 * count, count);
+    assert_between(tally->rtts, 0.8 * count, count);
+    assert_between(tally->windows, 0.9 * tally->windowed, tally->windowed);
+}
+
+TEST(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap)
+{
+    uint32_t count = trial_count(300);
+    struct tally tally = {0};
+    for (uint32_t seed = 0; seed < count; seed++) {
+        struct trial trial = trial_draw(2000000 + seed, 32, 2000);
+        if (seed % 4 == 0)
+            trial_add_queue(&trial);
+        check_analysis(&trial, seed, &tally);
+    }
+    check_tally(&tally, count);
+}
+
+TEST(analysis_names_congestion_pause_and_other_troubles)
+{
+    static const enum lh_limit troubles[] = {LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE, LH_LIMIT_LOSS, LH_LIMIT_REORDERING,
+                                             LH_LIMIT_RECEIVER_NOT_READY};
+    uint32_t count = trial_count(100);
+    struct tally tally = {0};
+    for (uint32_t seed = 0; seed < count; seed++) {
+        struct trial trial = trial_draw(3000000 + seed, 32, 1000);
+        trial_trouble(&trial, troubles[seed % LH_COUNT_OF(troubles)]);
+        check_analysis(&trial, seed, &tally);
+    }
+    check_tally(&tally, count);
+}
+
+static bool comes_true(const struct lh_what_if *what_if, double goodput_bps)
+{
+    for (size_t i = 0; i < what_if->count; i++)
+        if (fabs(what_if->predicted[i].goodput_bps / goodput_bps - 1) <= 0.1)
+            return true;
+    return false;
+}
+
+/* The link's rate is given, as a user would give it: no capture shows a rate that it never reached. */
+TEST(a_prediction_for_more_qps_comes_true)
+{
+    uint32_t count = trial_count(60), faults = 0, predicted = 0;
+    for (uint32_t seed = 0; seed < count; seed++) {
+        struct trial trial = trial_draw(4000000 + seed, 200, 4000);
+        trial_add(&trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
+        trial_settle(&trial);
+        struct lh_analysis analysis;
+        assert_true(lh_known(observe(&trial, &analysis)));
+        const struct lh_traffic *seen = &analysis.groups[0];
+        struct trial changed = trial;
+        struct lh_changes changes = {.workload.qps = changed.simulation.settings.workload.qps *= 3,
+                                     .path = {.rate_bps = trial.simulation.path.path.rate_bps, .loss = LH_UNKNOWN}};
+        struct lh_what_if what_if;
+        struct lh_simulated truth;
+        struct lh_error err;
+        trial_settle(&changed);
+        assert_int_equal(trial_run(&changed, &truth), 0);
+        assert_true(lh_what_if(&seen->evidence, &seen->verdict, seen->peak_rate_bps, &changes, NULL, &what_if, &err));
+        predicted += what_if.count > 0;
+        if (what_if.count > 0 && !comes_true(&what_if, truth.evidence.goodput_bps))
+            faults += trial_fault(&trial, "three times the QPs are predicted to get %.4g b/s, and get %.4g",
+                                  what_if.predicted[0].goodput_bps, truth.evidence.goodput_bps);
+        lh_analysis_free(&analysis);
+    }
+    print_message("%u paths: %u get a prediction\n", count, predicted);
+    assert_int_equal(faults, 0);
+    assert_between(predicted, 0.8 * count, count);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap),
+        cmocka_unit_test(analysis_names_congestion_pause_and_other_troubles),
+        cmocka_unit_test(a_prediction_for_more_qps_comes_true),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
