@@ -56,6 +56,7 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
     double timeouts = fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT),
                            less(lh_run_counted(own, LH_COUNTED_GO_BACK), sum_of_known(naks, events->rnr_naks)));
     double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
+    double unasked_copies = less(duplicates, timeouts);
     timeouts = real_timeouts(timeouts, duplicates, longest_wait_ns, evidence);
 
     /* A timer that fires for nothing makes the receiver see packets twice. */
@@ -67,8 +68,8 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
     double late_resends = less(timer_resends, events->early_resends);
 
     /* So does a packet that was only late: it is taken when it comes, and its copy is then a duplicate. */
-    bool only_late = evidence->workload.op != LH_OP_READ && evidence->nic != LH_NIC_SOFT_ROCE && gaps > 0 &&
-                     duplicates >= gaps / 2 && !(timer_resends > gaps / 20) && !(events->rnr_naks > 0);
+    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 &&
+                     unasked_copies >= gaps && !(timer_resends > 0) && !(events->rnr_naks > 0);
     events->reorderings = only_late ? gaps : LH_UNKNOWN;
     events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
 }

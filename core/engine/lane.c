@@ -6,7 +6,7 @@
 #include "core/base/numbers.h"
 #include "core/base/random.h"
 
-enum { POLL_BATCH = 64, POST_BATCH = 64, QPS_PER_STEP = 64 };
+enum { POLL_BATCH = 64, POST_BATCH = 64, QPS_PER_STEP = 64, SETTLING_COMPLETIONS = 2 };
 
 /* A paced lane that has fallen behind makes up no more than this, so that it does not burst. */
 #define CATCH_UP_NS 2e6
@@ -153,7 +153,7 @@ static void count_early_completion(struct lh_lane *lane, struct lh_lane_qp *qp)
         qp->completed_ns = LH_MIN(lane->plan->rtt_ns, lane->now_ns); /* no ACK could come sooner */
         lane->all_began_ns = lane->now_ns;
     }
-    if (qp->completions == 1 + lane->plan->duration_was_chosen)
+    if (qp->completions == SETTLING_COMPLETIONS)
         STORE(lane->unsettled_qps, LOAD(lane->unsettled_qps) - 1);
 }
 
@@ -165,7 +165,7 @@ static void complete(struct lh_lane *lane, const struct lh_completion *completio
     uint32_t count = completion->id - (uint32_t)qp->completed;
     if (settings->verify && settings->workload.op == LH_OP_READ)
         check_message(lane, completion->qp, qp->completed);
-    if (qp->completions < 2)
+    if (qp->completions < SETTLING_COMPLETIONS)
         count_early_completion(lane, qp);
     lh_meter_add(&lane->meter, qp->completed_ns, lane->now_ns, count);
     lane->longest_wait_ns = LH_MAX(lane->longest_wait_ns, lane->now_ns - qp->completed_ns);

@@ -10,7 +10,7 @@ struct lh_lane_qp {
     uint64_t posted, completed;
     int64_t completed_ns; /* when it last did */
     uint32_t phase;       /* posted, modulo the depth: batches end at the same places in every round of the queue */
-    uint8_t completions;  /* counted only as far as the run needs them */
+    uint8_t completions;  /* counted only up to 2 */
     bool ready;           /* it is in the lane's ring */
 };
 
@@ -32,7 +32,7 @@ struct lh_lane {
     atomic_bool halted; /* post and count no more, but go on receiving */
     _Atomic uint64_t completed_messages;
     _Atomic int64_t completed_ns;
-    _Atomic uint32_t unsettled_qps; /* those that have not yet completed enough for a rate */
+    _Atomic uint32_t unsettled_qps; /* those without the two completions that a rate needs */
 
     struct lh_lane_qp *qps;
     uint32_t *ready; /* a ring of the QPs that have room for a batch */

@@ -115,9 +115,9 @@ static bool is_over(const struct lh_monitor *monitor, const struct totals *total
         return totals->completed / settings->workload.qps >= settings->iterations;
     if (!has_run_its_time(monitor, totals, now_ns) || monitor->began_ns == 0)
         return false;
-    /* A QP that has completed nothing would count for nothing, so wait for it; but not for one that starves. */
-    int64_t grace = plan->duration_was_chosen ? 4 : 2;
-    return totals->unsettled_qps == 0 || now_ns >= grace * LH_MAX(settings->duration_ns, monitor->began_ns);
+    /* Wait until every QP has a rate; but not for one that starves. */
+    int64_t grace_ns = (plan->duration_was_chosen ? 4 : 2) * settings->duration_ns;
+    return totals->unsettled_qps == 0 || now_ns >= LH_MAX(grace_ns, 3 * monitor->began_ns);
 }
 
 static bool check_alive(struct lh_monitor *monitor, const struct totals *totals, int64_t now_ns, struct lh_error *err)

@@ -199,8 +199,8 @@ static uint32_t thrifty_stride(const struct lh_session_facts *facts, const struc
         double pipe_bytes = port->rate_bps / 8 * (double)plan->rtt_ns / (double)LH_NS_PER_S;
         stride = LH_MIN(stride, lh_to_u32(pipe_bytes / 100 / wire_bytes));
     }
-    if (settings->rate_limit_bps > 0) { /* a batch is a burst: no more than 100 us of the rate */
-        double burst_bytes = settings->rate_limit_bps / 8 * 100e-6;
+    if (settings->rate_limit_bps > 0) { /* a batch is a burst: no more than 10 us of the rate */
+        double burst_bytes = settings->rate_limit_bps / 8 * 10e-6;
         stride = LH_MIN(stride, (uint64_t)burst_bytes / settings->workload.size_bytes);
     }
     return settings->verify ? 1 : (uint32_t)LH_MAX(stride, 1);

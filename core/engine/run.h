@@ -20,7 +20,7 @@ struct lh_run_settings {
     struct lh_workload workload;
     enum lh_run_direction direction;
     uint32_t mtu;          /* no more than passes on the path */
-    int64_t duration_ns;   /* a run goes on until each QP has completed a message */
+    int64_t duration_ns;   /* it is exceeded if a QP has not completed twice by then */
     uint64_t iterations;   /* messages for each QP, in place of a duration */
     double rate_limit_bps; /* of goodput, in each direction */
     uint32_t ack_timeout;  /* the verbs exponent */

@@ -75,7 +75,7 @@ class Bandwidth(harness.Case):
         self.expect(result, {"goodput_bps": near(838.9e6, 0.01), "limit": "unreachable"}, has=["run-failed"])
 
     def test_the_stream_has_intervals_and_then_the_result(self):
-        text = self.text("bw", WINDOWED, "-D", "105ms", "--interval", "20ms", "--json-stream")
+        text = self.text("bw", WINDOWED, "-D", "110ms", "--interval", "20ms", "--json-stream")
         *intervals, result = map(json.loads, text.splitlines())
         self.assertEqual(len(intervals), 5)
         self.expect(intervals[2], {"goodput_bps": near(838.9e6, 0.01), "in_flight_bytes": near(524288, 0.02),
