@@ -7,24 +7,22 @@
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
 
-/* The first of a figure's paths that leads to a plain value gives it. The goodput is where the view says. */
+/* The first of a figure's paths that leads to a plain value gives it. For the goodput, the view's comes first. */
 static const struct {
     const char *key, *name;
     const char *paths[6];
 } common[] = {
-    [LH_COMMON_GOODPUT] = {"goodput_bps", "Goodput", {NULL}},
-    [LH_COMMON_LIMIT] = {"limit", "Limit", {"predicted.limit", "limit", "given.limit"}},
-    [LH_COMMON_RTT] = {"rtt_ns",
-                       "Round trip",
-                       {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
-    {"window_packets", "Window, packets", {"window_packets", "flows.0.window_packets", "path.window_packets"}},
-    {"op", "Operation", {"workload.op", "flows.0.op"}},
-    {"qps", "QPs", {"best.qps", "workload.qps"}},
-    {"depth", "Depth", {"best.depth", "workload.depth"}},
-    {"size_bytes", "Message size", {"best.size_bytes", "workload.size_bytes"}},
-    {"mtu", "MTU", {"mtu", "path.mtu", "flows.0.mtu"}},
-    {"resent_packets", "Resent packets", {"resent_packets", "flows.0.resent_packets"}},
-    {"longest_stall_ns", "Longest stall", {"longest_stall_ns", "flows.0.longest_stall_ns"}},
+    [LH_COMMON_GOODPUT] = {"goodput_bps", "Goodput", {"predicted.goodput_bps", "observed.goodput_bps"}},
+    [LH_COMMON_LIMIT] = {"limit", "Limit", {"predicted.limit", "limit", "given.limit", "observed.limit"}},
+    [LH_COMMON_RTT] = {"rtt_ns", "Round trip", {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
+    {"window_packets", "Window (packets)", {"window_packets", "flows.0.window_packets", "path.window_packets"}},
+    {"op", "Operation", {"settings.op", "best.op", "given.op", "flows.0.op"}},
+    {"qps", "QPs", {"settings.qps", "best.qps", "given.qps"}},
+    {"depth", "Depth", {"settings.depth", "best.depth", "given.depth"}},
+    {"size_bytes", "Message size", {"settings.size_bytes", "best.size_bytes", "given.size_bytes"}},
+    {"mtu", "MTU", {"settings.mtu", "best.mtu", "path.mtu", "flows.0.mtu"}},
+    {"resent_packets", "Resent packets", {"flows.0.resent_packets"}},
+    {"longest_stall_ns", "Longest stall", {"flows.0.longest_stall_ns"}},
 };
 
 static json_t *plain_at(const json_t *root, const char *path)
