@@ -135,7 +135,7 @@ static void find_caps(const struct lh_reading *reading, struct lh_conclusion *co
 static void find_needs(const struct lh_reading *reading, struct lh_conclusion *conclusion)
 {
     const struct lh_point *fastest = reading->fastest;
-    conclusion->needed_qps = ceil(0.99 * conclusion->likely_link_bps / fastest->rate_bps * fastest->workload->qps);
+    conclusion->needed_qps = ceil(0.995 * conclusion->likely_link_bps / fastest->rate_bps * fastest->workload->qps);
     if (lh_known(conclusion->window_packets + conclusion->likely_link_bps)) {
         struct lh_workload workload = reading->task->start;
         workload.qps = fastest->workload->qps;
@@ -158,6 +158,7 @@ static void compare_trials(const struct lh_tune *tune, const struct lh_reading *
             conclusion->spread = reading->noise;
     if (conclusion->measurements > 1)
         conclusion->spread = (most_bps - least_bps) / conclusion->best.evidence.goodput_bps;
+    conclusion->spread = round(conclusion->spread * 1e4) / 1e4;
 
     conclusion->connections_differ = reading->connections_differ;
     for (const struct lh_trial *other = tune->trials; other < tune->trials + tune->count; other++) {
@@ -184,6 +185,14 @@ static const struct lh_point *capped_point(const struct lh_reading *reading)
                : NULL;
 }
 
+static double likely_link_bps(const struct lh_reading *reading)
+{
+    const struct lh_point *fastest = reading->fastest;
+    if (!lh_known(reading->guess_bps) && fastest && fastest->state == LH_STATE_FULL && fastest->queued)
+        return fastest->rate_bps;
+    return fmin(reading->guess_bps, reading->port_bps);
+}
+
 struct lh_conclusion lh_conclude(const struct lh_tune *tune)
 {
     struct lh_reading reading;
@@ -198,7 +207,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
         .by_cm_bps = LH_UNKNOWN,
         .by_hand_bps = LH_UNKNOWN,
     };
-    conclusion.likely_link_bps = lh_known(conclusion.link_bps) ? conclusion.link_bps : fmin(reading.guess_bps, reading.port_bps);
+    conclusion.likely_link_bps = lh_known(conclusion.link_bps) ? conclusion.link_bps : likely_link_bps(&reading);
     conclusion.model = lh_caps_path(&reading, conclusion.likely_link_bps);
     conclusion.outcome = outcome_of(&reading, conclusion.link_bps);
     find_caps(&reading, &conclusion);

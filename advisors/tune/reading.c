@@ -252,14 +252,17 @@ const struct lh_point *lh_reading_base_in(const struct lh_reading *reading, enum
     return NULL;
 }
 
-/* Pacing is one more thing to set, and an application may have no way to. */
-static bool is_smaller(const struct lh_point *point, const struct lh_point *than)
+/* Pacing and another message size are more things to set, and an application may have no way to. */
+static bool is_smaller(const struct lh_reading *reading, const struct lh_point *point, const struct lh_point *than)
 {
     const struct lh_workload *a = point->workload, *b = than->workload;
     if ((point->trial->asked.pace_bps > 0) != (than->trial->asked.pace_bps > 0))
         return than->trial->asked.pace_bps > 0;
     if (a->qps != b->qps)
         return a->qps < b->qps;
+    uint64_t start_bytes = reading->task->start.size_bytes;
+    if ((a->size_bytes == start_bytes) != (b->size_bytes == start_bytes))
+        return a->size_bytes == start_bytes;
     return a->depth * a->size_bytes < b->depth * b->size_bytes;
 }
 
@@ -276,7 +279,7 @@ static void choose_best(struct lh_reading *reading)
     reading->good_bps = top_bps >= full_bps ? fmax(LH_GOOD_SHARE * top_bps, full_bps) : LH_GOOD_SHARE * top_bps;
     double least_bps = reading->good_bps / lh_wire_factor(&reading->task->path, reading->fastest->workload);
     LH_EACH_POINT (point, reading)
-        if (lh_point_is_eligible(reading, point) && is_smaller(point, reading->best) &&
+        if (lh_point_is_eligible(reading, point) && is_smaller(reading, point, reading->best) &&
             point->rate_bps / lh_wire_factor(&reading->task->path, point->workload) >= least_bps)
             reading->best = point;
 }

@@ -1,6 +1,6 @@
 /* lh_sweep_finish(): the model's curve, the knees, and the findings. */
 #include "advisors/rules/rules.h"
-#include "advisors/tune/caps.h"
+#include "advisors/tune/reading.h"
 #include "advisors/tune/sweep.h"
 #include "advisors/tune/tune_findings.h"
 #include "bdp/model.h"
@@ -15,32 +15,41 @@ static double rate_of(const struct lh_sweep_point *point)
     return point->trial.seen.goodput_bps;
 }
 
-/* Reads points of one operation and MTU as if a search had chosen them. Of many, an even sample is enough. */
-static void predict(struct lh_sweep_point *points, size_t count)
+/* Takes points of one operation and MTU as if a search had chosen them. Of many, an even sample is enough. */
+static void sample(const struct lh_sweep_point *points, size_t count, struct lh_tune *tune)
 {
-    struct lh_tune tune = {.task = {.max_qps = LH_QPS_MAX}};
-    size_t stride = lh_divide_up(count, LH_TRIALS_MAX) | 1;
-    for (size_t i = 0; i < count; i += stride) {
+    struct lh_tune_task *task = &tune->task;
+    for (size_t i = 0; i < count; i += lh_divide_up(count, LH_TRIALS_MAX) | 1) {
         const struct lh_evidence *seen = &points[i].trial.seen;
         if (points[i].runs == 0)
             continue;
-        if (tune.count == 0 || seen->workload.qps < tune.task.start.qps)
-            tune.task.start = seen->workload;
-        tune.task.path = (struct lh_path){.rtt_ns = seen->path.rtt_ns, .mtu = seen->path.mtu, .framing = seen->path.framing};
-        tune.task.rate_limit_bps = fmax(seen->rate_limit_bps, 0);
-        tune.trials[tune.count++] = points[i].trial;
+        if (tune->count == 0 || seen->workload.qps < task->start.qps)
+            task->start = seen->workload;
+        task->max_qps = LH_MAX(task->max_qps, seen->workload.qps);
+        task->path = (struct lh_path){.rtt_ns = seen->path.rtt_ns, .mtu = seen->path.mtu, .framing = seen->path.framing};
+        task->rate_limit_bps = fmax(seen->rate_limit_bps, 0);
+        tune->trials[tune->count++] = points[i].trial;
     }
+}
+
+/* A window that the points show together also settles what one of them leaves open. */
+static void predict(struct lh_sweep_point *points, size_t count)
+{
+    struct lh_tune tune = {0};
+    sample(points, count, &tune);
     if (tune.count == 0)
         return;
-    struct lh_reading reading;
-    lh_reading_take(&reading, &tune);
-    double link_bps = lh_reading_link_bps(&reading);
-    if (!lh_known(link_bps))
-        link_bps = reading.fastest && reading.fastest->queued ? reading.fastest->rate_bps : reading.port_bps;
-    struct lh_path path = lh_caps_path(&reading, link_bps);
+    struct lh_conclusion conclusion = lh_conclude(&tune);
     for (struct lh_sweep_point *point = points; point < points + count; point++) {
-        const struct lh_evidence *seen = &point->trial.seen;
-        point->predicted_bps = fmin(lh_model_predict(&path, &seen->workload).goodput_bps, seen->rate_limit_bps);
+        struct lh_evidence *seen = &point->trial.seen;
+        struct lh_prediction prediction = lh_model_predict(&conclusion.model, &seen->workload);
+        point->predicted_bps = fmin(prediction.goodput_bps, seen->rate_limit_bps);
+        double share = seen->goodput_bps / prediction.ceilings_bps[LH_CEILING_NIC_WINDOW];
+        if (lh_known(conclusion.window_packets) && fabs(share - 1) < 0.03 && point->trial.verdict.limit != LH_LIMIT_LINK) {
+            point->trial.verdict = (struct lh_verdict){.limit = LH_LIMIT_NIC_WINDOW, .confidence = LH_CONFIDENCE_HIGH};
+            seen->path.window_packets = conclusion.model.window_packets;
+            seen->path.ack_every = conclusion.model.ack_every;
+        }
     }
 }
 
@@ -87,16 +96,17 @@ static void mark(struct lh_sweep *sweep)
         if (point->runs && (!fastest || rate_of(point) > rate_of(fastest)))
             fastest = point;
     }
-    sweep->best = fastest;
     size_t length = sweep->plan.double_qps_to ? sweep->planned : sweep->plan.axes[sweep->axis].count;
     for (size_t first = 0; first < sweep->count; first += length) {
         struct lh_sweep_point *series = sweep->points + first;
         struct lh_sweep_point *knee = knee_of(sweep, series, LH_MIN(length, sweep->count - first));
         if (knee && knee->mark == LH_MARK_NONE)
             knee->mark = LH_MARK_KNEE;
-        if (knee && fastest && fastest >= series && (size_t)(fastest - series) < length)
+        if (knee && fastest && !sweep->best && rate_of(knee) >= LH_GOOD_SHARE * rate_of(fastest))
             sweep->best = knee;
     }
+    if (!sweep->best)
+        sweep->best = fastest;
 }
 
 /* The first point with this mark, and how many have it. */
@@ -174,9 +184,9 @@ void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings
     if (sweep->best) {
         const struct lh_evidence *best = &sweep->best->trial.seen;
         struct lh_finding *finding = lh_findings_add(
-            findings, "swept", LH_SEVERITY_INFO,
-            sweep->best->mark == LH_MARK_KNEE ? "The rate levels off at %s." : "The fastest point gets %s.",
-            lh_format_rate(best->goodput_bps).text);
+            findings, "swept", LH_SEVERITY_INFO, "The %s %s, with %s.",
+            sweep->best->mark == LH_MARK_KNEE ? "rate levels off at" : "fastest point gets",
+            lh_format_rate(best->goodput_bps).text, lh_format_settings(&best->workload).text);
         lh_finding_number(finding, "points", (double)sweep->count);
         lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
         lh_advise_measured(best, finding);

@@ -1,6 +1,9 @@
 #include "advisors/tune/trial.h"
 
+#include <stdio.h>
+
 #include "core/base/numbers.h"
+#include "core/base/units.h"
 #include "core/wire/overhead.h"
 
 const char *const lh_purpose_names[] = {
@@ -34,4 +37,12 @@ double lh_wire_factor(const struct lh_path *path, const struct lh_workload *work
 {
     return (double)lh_message_wire_bytes(path->framing, path->mtu, workload->op, workload->size_bytes) /
            (double)workload->size_bytes;
+}
+
+struct lh_settings_text lh_format_settings(const struct lh_workload *workload)
+{
+    struct lh_settings_text settings;
+    snprintf(settings.text, sizeof settings.text, "%u QP%s x %u x %s", workload->qps, workload->qps == 1 ? "" : "s",
+             lh_outstanding_messages(workload), lh_format_size((double)workload->size_bytes).text);
+    return settings;
 }

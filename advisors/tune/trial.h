@@ -75,3 +75,10 @@ uint32_t lh_outstanding_messages(const struct lh_workload *workload);
 
 /* What one message takes on the wire, over its payload. */
 double lh_wire_factor(const struct lh_path *path, const struct lh_workload *workload);
+
+struct lh_settings_text {
+    char text[96];
+};
+
+/* "16 QPs x 128 x 64 KiB": the QPs, the messages that each has outstanding, and their size. */
+struct lh_settings_text lh_format_settings(const struct lh_workload *workload);

@@ -102,6 +102,7 @@ static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_
     struct lh_finding *finding = lh_findings_add(
         findings, "tuned", outcome <= LH_OUTCOME_RATE_LIMITED ? LH_SEVERITY_INFO : LH_SEVERITY_WARNING,
         "With %s%s: %s. %s.", qps_of(best->workload.qps).text, claims[outcome], gain_of(tune, best->goodput_bps).text, window_of(conclusion).text);
+    lh_finding_number(finding, "window_packets", conclusion->window_packets);
     lh_finding_number(finding, "link_rate_bps", conclusion->link_bps);
     lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
     lh_finding_number(finding, "mtu", best->path.mtu);
@@ -113,8 +114,8 @@ static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_
     return finding;
 }
 
-/* The rules predict settings that fill the link. Once some were measured to, a second command line only confuses. */
-static void drop_predicted_settings(struct lh_finding *finding)
+/* The rules predict settings that fill the link. Those that were measured to take their place. */
+static void lead_with_measured(struct lh_finding *finding, const struct lh_evidence *best)
 {
     struct lh_remedy *first = finding->remedies;
     if (finding->remedy_count == 0 || first->standing != LH_STANDING_PREDICTED || first->line_count == 0)
@@ -122,7 +123,23 @@ static void drop_predicted_settings(struct lh_finding *finding)
     free(first->summary);
     for (size_t i = 0; i < first->line_count; i++)
         free(first->lines[i]);
-    memmove(first, first + 1, --finding->remedy_count * sizeof *first);
+    size_t count = finding->remedy_count;
+    finding->remedy_count = 0;
+    lh_finding_remedy(finding, LH_STANDING_MEASURED, best->goodput_bps, "Use the settings above.");
+    finding->remedy_count = count;
+}
+
+/* Whoever may have no more QPs wants the setting of the NIC or the host first. */
+static void lead_with_documented(struct lh_finding *finding)
+{
+    for (size_t i = 0; i < finding->remedy_count; i++) {
+        struct lh_remedy remedy = finding->remedies[i];
+        if (remedy.standing != LH_STANDING_DOCUMENTED)
+            continue;
+        memmove(finding->remedies + 1, finding->remedies, i * sizeof remedy);
+        finding->remedies[0] = remedy;
+        return;
+    }
 }
 
 static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *findings)
@@ -141,7 +158,7 @@ static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *
         return;
     struct lh_finding *finding = findings->items[at];
     finding->severity = LH_SEVERITY_INFO;
-    drop_predicted_settings(finding);
+    lead_with_measured(finding, &conclusion->best.evidence);
 
     char *summary = NULL;
     if (finding->summary && asprintf(&summary, "Before tuning: %s", finding->summary) >= 0) {
@@ -159,7 +176,7 @@ static void add_cm_window(const struct lh_conclusion *conclusion, struct lh_find
         lh_format_rate(conclusion->by_cm_bps).text, lh_format_rate(conclusion->by_hand_bps).text,
         best->by_cm ? "by rdma_cm" : "by hand");
     lh_finding_number(finding, "by_cm_bps", conclusion->by_cm_bps);
-    lh_finding_number(finding, "by_hand_bps", conclusion->by_hand_bps);
+    lh_finding_number(finding, "by_verbs_bps", conclusion->by_hand_bps);
     lh_finding_detail(finding, "rdma_cm lets NICs agree on features such as selective repeat, which can bring a window of "
                                "their own. Lustre, NVMe-oF and NFS connect by rdma_cm; NCCL and perftest do not.");
     lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
@@ -184,7 +201,10 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
     if (conclusion->outcome == LH_OUTCOME_UNFINISHED)
         lh_finding_remedy(tuned, LH_STANDING_PRACTICE, LH_UNKNOWN, "Tune again with a larger --max-trials or --budget.");
 
+    size_t at = findings->count;
     lh_rules_apply(&best->evidence, &best->verdict, app, findings);
+    if (conclusion->outcome == LH_OUTCOME_BOUNDED && findings->count > at)
+        lead_with_documented(findings->items[at]);
     if (conclusion->capped.trial)
         add_cap(conclusion, findings);
     if (conclusion->connections_differ)

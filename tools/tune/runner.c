@@ -1,6 +1,5 @@
 #include "tools/tune/runner.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "advisors/runs/run_evidence.h"
@@ -41,7 +40,11 @@ static double timeout_share(const struct lh_run_result *result, const struct lh_
     double naks = fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
     double go_backs = seen->workload.op == LH_OP_READ ? LH_UNKNOWN : lh_run_counted(own, LH_COUNTED_GO_BACK) - naks;
     double timeouts = fmin(fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT), go_backs), seen->events.losses);
-    double share = timeouts * seen->ack_timeout_ns / seen->workload.qps / result->transfers[LH_END_CLIENT].elapsed_ns;
+    const struct lh_transfer *transfer = &result->transfers[LH_END_CLIENT];
+    /* A run can also end while it waits, before the timer has counted. */
+    bool stalled = seen->events.losses > 0 && transfer->worst.goodput_bps == 0;
+    double stall_ns = stalled ? transfer->worst.end_ns - transfer->worst.start_ns : 0;
+    double share = fmax(timeouts * seen->ack_timeout_ns / seen->workload.qps, stall_ns) / transfer->elapsed_ns;
     return share > 0 ? fmin(share, 1) : 0;
 }
 
@@ -81,12 +84,4 @@ json_t *lh_json_measurement(const struct lh_evidence *seen)
                                         {"goodput_bps", lh_json_whole(seen->goodput_bps)},
                                         {"loaded_rtt_ns", lh_json_whole(seen->loaded_rtt_ns)},
                                         {"loss_fraction", lh_json_real(loss > 1 ? 1 : loss)}));
-}
-
-struct lh_settings_text lh_format_settings(const struct lh_workload *workload)
-{
-    struct lh_settings_text settings;
-    snprintf(settings.text, sizeof settings.text, "%u QP%s x %u x %s", workload->qps, workload->qps == 1 ? "" : "s",
-             lh_outstanding_messages(workload), lh_format_size((double)workload->size_bytes).text);
-    return settings;
 }

@@ -26,9 +26,3 @@ bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *setti
 
 /* The settings that a run had, and what it got. */
 json_t *lh_json_measurement(const struct lh_evidence *seen);
-
-/* "16 QPs x 128 x 64 KiB" */
-struct lh_settings_text {
-    char text[96];
-};
-struct lh_settings_text lh_format_settings(const struct lh_workload *workload);

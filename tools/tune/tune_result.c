@@ -64,46 +64,46 @@ json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *con
                                   {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
         {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
                                        {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
-                                       {"by_hand_bps", lh_json_whole(conclusion->by_hand_bps)})},
+                                       {"by_verbs_bps", lh_json_whole(conclusion->by_hand_bps)})},
         {"trials", trials}, {"curve", json_curve(tune, conclusion)});
     return lh_json_merge(result, lh_json_verdict(&conclusion->best.verdict));
 }
 
 static const struct lh_field trial_fields[] = {
     {"number", "#"},
-    {"purpose", "trial"},
+    {"purpose", "Trial"},
     {"qps", "QPs"},
-    {"depth", "depth"},
-    {"size_bytes", "size"},
-    {"read_depth", "read depth", .detail = true},
-    {"connected_by", "connected by", .detail = true},
-    {"rate_limit_bps", "paced at", .detail = true},
+    {"depth", "Depth"},
+    {"size_bytes", "Size"},
+    {"read_depth", "Read depth", .detail = true},
+    {"connected_by", "Connected by", .detail = true},
+    {"rate_limit_bps", "Paced at", .detail = true},
     {"loaded_rtt_ns", "RTT"},
-    {"loss_fraction", "loss", .detail = true},
-    {"goodput_bps", "goodput"},
-    {"why", "why", .detail = true},
-    {"error", "error", .detail = true},
+    {"loss_fraction", "Loss", .detail = true},
+    {"goodput_bps", "Goodput"},
+    {"why", "Why", .detail = true},
+    {"error", "Error", .detail = true},
     {0},
 };
 
 static const struct lh_field result_fields[] = {
-    {"before.goodput_bps", "goodput before"},
-    {"best.goodput_bps", "goodput after"},
-    {"best.spread_fraction", "spread between runs"},
-    {"limit", "limit that remains"},
-    {"window_packets", "window", .detail = true},
-    {"window_bytes", "window in bytes", .detail = true},
-    {"max_requests", "cap on requests", .detail = true},
-    {"link_rate_bps", "link rate", .detail = true},
-    {"likely_link_rate_bps", "likely link rate", .detail = true},
+    {"before.goodput_bps", "Goodput before"},
+    {"best.goodput_bps", "Goodput after"},
+    {"best.spread_fraction", "Spread between runs"},
+    {"limit", "Limit that remains"},
+    {"window_packets", "Window", .detail = true},
+    {"window_bytes", "Window in bytes", .detail = true},
+    {"max_requests", "Cap on requests", .detail = true},
+    {"link_rate_bps", "Link rate", .detail = true},
+    {"likely_link_rate_bps", "Likely link rate", .detail = true},
     {"needed.qps", "QPs needed", .detail = true},
-    {"needed.window_packets", "or window needed", .detail = true},
-    {"rtt_ns", "round trip, idle", .detail = true},
+    {"needed.window_packets", "Or window needed", .detail = true},
+    {"rtt_ns", "Round trip, idle", .detail = true},
     {"best.mtu", "MTU", .detail = true},
-    {"best.op", "operation", .detail = true},
-    {"best.connected_by", "connected by", .detail = true},
-    {"ends.client.device", "device here", .detail = true},
-    {"ends.server.device", "device there", .detail = true},
+    {"best.op", "Operation", .detail = true},
+    {"best.connected_by", "Connected by", .detail = true},
+    {"ends.client.device", "Device here", .detail = true},
+    {"ends.server.device", "Device there", .detail = true},
     {0},
 };
 
@@ -129,15 +129,13 @@ static const struct lh_block blocks[] = {
     {0},
 };
 
-static const char *const by_host[] = {"host", NULL};
-
 static const struct lh_metric metrics[] = {
-    {"goodput", "Payload delivered with the best settings", "best.goodput_bps", .labels = by_host},
-    {"untuned_goodput", "Payload delivered with the starting settings", "before.goodput_bps", .labels = by_host},
-    {"qps", "The fewest QPs that get the best rate", "best.qps", .labels = by_host},
-    {"window", "The NIC's window for each QP", "window_packets", .labels = by_host},
-    {"link_rate", "The rate of the narrowest link", "link_rate_bps", .labels = by_host},
-    {"rtt", "The round trip of the idle path", "rtt_ns", .labels = by_host},
+    {"goodput", "Payload delivered with the best settings", "best.goodput_bps"},
+    {"untuned_goodput", "Payload delivered with the starting settings", "before.goodput_bps"},
+    {"qps", "The fewest QPs that get the best rate", "best.qps"},
+    {"window", "The NIC's window for each QP", "window_packets"},
+    {"link_rate", "The rate of the narrowest link", "link_rate_bps"},
+    {"rtt", "The round trip of the idle path", "rtt_ns"},
     {0},
 };
 

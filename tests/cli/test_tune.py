@@ -1,0 +1,126 @@
+"""tune, on the simulated link."""
+import json
+import shlex
+import signal
+import subprocess
+import unittest
+
+import harness
+import tune_paths
+from harness import finding, near
+
+# 512 packets of 1 KiB in 5 ms are 839 Mb/s. The link's goodput is 9.26 Gb/s, which takes 11.04 QPs.
+WINDOW = "sim:rate=10G,rtt=5ms,mtu=1024,window=512"
+LINE_BPS = 10e9 * 1024 / 1106
+FULL = (0.95 * LINE_BPS, LINE_BPS)
+
+
+class Tune(harness.Case):
+    def tune(self, *words):
+        # Short trials keep the tests quick; the paths have no noise.
+        return self.json("tune", *words, "--time", "100ms")
+
+    def test_the_window_and_the_fewest_qps_are_found(self):
+        done = harness.run("tune", WINDOW, "--json")
+        result = harness.validate(json.loads(done.stdout))
+        self.expect(result, {"outcome": "filled", "limit": "link", "window_packets": 512, "best.qps": 11,
+                             "best.goodput_bps": FULL, "before.goodput_bps": near(839e6, 0.01), "simulated": True,
+                             "link_rate_bps": 10e9, "connections.differ": False},
+                    has=["tuned", "link", "nic-window"], lacks=["cm-window", "loss"])
+        for trial in result["trials"]:
+            self.assertIn(f"{trial['number']}. {trial['why']}", done.stderr)
+
+        remedy = finding(result, "tuned")["remedies"][0]
+        self.assertEqual(remedy["standing"], "measured")
+        self.assertRegex(remedy["lines"][1], r"^ib_write_bw -q 11 ")
+        self.expect(self.json(*shlex.split(remedy["lines"][0])[1:]), {"goodput_bps": near(remedy["goodput_bps"], 0.01)})
+
+    def test_a_sample_of_random_paths(self):
+        for seed in range(12):
+            path = tune_paths.random_path(seed, most_bps=10e9, most_rtt_s=0.02)
+            with self.subTest(shlex.join(path.words())):
+                result = self.json(*path.words(), "--time", f"{max(30 * path.rtt_s, 0.05):.6f}")
+                self.assertEqual(tune_paths.faults(path, result), [])
+
+    def test_no_window_is_reported_where_none_was_met(self):
+        for path in ["", ",window=16384", ",max-requests=32", ",port=40G", ",port=40G,pfc=100K", ",pause=30%"]:
+            with self.subTest(path):
+                self.expect(self.tune("sim:rate=10G,rtt=5ms,mtu=1024" + path), {"window_packets": None, "best.qps": 1},
+                            lacks=["nic-window"])
+
+    def test_a_bottleneck_is_approached_from_below(self):
+        result = self.tune(WINDOW + ",port=40G")
+        self.expect(result, {"link_rate_bps": near(10e9, 0.01), "best.qps": 11, "best.rate_limit_bps": None})
+        self.assertEqual({trial["loss_fraction"] for trial in result["trials"]}, {0})
+
+    def test_a_shallow_queue_is_met_with_pacing(self):
+        result = self.tune(WINDOW + ",port=100G,queue=128K")
+        self.expect(result, {"best.goodput_bps": FULL, "best.loss_fraction": 0, "best.rate_limit_bps": FULL,
+                             "window_packets": 512, "limit": "link"})
+        self.assertIn("--rate-limit", finding(result, "tuned")["remedies"][0]["lines"][0])
+
+    def test_random_loss_is_not_taken_for_a_bottleneck(self):
+        self.expect(self.tune(WINDOW + ",loss=0.1%"), {"best.goodput_bps": FULL, "best.rate_limit_bps": None}, has=["loss"])
+
+    def test_a_tighter_window_by_rdma_cm_is_said_and_tuned(self):
+        path = "sim:rate=10G,rtt=5ms,mtu=1024,cm-window=512"
+        self.expect(self.tune(path), {"window_packets": 512, "best.connected_by": "rdma_cm", "best.qps": 11},
+                    has=["cm-window"])
+        self.expect(self.tune(path, "--no-cm"), {"window_packets": None, "best.connected_by": "verbs", "best.qps": 1},
+                    has=["cm-window"])
+
+    def test_one_qp_is_held_and_told_its_window(self):
+        result = self.tune(WINDOW, "--qps", "1")
+        self.expect(result, {"outcome": "bounded", "limit": "nic-window", "window_packets": 512, "needed.qps": (11, 12),
+                             "needed.window_packets": near(LINE_BPS * 5e-3 / 8 / 1024, 0.01), "best.size_bytes": 65536})
+        self.assertEqual({trial["qps"] for trial in result["trials"]}, {1})
+        self.assertIn("LOG_TX_PSN_WINDOW=13", finding(result, "nic-window")["remedies"][0]["lines"][0])
+
+    def test_other_settings_are_held(self):
+        path = "sim:rate=10G,rtt=5ms,mtu=1024"
+        self.expect(self.tune(path, "-s", "8K", "-t", "64"),
+                    {"best.size_bytes": 8192, "best.depth": 64, "best.qps": (11, 12), "best.goodput_bps": FULL})
+        self.expect(self.tune(path, "--op", "read", "-o", "4"), {"best.read_depth": 4, "best.qps": 1, "limit": "link"})
+        self.expect(self.tune(path, "-s", "8K", "-t", "64", "-q", "2"), {"outcome": "bounded", "limit": "send-queue"})
+
+    def test_the_bounds_are_hard(self):
+        result = self.tune(WINDOW, "--max-qps", "6")
+        self.expect(result, {"outcome": "bounded", "best.qps": 6, "needed.qps": (11, 12), "link_rate_bps": None})
+        self.assertEqual(max(trial["qps"] for trial in result["trials"]), 6)
+
+        result = self.tune(WINDOW, "--rate-limit", "2G")
+        self.expect(result, {"outcome": "rate-limited", "limit": "sender", "best.qps": 3, "link_rate_bps": None})
+        self.assertLessEqual(max(trial["goodput_bps"] for trial in result["trials"]), 2.005e9)
+
+        self.expect(self.tune(WINDOW, "--max-trials", "2"), {"outcome": "unfinished", "window_packets": None})
+        self.refused("tune", WINDOW, "--time", "10000", "--budget", "50ms", status=1, says="raise --budget")
+
+    def test_ctrl_c_keeps_the_best_so_far(self):
+        words = [harness.PROGRAM, "tune", "sim:rate=400G,rtt=5ms,mtu=1024,window=64", "--time", "5", "--json"]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                              env=harness.environment()) as tune:
+            next(line for line in tune.stderr if line.startswith("3."))
+            tune.send_signal(signal.SIGINT)
+            result = harness.validate(json.loads(tune.communicate()[0]))
+        self.assertEqual(tune.returncode, 0)
+        self.expect(result, {"interrupted": True, "outcome": "unfinished", "before.goodput_bps": near(105e6, 0.01)})
+
+    def test_the_answer_is_given_for_an_application(self):
+        remedies = finding(self.tune(WINDOW, "--for", "lustre"), "tuned")["remedies"]
+        self.assertIn("conns_per_peer=16", " ".join(remedies[0]["lines"]))
+
+    def test_the_text_leads_with_the_answer_and_the_page_has_the_curve(self):
+        page = self.scratch() / "tune.html"
+        text = self.text("tune", WINDOW, "--time", "100ms", "--html", page)
+        self.assertRegex(" ".join(text.split()), r"^Simulated.* 11 QPs the link is full: 9\.2\d? Gb/s, up from 83\d Mb/s")
+        self.assertIn("Goodput by QP count", page.read_text())
+
+    def test_wrong_usage_is_refused(self):
+        self.refused("tune", status=2, says="needs a HOST")
+        self.refused("tune", WINDOW, "--cm", "--no-cm", status=2, says="contradict")
+        self.refused("tune", WINDOW, "--qps", "8", "--max-qps", "4", status=2, says="above --max-qps")
+        self.refused("tune", WINDOW, "--mtu", "1500", status=2, says="not an RDMA MTU")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,261 @@
+/* The search, against runs that the path model makes up. The simulator's turn is in tests/cli/test_tune.py. */
+#include "check.h"
+
+#include <string.h>
+
+#include "advisors/rules/judge.h"
+#include "advisors/tune/search.h"
+#include "advisors/tune/tune_findings.h"
+#include "bdp/recommend.h"
+#include "core/base/numbers.h"
+#include "core/base/random.h"
+#include "core/wire/overhead.h"
+
+/* What the search cannot see. */
+struct world {
+    struct lh_path path;
+    double port_bps; /* 0 is a software device's */
+    uint32_t cm_window;
+    double noise;       /* each rate is off by up to this fraction */
+    double host_bps;    /* a limit that all QPs share, and that builds no queue */
+    double bus_bps;     /* the same, but known from the host's facts */
+    uint32_t most_qps;  /* a run with more cannot be set up */
+    bool cm_is_refused;
+    struct lh_random random;
+};
+
+static void run(struct world *world, const struct lh_tune_task *task, struct lh_trial *trial)
+{
+    const struct lh_trial_settings *asked = &trial->asked;
+    struct lh_evidence *seen = &trial->seen;
+    *seen = lh_evidence_blank(LH_ORIGIN_RUN);
+    seen->path = task->path;
+    seen->workload = asked->workload;
+    seen->by_cm = asked->by_cm;
+    seen->port_rate_bps = lh_unless_zero(world->port_bps);
+    seen->pcie_goodput_bps = lh_unless_zero(world->bus_bps);
+    seen->rate_limit_bps = lh_unless_zero(asked->pace_bps > 0 ? asked->pace_bps : task->rate_limit_bps);
+    if ((world->most_qps && asked->workload.qps > world->most_qps) || (asked->by_cm && world->cm_is_refused)) {
+        trial->end = LH_TRIAL_NEVER_STARTED;
+        return;
+    }
+    struct lh_path path = world->path;
+    if (asked->by_cm && world->cm_window)
+        path.window_packets = world->cm_window;
+    struct lh_prediction truth = lh_model_predict(&path, &asked->workload);
+    double most_bps = fmin(fmin(seen->rate_limit_bps, lh_unless_zero(world->host_bps)), seen->pcie_goodput_bps);
+    bool queues = truth.limit == LH_LIMIT_LINK && world->port_bps != path.rate_bps && !(most_bps < truth.goodput_bps);
+    seen->goodput_bps = fmin(truth.goodput_bps, most_bps) * (1 - world->noise * lh_random_fraction(&world->random));
+    seen->loaded_rtt_ns = queues ? truth.loaded_rtt_ns : (double)path.rtt_ns;
+    seen->events.data_packets = 1e6;
+    seen->events.losses = 0;
+    trial->verdict = lh_judge_rates(seen);
+}
+
+static struct lh_tune task_for(const struct world *world)
+{
+    return (struct lh_tune){{
+        .path = {.rtt_ns = world->path.rtt_ns, .mtu = world->path.mtu, .framing = world->path.framing},
+        .start = {LH_OP_WRITE, 64 << 10, 128, 1, 16},
+        .max_qps = LH_QPS_MAX,
+        .max_depth = LH_USUAL_DEPTH_MAX,
+        .max_read_depth = 16,
+        .max_size_bytes = LH_USUAL_SIZE_MAX_BYTES,
+        .max_trials = 10,
+    }};
+}
+
+static struct lh_conclusion search(struct world *world, struct lh_tune *tune)
+{
+    for (struct lh_trial *trial; (trial = lh_search_next(tune)); tune->count++) {
+        assert_true(strlen(trial->why) > 0);
+        assert_in_range(trial->asked.workload.qps, 1, tune->task.max_qps);
+        run(world, &tune->task, trial);
+    }
+    assert_in_range(tune->count, 1, tune->task.max_trials);
+    return lh_conclude(tune);
+}
+
+/* 0.84 Gb/s on one QP, and 37.0 with 45. */
+static struct world window_512(void)
+{
+    return (struct world){{40e9, 5 * LH_NS_PER_MS, 1024, .window_packets = 512, .ack_every = 16}, .port_bps = 40e9};
+}
+
+TEST(a_window_is_measured_and_multiplied)
+{
+    struct world world = window_512();
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_int_equal(found.outcome, LH_OUTCOME_FILLED);
+    assert_near(found.window_packets, 512, 0);
+    assert_in_range(found.best.evidence.workload.qps, 44, 45);
+    assert_int_equal(found.best.verdict.limit, LH_LIMIT_LINK);
+    assert_int_equal(found.capped.verdict.limit, LH_LIMIT_NIC_WINDOW);
+}
+
+TEST(sparse_acks_do_not_halve_the_window)
+{
+    struct world world = {{1e9, 100 * LH_NS_PER_MS, 1024, .window_packets = 129, .ack_every = 66}};
+    struct lh_tune tune = task_for(&world);
+    tune.task.start.size_bytes = 1 << 20; /* one QP then moves 66 packets a round trip */
+    struct lh_conclusion found = search(&world, &tune);
+    assert_between(found.window_packets, 126, 132);
+    assert_in_range(found.best.evidence.workload.qps, 86, 92);
+}
+
+TEST(a_cap_on_requests_is_no_window)
+{
+    struct world world = {{100e9, 20 * LH_NS_PER_MS, 4096, .max_requests = 128}, .port_bps = 100e9};
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_false(lh_known(found.window_packets));
+    assert_near(found.max_requests, 128, 0);
+    assert_int_equal(found.best.evidence.workload.qps, 1);
+    assert_in_range(found.best.evidence.workload.size_bytes, 2 << 20, 4 << 20); /* 250 MB in 128 messages */
+}
+
+TEST(a_limit_that_all_qps_share_is_no_window_and_no_link)
+{
+    struct world world = {{100e9, 5 * LH_NS_PER_MS, 4096}, .port_bps = 100e9, .host_bps = 3e9};
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_false(lh_known(found.window_packets));
+    assert_int_equal(found.outcome, LH_OUTCOME_LEVELLED);
+    assert_int_equal(found.best.verdict.limit, LH_LIMIT_UNKNOWN);
+    assert_int_equal(found.best.evidence.workload.qps, 1);
+}
+
+TEST(a_slow_bus_is_not_blamed_on_a_window)
+{
+    struct world world = {{100e9, LH_NS_PER_MS, 4096}, .port_bps = 100e9, .bus_bps = 14.6e9};
+    world.host_bps = 13.5e9; /* the figure for a bus is a little high */
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_false(lh_known(found.window_packets));
+    assert_int_equal(found.best.verdict.limit, LH_LIMIT_PCIE);
+
+    tune = task_for(&world);
+    tune.task.max_qps = 1;
+    found = search(&world, &tune);
+    assert_false(lh_known(found.window_packets));
+    assert_int_equal(found.best.verdict.limit, LH_LIMIT_PCIE);
+}
+
+TEST(the_tighter_connection_is_tuned_unless_the_other_is_asked_for)
+{
+    const struct {
+        enum lh_connecting connecting;
+        uint32_t hand_window, cm_window, tuned_window;
+    } cases[] = {
+        {LH_CONNECTING_TIGHTER, 4096, 512, 512},
+        {LH_CONNECTING_TIGHTER, 512, 4096, 512},
+        {LH_CONNECTING_BY_HAND, 4096, 512, 4096},
+        {LH_CONNECTING_BY_CM, 512, 4096, 4096},
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(cases); i++) {
+        struct world world = window_512();
+        world.path.window_packets = cases[i].hand_window;
+        world.cm_window = cases[i].cm_window;
+        struct lh_tune tune = task_for(&world);
+        tune.task.connecting = cases[i].connecting;
+        struct lh_conclusion found = search(&world, &tune);
+        assert_true(found.connections_differ);
+        assert_near(found.window_packets, cases[i].tuned_window, 0);
+        assert_int_equal(found.best.evidence.by_cm, cases[i].tuned_window == cases[i].cm_window);
+        assert_int_equal(found.outcome, LH_OUTCOME_FILLED);
+    }
+}
+
+TEST(a_refused_connection_does_not_end_the_search)
+{
+    struct world world = window_512();
+    world.cm_is_refused = true;
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_int_equal(found.outcome, LH_OUTCOME_FILLED);
+    assert_false(found.connections_differ);
+}
+
+TEST(a_run_that_cannot_be_set_up_lowers_the_bound)
+{
+    struct world world = window_512();
+    world.most_qps = 30;
+    struct lh_tune tune = task_for(&world);
+    struct lh_conclusion found = search(&world, &tune);
+    assert_int_equal(found.outcome, LH_OUTCOME_BOUNDED);
+    assert_in_range(found.best.evidence.workload.qps, 20, 30);
+}
+
+TEST(tcp_has_a_window_of_bytes)
+{
+    struct world world = window_512();
+    world.path.framing = LH_FRAMING_IWARP;
+    struct lh_tune tune = task_for(&world);
+    tune.task.connecting = LH_CONNECTING_ONLY_CM;
+    struct lh_conclusion found = search(&world, &tune);
+    assert_false(lh_known(found.window_packets));
+    assert_near(found.window_bytes, 512 << 10, 0.03);
+    assert_int_equal(found.capped.verdict.limit, LH_LIMIT_TCP_WINDOW);
+    for (size_t i = 0; i < tune.count; i++)
+        assert_true(tune.trials[i].asked.by_cm);
+}
+
+TEST(noise_is_measured_and_changes_no_answer)
+{
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        struct world world = window_512();
+        world.path.window_packets = seed % 5 == 0 ? 0 : 300 + 37 * (uint32_t)seed;
+        world.port_bps = seed % 2 ? 100e9 : 40e9;
+        world.noise = 0.02;
+        world.random.state = seed;
+        struct lh_tune tune = task_for(&world);
+        struct lh_conclusion found = search(&world, &tune);
+        double line_bps = lh_line_goodput_bps(&world.path, LH_OP_WRITE, 64 << 10);
+        double window_bps = world.path.window_packets * 1024 * 8 / 5e-3;
+        assert_between(found.best.evidence.goodput_bps, 0.95 * line_bps, line_bps);
+        assert_between(found.spread, 0, 0.021);
+        if (world.path.window_packets) {
+            assert_near(found.window_packets, world.path.window_packets, 0.1);
+            assert_between(found.best.evidence.workload.qps, 1, 1.25 * ceil(0.95 * line_bps / window_bps));
+        } else {
+            assert_false(lh_known(found.window_packets));
+        }
+    }
+}
+
+TEST(any_number_of_trials_gives_a_true_answer)
+{
+    for (uint32_t trials = 1; trials <= 12; trials++) {
+        struct world world = window_512();
+        struct lh_tune tune = task_for(&world);
+        tune.task.max_trials = trials;
+        struct lh_conclusion found = search(&world, &tune);
+        assert_true(!lh_known(found.window_packets) || found.window_packets == 512);
+        assert_int_equal(found.outcome, found.best.evidence.goodput_bps > 36e9 ? LH_OUTCOME_FILLED : LH_OUTCOME_UNFINISHED);
+
+        struct lh_findings findings = {0};
+        lh_tune_findings(&tune, &found, LH_APP_NONE, &findings);
+        assert_string_equal(findings.items[0]->id, "tuned");
+        assert_int_equal(findings.items[0]->remedies[0].standing, LH_STANDING_MEASURED);
+        lh_findings_free(&findings);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_window_is_measured_and_multiplied),
+        cmocka_unit_test(sparse_acks_do_not_halve_the_window),
+        cmocka_unit_test(a_cap_on_requests_is_no_window),
+        cmocka_unit_test(a_limit_that_all_qps_share_is_no_window_and_no_link),
+        cmocka_unit_test(a_slow_bus_is_not_blamed_on_a_window),
+        cmocka_unit_test(the_tighter_connection_is_tuned_unless_the_other_is_asked_for),
+        cmocka_unit_test(a_refused_connection_does_not_end_the_search),
+        cmocka_unit_test(a_run_that_cannot_be_set_up_lowers_the_bound),
+        cmocka_unit_test(tcp_has_a_window_of_bytes),
+        cmocka_unit_test(noise_is_measured_and_changes_no_answer),
+        cmocka_unit_test(any_number_of_trials_gives_a_true_answer),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
