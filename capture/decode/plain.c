@@ -63,10 +63,62 @@ static inline bool decode(const struct lh_record *record, struct lh_packet *pack
     return decode_transport((struct lh_cursor){udp, (size_t)(end - udp)}, sent_bytes, packet);
 }
 
+/* Within a burst, frames differ only in IP id, checksums and PSN. These are the bits that must match, from the
+ * EtherType on, for IPv4 without and with a tag. */
+enum { MATCH_AT = 12, MATCH_WORDS = 6, MATCH_END = MATCH_AT + 8 * MATCH_WORDS };
+#define SAME_2 0xff, 0xff
+#define SAME_4 SAME_2, SAME_2
+#define SAME_FROM_ETHERTYPE                                                                                            \
+    SAME_2, SAME_4, 0, 0, SAME_4, 0, 0, SAME_4, SAME_4, SAME_4, SAME_2, 0, 0, SAME_4, SAME_4, 0xff
+static const uint8_t must_match[][8 * MATCH_WORDS] = {
+    [LH_FRAMING_ROCE2] = {SAME_FROM_ETHERTYPE},
+    [LH_FRAMING_ROCE2_VLAN] = {SAME_4, SAME_FROM_ETHERTYPE},
+};
+
+static inline uint64_t word_at(const uint8_t *bytes, size_t index)
+{
+    uint64_t word;
+    memcpy(&word, bytes + 8 * index, sizeof word);
+    return word;
+}
+
+static inline bool is_like(const struct lh_record *record, const struct lh_record *model, const uint8_t *mask)
+{
+    if (record->kept_bytes < MATCH_END || record->link_type != model->link_type || record->file != model->file ||
+        record->interface != model->interface || record->direction != model->direction)
+        return false;
+    uint64_t differences = 0;
+#pragma GCC unroll 6
+    for (size_t i = 0; i < MATCH_WORDS; i++)
+        differences |= (word_at(record->bytes + MATCH_AT, i) ^ word_at(model->bytes + MATCH_AT, i)) & word_at(mask, i);
+    return differences == 0;
+}
+
+/* The first record has been decoded. Copies its packet for the rest of its burst, and returns the burst's length. */
+static size_t copy_burst(const struct lh_record *restrict records, size_t count, struct lh_packet *restrict packets)
+{
+    const struct lh_packet *model = &packets[0];
+    if (model->framing >= LH_COUNT_OF(must_match) || records[0].kept_bytes < MATCH_END ||
+        lh_opcode_of(model->bth.opcode)->extension_bytes > 0)
+        return 1;
+    const uint8_t *mask = must_match[model->framing];
+    size_t ip_at = LH_ETHERNET_BYTES + (model->framing == LH_FRAMING_ROCE2_VLAN ? LH_VLAN_BYTES : 0);
+    size_t done = 1;
+    for (; done < count && is_like(&records[done], &records[0], mask); done++) {
+        const uint8_t *ip = records[done].bytes + ip_at;
+        packets[done] = *model;
+        packets[done].time_ns = records[done].time_ns;
+        packets[done].frame = records[done].frame;
+        packets[done].ip_id = lh_be16(ip + 4);
+        packets[done].bth.psn = lh_bth_read(ip + LH_IPV4_BYTES + LH_UDP_BYTES).psn;
+    }
+    return done;
+}
+
 size_t lh_decode_plain(const struct lh_record *restrict records, size_t count, struct lh_packet *restrict packets)
 {
     size_t done = 0;
     while (done < count && decode(&records[done], &packets[done]))
-        done++;
+        done += copy_burst(&records[done], count - done, &packets[done]);
     return done;
 }

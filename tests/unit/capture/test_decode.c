@@ -187,6 +187,35 @@ TEST(payload_leaves_out_each_services_headers_and_the_pad)
     }
 }
 
+TEST(no_change_within_a_burst_escapes_the_shortcut)
+{
+    static const char *const frames[] = {
+        OVER_IPV4("042c", "0418") BTH("07") RETH,
+        ETHERNET("8100") "6064 0800" IPV4("042c", "11") UDP("12b7", "0418") BTH("07") RETH,
+        ROCE_ETHERNET,
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(frames); i++) {
+        struct bytes first = bytes_of_hex(frames[i]);
+        for (size_t bit = 0; bit < 8 * first.count; bit++) {
+            struct bytes second = bytes_of_hex(frames[i]);
+            second.at[bit / 8] ^= (uint8_t)(1 << bit % 8);
+            const struct lh_record burst[] = {
+                {1, first.at, (uint32_t)first.count, WIRE_BYTES, .frame = 1, .link_type = LH_LINK_ETHERNET},
+                {2, second.at, (uint32_t)second.count, WIRE_BYTES, .frame = 2, .link_type = LH_LINK_ETHERNET},
+            };
+            struct lh_packet packets[2];
+            size_t count = lh_decode_plain(burst, 2, packets);
+            assert_int_equal(count, 1 + lh_decode_plain(&burst[1], 1, &packet));
+            if (count == 2) {
+                assert_same_packet(&packets[1], &packet);
+                assert_true(packets[1].time_ns == 2 && packets[1].frame == 2);
+            }
+            bytes_free(&second);
+        }
+        bytes_free(&first);
+    }
+}
+
 TEST(a_nak_gives_its_syndrome_only_if_that_was_captured)
 {
     decode(OVER_IPV4("0030", "001c") BTH("11") "60000007 00000000");
@@ -328,6 +357,7 @@ int main(void)
         cmocka_unit_test(a_write_is_the_same_in_every_wrapping),
         cmocka_unit_test(every_network_layer_gives_its_addresses_and_length),
         cmocka_unit_test(payload_leaves_out_each_services_headers_and_the_pad),
+        cmocka_unit_test(no_change_within_a_burst_escapes_the_shortcut),
         cmocka_unit_test(a_nak_gives_its_syndrome_only_if_that_was_captured),
         cmocka_unit_test(what_is_skipped_is_told_apart),
         cmocka_unit_test(copies_seen_at_other_places_have_other_taps),
