@@ -11,7 +11,8 @@ const char *const lh_finding_ids[] = {
     /* A capture's own faults */
     "capture-loss", "capture-duplicates", "capture-truncated", "one-direction", "no-rdma",
     /* Runs and replays */
-    "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "prediction", "no-prediction",
+    "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "tuned", "swept", "cm-window",
+    "prediction", "no-prediction",
     /* perftest's output */
     "result", "no-result", "latency-tail", "latency-step", "short-run", "short-timeout", "cpu-frequency",
     "unread-lines", "unit-mismatch", "unit-unknown",

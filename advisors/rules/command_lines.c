@@ -6,7 +6,7 @@
 #include "core/base/shell.h"
 #include "core/base/units.h"
 
-enum { PERFTEST_DEPTH_MAX = 15000 };
+enum { PERFTEST_DEPTH_MAX = 15000, PERFTEST_SMALL_BYTES = 8192 };
 
 void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
 {
@@ -37,6 +37,9 @@ void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *pla
         lh_remedy_line_add(remedy, "-o %u", workload->read_depth);
     if (workload->op == LH_OP_SEND)
         lh_remedy_line_add(remedy, "-r %u", 2 * LH_MIN(LH_MAX(depth, 256), 8192));
+    /* Left alone, it signals one small message in a hundred, and the pipe drains while it waits for that one. */
+    if (workload->size_bytes <= PERFTEST_SMALL_BYTES)
+        lh_remedy_line_add(remedy, "-Q %u", LH_MIN(LH_MAX(depth / 16, 1), 100));
     if (by_cm || iwarp)
         lh_remedy_line_add(remedy, "-R");
     /* perftest measures the middle half of this. */

@@ -65,8 +65,8 @@ struct lh_finding *lh_rule_ambiguous(const struct lh_case *c)
                : lh_findings_add(c->findings, c->id, LH_SEVERITY_INFO, "The limit is unknown: the evidence fits %s.",
                                  list_names(candidates).text);
     lh_finding_number(finding, "in_flight_packets", evidence->in_flight.packets);
-    lh_finding_number(finding, "in_flight_messages", evidence->in_flight.messages);
     lh_case_add_rates(c, finding);
+    lh_finding_number(finding, "in_flight_messages", evidence->in_flight.messages);
     if (!capped) {
         advise_more_evidence(c, finding);
         return finding;

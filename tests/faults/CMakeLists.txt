@@ -1,7 +1,7 @@
 set(wrappers memory.c verbs.c)
 add_executable(longhaul_failing ${PROJECT_SOURCE_DIR}/tools/cli/main.c site.c ${wrappers})
 lh_configure(longhaul_failing)
-target_link_libraries(longhaul_failing PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_tools> -Wl,--no-whole-archive lh_tools PkgConfig::verbs)
+target_link_libraries(longhaul_failing PRIVATE lh_tools PkgConfig::verbs)
 set_target_properties(longhaul_failing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Every function that has a wrapper.

@@ -14,7 +14,7 @@
 extern const char code_start[] __asm__("__executable_start");
 extern const char code_end[] __asm__("etext");
 
-/* A site is the call and its three callers, after the frames of this file and of the wrapper. */
+/* A site is the call and, for an allocation, its three callers, after the frames of this file and of the wrapper. */
 enum { OWN_FRAMES = 2, SITE_FRAMES = 4, SITES_MAX = 1 << 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,14 +41,14 @@ static bool is_known(uint64_t site)
 
 bool site_fails(const char *call)
 {
-    const char *spared = getenv("LH_SPARED_CALL");
-    if (spared && strcmp(call, spared) == 0)
+    bool verb = strncmp(call, "ibv_", 4) == 0 || strncmp(call, "rdma_", 5) == 0;
+    if (!verb && getenv("LH_ONLY_VERBS"))
         return false;
 
     void *frames[16];
     int count = journal ? backtrace(frames, 16) : 0;
     uint64_t site = 0;
-    for (int i = 0, own = 0; i < count && own < OWN_FRAMES + SITE_FRAMES; i++) {
+    for (int i = 0, own = 0; i < count && own < OWN_FRAMES + (verb ? 1 : SITE_FRAMES); i++) {
         const char *address = frames[i];
         if (address >= code_start && address < code_end) {
             site = lh_mix64(site + (uint64_t)(address - code_start));

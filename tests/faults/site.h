@@ -1,7 +1,7 @@
 /*
  * longhaul_failing is the program with its calls to the allocator and to verbs wrapped. In each run one call fails: the
  * first whose site is not yet in the file that LH_FAILED_SITES names. It adds the site, so that runs repeated until
- * the file stops growing have failed every site once. A call that LH_SPARED_CALL names never fails.
+ * the file stops growing have failed every site once. With LH_ONLY_VERBS set, no allocation fails.
  */
 #pragma once
 

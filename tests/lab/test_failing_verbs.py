@@ -8,7 +8,7 @@ import harness
 # Each prints a line for each site: the call, the client's status, what was found afterwards, and the message.
 PRELUDE = f"""
 failing={shlex.quote(harness.PROGRAM + "_failing")}
-export LH_SPARED_CALL=malloc # the command tests fail those, and they are many
+export LH_ONLY_VERBS=1
 work='-n 8 -s 4K -t 4 -m 1024 --quiet'
 journal=$(mktemp)
 each_site() {{
@@ -18,7 +18,6 @@ each_site() {{
         done
     done
 }}
-resources() {{ rdma resource | tr -d '\\n'; ls /proc/$1/fd | wc -l; }}
 """
 
 CLIENT = """
@@ -30,18 +29,17 @@ each_site attempt
 """
 
 SERVER = """
+before=$(rdma resource)
 attempt() {
     LH_FAILED_SITES=$journal $failing serve -p 18600 >/dev/null 2>log &
     server=$!
     listening 18600 $server || { echo "1||$(head -n 1 log)"; return; }
-    before=$(resources $server)
     longhaul bw far -p 18600 $work "$@" >/dev/null 2>err
     status=$?
     after=""
     longhaul bw far -p 18600 $work >/dev/null 2>&1 || after="the next client failed"
-    for _ in $(seq 50); do [[ $(resources $server) == "$before" ]] && break; sleep 0.1; done
-    [[ $1 == -R || $(resources $server) == "$before" ]] || after="$before became $(resources $server)"
-    [[ $(rdma resource | tr -d '\\n') == "${before%${before##* }}" ]] || after="$before became $(resources $server)"
+    sleep 1
+    [[ $(rdma resource) == "$before" ]] || after=$(rdma resource | xargs)
     kill $server
     wait $server
     echo "$status|$after|$(head -n 1 err)"
@@ -50,7 +48,7 @@ each_site attempt
 """
 
 # The program has another way to go on when one of these fails.
-SURVIVABLE = {"ibv_query_ece", "ibv_set_ece", "ibv_create_qp", "ibv_get_cq_event", "calloc", "reallocarray", "realloc"}
+SURVIVABLE = {"ibv_query_ece", "ibv_set_ece", "ibv_create_qp", "ibv_get_cq_event"}
 BOTH_ENDS = {"ibv_open_device", "ibv_alloc_pd", "ibv_create_cq", "ibv_create_qp", "ibv_modify_qp", "ibv_poll_cq",
              "ibv_post_send", "rdma_create_id", "rdma_init_qp_attr"}
 

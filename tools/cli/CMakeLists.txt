@@ -3,5 +3,5 @@ target_sources(lh_tools PRIVATE
 
 add_executable(longhaul main.c)
 lh_configure(longhaul)
-target_link_libraries(longhaul PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_tools> -Wl,--no-whole-archive lh_tools)
+target_link_libraries(longhaul PRIVATE lh_tools)
 set_target_properties(longhaul PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

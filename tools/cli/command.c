@@ -3,22 +3,16 @@
 #include <assert.h>
 #include <string.h>
 
-#pragma weak lh_command_tune
-#pragma weak lh_command_analyze
-#pragma weak lh_command_bdp
-#pragma weak lh_command_serve
-#pragma weak lh_command_bw
-#pragma weak lh_command_lat
-#pragma weak lh_command_sweep
-#pragma weak lh_command_replay
-#pragma weak lh_command_doctor
-#pragma weak lh_command_explain
-#pragma weak lh_command_report
-#pragma weak lh_command_compare
-#pragma weak lh_command_lab
-extern const struct lh_command lh_command_tune, lh_command_analyze, lh_command_bdp, lh_command_serve, lh_command_bw,
-    lh_command_lat, lh_command_sweep, lh_command_replay, lh_command_doctor, lh_command_explain, lh_command_report,
-    lh_command_compare, lh_command_lab;
+#include "tools/analyze/analyze.h"
+#include "tools/bdp/bdp.h"
+#include "tools/doctor/doctor.h"
+#include "tools/explain/explain.h"
+#include "tools/lab/lab.h"
+#include "tools/measure/measure.h"
+#include "tools/replay/replay.h"
+#include "tools/report/report.h"
+#include "tools/serve/serve.h"
+#include "tools/tune/tune.h"
 
 const struct lh_command *const lh_commands[] = {
     &lh_command_tune,   &lh_command_analyze,
@@ -32,8 +26,8 @@ const struct lh_command *const lh_commands[] = {
 
 const struct lh_command *lh_command_find(const char *name)
 {
-    for (size_t i = 0; i < sizeof lh_commands / sizeof *lh_commands; i++)
-        if (lh_commands[i] && strcmp(lh_commands[i]->name, name) == 0)
+    for (size_t i = 0; lh_commands[i]; i++)
+        if (strcmp(lh_commands[i]->name, name) == 0)
             return lh_commands[i];
     return NULL;
 }

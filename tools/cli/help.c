@@ -85,9 +85,8 @@ void lh_help_command(FILE *out, const struct lh_command *command)
 void lh_help_program(FILE *out)
 {
     fprintf(out, "longhaul %s.\n\nUsage: longhaul COMMAND [OPTIONS]\n\nCommands:\n", lh_program_summary);
-    for (size_t i = 0; i < 13; i++)
-        if (lh_commands[i])
-            put_wrapped(out, lh_commands[i]->summary, fprintf(out, "  %-9s", lh_commands[i]->name));
+    for (size_t i = 0; lh_commands[i]; i++)
+        put_wrapped(out, lh_commands[i]->summary, fprintf(out, "  %-9s", lh_commands[i]->name));
     put_examples(out, lh_program_examples);
     fputs("\n'longhaul COMMAND --help' gives a command's options; --version gives the version.\n"
           "Exit status: 0 done, whatever was found; 1 could not be done; 2 wrong usage;\n"

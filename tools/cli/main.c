@@ -59,9 +59,8 @@ static enum lh_exit run_call(struct lh_call *call)
 static enum lh_exit refuse_command(const char *name)
 {
     struct lh_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < 13; i++)
-        if (lh_commands[i])
-            lh_suggestion_offer(&suggestion, lh_commands[i]->name);
+    for (size_t i = 0; lh_commands[i]; i++)
+        lh_suggestion_offer(&suggestion, lh_commands[i]->name);
     struct lh_error err;
     lh_error_set(&err, "see 'longhaul --help'", "there is no command '%s'", name);
     if (suggestion.best)
