@@ -1,5 +1,6 @@
 """bw and lat, on the simulated link."""
 import json
+import resource
 import signal
 import subprocess
 import unittest
@@ -38,6 +39,26 @@ class Bandwidth(harness.Case):
                 result = self.json("bw", f"{WINDOWED},{trouble}", "-D", "200ms", *words)
                 self.expect(result, has=[name], lacks=others)
                 self.assertTrue(result["counters"])
+
+    def test_a_capture_shows_the_window_that_sparse_acks_hide(self):
+        path, capture = "sim:rate=10G,rtt=20ms,mtu=1024,window=129,ack-every=66", self.scratch() / "run.pcap"
+        self.expect(self.json("bw", path, "-s", "1M", "-D", "2"), {"window_packets": (60, 80)})
+        self.expect(self.json("bw", path, "-s", "1M", "-D", "2", "--capture", capture),
+                    {"limit": "nic-window", "window_packets": 129, "capture.limit": "nic-window"})
+        self.expect(self.json("analyze", capture), {"flows.0.window_packets": 129})
+
+    def test_the_receivers_counters_keep_a_capture_from_calling_reordering_loss(self):
+        result = self.json("bw", WINDOWED + ",reorder=1%", "-D", "200ms", "--capture", self.scratch() / "run.pcap")
+        self.expect(result, {"limit": "reordering"}, lacks=["loss"])
+
+    def test_a_capture_that_cannot_be_written_loses_no_result(self):
+        result = self.json("bw", WINDOWED, *SHORT, "--capture", self.scratch() / "run.pcap", status=1,
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536)))
+        self.expect(result, {"limit": "nic-window", "capture.rdma_packets": None})
+
+    def test_a_known_rate_settles_a_link_that_is_only_just_full(self):
+        path = "sim:rate=100M,port=10G,queue=1G,rtt=50ms,mtu=1024,window=116"
+        self.expect(self.json("bw", path, "-q", "5", "--rate", "100M"), {"limit": "link"})
 
     def test_a_run_too_short_for_its_path_names_no_limit(self):
         self.expect(self.json("bw", WINDOWED, "-n", "8"), {"limit": "unknown", "directions.0.steady": False})

@@ -14,6 +14,7 @@ struct settings {
     enum lh_app app;
     bool all, both, reverse, json_stream;
     const char *capture;
+    double path_rate_bps;
 };
 
 #define AT(member) .offset = offsetof(struct settings, member)
@@ -24,6 +25,8 @@ static const struct lh_option options[] = {
     {"reverse", .alias = "reversed", .type = LH_OPTION_FLAG, AT(reverse), .help = "the server posts the requests"},
     {"rate-limit", .type = LH_OPTION_DOUBLE, AT(run.rate_limit_bps), .unit = LH_UNIT_BPS, .min = 1e3,
      .max = LH_RATE_MAX_BPS, .help = "pace each direction at this goodput"},
+    {"rate", .type = LH_OPTION_DOUBLE, AT(path_rate_bps), .unit = LH_UNIT_BPS, .min = 1e3, .max = LH_RATE_MAX_BPS,
+     .help = "the rate of the path's slowest link, if you know it: it informs the verdict, and limits nothing"},
     {"uc", .type = LH_OPTION_FLAG, AT(run.uc),
      .help = "send unacknowledged packets at --rate-limit, and count those that arrive"},
     {"verify", .type = LH_OPTION_FLAG, AT(run.verify), .help = "check the bytes of every message that arrives"},
@@ -87,7 +90,7 @@ static bool measure_size(struct measurement *measurement, uint64_t size_bytes, s
     measurement->latest = result;
     lh_run_result_free(&result->run);
     bool measured = lh_session_run(measurement->connection.session, &settings, &observer, &result->run, err);
-    lh_bw_judge(&measurement->connection, result);
+    lh_bw_judge(&measurement->connection, measurement->settings->path_rate_bps, result);
 
     double goodput_bps = lh_run_goodput_bps(&result->run);
     if (measurement->settings->all && lh_known(goodput_bps)) {
@@ -130,7 +133,7 @@ static enum lh_exit report(struct measurement *measurement, bool measured, struc
     lh_bw_findings(&measurement->connection, best, settings->app, &call->findings);
     json_t *result = lh_json_bw(&measurement->connection, best, &call->findings);
     if (settings->capture)
-        result = lh_json_set(result, "capture", lh_bw_capture_finish(&capture, &call->findings));
+        result = lh_json_set(result, "capture", lh_bw_capture_finish(&capture, &measurement->connection, &call->findings));
     if (settings->all)
         result = lh_json_set(result, "points", json_incref(measurement->points));
     if (settings->json_stream) {

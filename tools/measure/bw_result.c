@@ -17,11 +17,12 @@ double lh_in_flight_bytes(double goodput_bps, double rtt_ns)
     return goodput_bps / 8 * rtt_ns / (double)LH_NS_PER_S;
 }
 
-void lh_bw_judge(const struct lh_connection *connection, struct lh_bw_result *result)
+void lh_bw_judge(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result)
 {
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         result->evidence[end] = lh_run_evidence(lh_session_facts(connection->session), &result->run, end);
         result->evidence[end].host = connection->host;
+        result->evidence[end].path.rate_bps = path_rate_bps;
         result->verdicts[end] = lh_run_verdict(&result->run, end, &result->evidence[end]);
     }
 }

@@ -4,14 +4,14 @@
 #include "advisors/apps/apps.h"
 #include "tools/measure/connection.h"
 
-/* Do not move it once it has been judged. */
 struct lh_bw_result {
     struct lh_run_result run;
     struct lh_evidence evidence[LH_END_COUNT]; /* by the end that posted */
     struct lh_verdict verdicts[LH_END_COUNT];
 };
 
-void lh_bw_judge(const struct lh_connection *connection, struct lh_bw_result *result);
+/* `path_rate_bps` is what the user said, or 0. */
+void lh_bw_judge(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result);
 
 /* The verdict of each direction, and then all that stands beside it. */
 void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_result *result, enum lh_app app,
