@@ -43,7 +43,7 @@ void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *pla
     if (by_cm || iwarp)
         lh_remedy_line_add(remedy, "-R");
     /* perftest measures the middle half of this. */
-    double seconds = fmax(10, ceil(100 * (double)plan->path.rtt_ns / LH_NS_PER_S));
+    double seconds = fmax(10, round(100 * (double)plan->path.rtt_ns / LH_NS_PER_S));
     lh_remedy_line_add(remedy, "-D %.0f --report_gbits %s", seconds,
                        lh_shell_word(lh_is_simulated_host(host) ? NULL : host, "HOST").text);
 }

@@ -120,6 +120,16 @@ static void advise_way(const struct lh_case *c, const struct lh_evidence *comple
     lh_remedy_perftest_line(remedy, &way->plan, complete->host, complete->by_cm);
 }
 
+/* The present goodput, times what the plan gains on a link too fast to matter. */
+static double scaled_goodput_bps(const struct lh_evidence *complete, const struct lh_plan *plan)
+{
+    struct lh_path before = complete->path;
+    struct lh_path after = plan->path;
+    before.rate_bps = after.rate_bps = 0;
+    return complete->goodput_bps * lh_model_predict(&after, &plan->workload).goodput_bps /
+           lh_model_predict(&before, &complete->workload).goodput_bps;
+}
+
 /* An application's own remedy stands in for the ways that are settings of the program. */
 static bool is_offered(const struct lh_case *c, const struct lh_way *way, bool only_more_qps)
 {
@@ -138,12 +148,15 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
 
     struct lh_way ways[LH_WAY_COUNT];
     size_t count = lh_ways_to_fill(&complete.path, &complete.workload, ways);
-    for (size_t i = 0; i < count; i++)
+    bool blind = c->evidence->path.rate_bps == 0 && !(c->evidence->port_rate_bps > 0);
+    for (size_t i = 0; i < count; i++) {
+        if (blind)
+            ways[i].plan.prediction.goodput_bps = scaled_goodput_bps(&complete, &ways[i].plan);
         if ((ways[i].plan.fills_link || i == 0) && is_offered(c, &ways[i], only_more_qps))
             advise_way(c, &complete, &ways[i], finding);
+    }
     if (c->evidence->path.rate_bps == 0)
-        lh_case_suggest_run(c, finding, "The path's own rate is not known yet. Find it, and the settings that fill it.",
-                            "tune", "");
+        lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune", "");
 }
 
 void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding)

@@ -54,7 +54,7 @@ void lh_case_add_rates(const struct lh_case *c, struct lh_finding *finding)
     lh_finding_number(finding, "rtt_ns", lh_unless_zero((double)c->evidence->path.rtt_ns));
     lh_finding_number(finding, "goodput_bps", c->evidence->goodput_bps);
     if (c->is_limit)
-        lh_finding_number(finding, "time_fraction", c->evidence->time_share[c->verdict->limit]);
+        lh_finding_number(finding, "share_of_time_fraction", c->evidence->time_share[c->verdict->limit]);
 }
 
 void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command,
