@@ -215,7 +215,8 @@ static void put_table(const struct page *page, const json_t *rows, const struct 
     if (folded)
         fprintf(page->out, "<details class=\"rows\"><summary>%s rows</summary>",
                 lh_format_count((double)json_array_size(rows)).text);
-    fprintf(page->out, "<div class=\"scroll%s\"><table><thead><tr>", json_array_size(rows) > ROWS_UNBOXED ? " long" : "");
+    fprintf(page->out, "<div class=\"scroll%s\"><table><thead><tr>",
+            json_array_size(rows) > ROWS_UNBOXED ? " long" : "");
     for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
         if (!lh_rows_have(rows, field->key))
             continue;

@@ -87,7 +87,7 @@ static void put_trace(FILE *out, const struct lh_plot *plot, const struct lh_plo
     fputs("\" d=\"", out);
     put_shape(out, plot, trace);
     fputs("\"/>\n", out);
-    if (series->trace != LH_TRACE_LINE || trace->count > DOTTED_MAX)
+    if (series->trace != LH_TRACE_LINE || series->steps || trace->count > DOTTED_MAX)
         return;
     fprintf(out, "<path class=\"points c%zu\" d=\"", trace->colour % LH_HTML_COLOURS);
     for (size_t i = 0; i < trace->count; i++)

@@ -228,9 +228,21 @@ static void put_comment(struct lh_terminal *terminal, const char *text, size_t i
     }
 }
 
+/* A line of C or a Wireshark filter starts with a member, such as "frame.number", or with a bracket. */
+static bool is_for_a_shell(const char *line)
+{
+    size_t length = strcspn(line, " =");
+    return memchr(line, '/', length) || strcspn(line, ".(") >= length;
+}
+
 void lh_terminal_command(struct lh_terminal *terminal, const char *line, size_t indent)
 {
     lh_terminal_tab(terminal, indent);
+    if (!is_for_a_shell(line)) {
+        lh_terminal_put(terminal, LH_STYLE_ACCENT, line);
+        lh_terminal_end_line(terminal);
+        return;
+    }
     for (bool first = true; *(line += strspn(line, " ")); first = false) {
         if (*line == '#') {
             put_comment(terminal, line, indent);

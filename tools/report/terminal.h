@@ -52,5 +52,5 @@ void lh_terminal_heading(struct lh_terminal *terminal, const char *title);
 void lh_terminal_wrap(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t indent);
 void lh_terminal_keep_together(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t indent);
 
-/* A whole line for a shell. It is folded only where it still means the same when it is pasted. */
+/* A whole line to paste. It is folded only where it still means the same, and only if it is for a shell. */
 void lh_terminal_command(struct lh_terminal *terminal, const char *line, size_t indent);

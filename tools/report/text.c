@@ -115,7 +115,7 @@ static void put_findings(struct lh_terminal *terminal, const json_t *document, c
     size_t position = 0;
     const json_t *finding = lh_value_next_finding(document, headline.verdict, &position);
     if (finding)
-        lh_terminal_heading(terminal, NULL);
+        lh_terminal_heading(terminal, view->no_verdict ? "Newly found" : NULL);
     for (; finding; finding = lh_value_next_finding(document, headline.verdict, &position))
         put_lesser(terminal, finding);
 }

@@ -178,10 +178,10 @@ static void put_table(struct lh_terminal *terminal, const json_t *rows, const st
     for (size_t i = 0; i < table.row_count; i++)
         put_row(terminal, &table, json_array_get(rows, i));
     if (table.row_count < json_array_size(rows)) {
-        char more[96];
-        snprintf(more, sizeof more, "and %s more; --csv has them all",
-                 lh_format_count((double)(json_array_size(rows) - table.row_count)).text);
-        lh_terminal_wrap(terminal, LH_STYLE_FAINT, more, INDENT);
+        struct lh_phrase more = {""};
+        lh_phrase_format(&more, "and %s more; --table %s has them all",
+                         lh_format_count((double)(json_array_size(rows) - table.row_count)).text, block->at);
+        lh_terminal_wrap(terminal, LH_STYLE_FAINT, more.text, INDENT);
         lh_terminal_end_line(terminal);
     }
 }

@@ -80,5 +80,5 @@ struct lh_view {
     const struct lh_block *blocks; /* ends with an empty row; the first table that has rows is what --csv gives */
     const struct lh_metric *metrics;
     const char *rate_key; /* the headline goodput, which --min-rate tests; or NULL */
-    bool no_verdict;      /* the first finding takes no more room than the others */
+    bool no_verdict;      /* the findings are news beside the summary, and the first takes no more room */
 };
