@@ -114,6 +114,25 @@ static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uin
     return true;
 }
 
+bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis)
+{
+    const struct lh_source_totals *totals = &analysis->totals;
+    int64_t rtt_ns = analysis->listed_groups ? analysis->groups[0].evidence.path.rtt_ns : 0;
+    return totals->retimed_packets > totals->packets / 100 && totals->largest_step_back_ns > LH_MAX(rtt_ns / 4, 2 * LH_NS_PER_MS);
+}
+
+/* A change counts only between named causes that each last for several round trips. */
+static void find_phases(struct lh_analysis *analysis)
+{
+    enum { ROUND_TRIPS_LEAST = 3, PACKETS_LEAST = 200 };
+    const struct lh_evidence *evidence = &analysis->flows[0].traffic.evidence;
+    size_t count = lh_timeline_phases(analysis->timeline, analysis->phases);
+    bool lasting = count > 1 && evidence->events.data_packets >= PACKETS_LEAST;
+    for (const struct lh_phase *phase = analysis->phases; phase < analysis->phases + count; phase++)
+        lasting &= phase->cause != LH_LIMIT_UNKNOWN && (phase->end_ns - phase->start_ns) / ROUND_TRIPS_LEAST >= evidence->path.rtt_ns;
+    analysis->phase_count = lasting ? count : 0;
+}
+
 static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, struct lh_error *err)
 {
     struct survey survey = {tracker};
@@ -124,6 +143,12 @@ static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, s
         ok = settle_flow(&survey, analysis, place, err);
     for (size_t i = 0; ok && i < analysis->listed_groups; i++)
         analysis->groups[i] = lh_tally_traffic(&survey.tallies[i], &analysis->notes, true);
+    if (ok && analysis->timeline)
+        find_phases(analysis);
+    if (ok && lh_analysis_times_in_doubt(analysis)) {
+        analysis->groups[0].verdict.confidence = LH_CONFIDENCE_LOW;
+        analysis->groups[0].verdict.doubt = "Many of the capture's timestamps are out of order.";
+    }
     free(survey.tallies);
     free(survey.group_of_route);
     free(survey.by_payload);

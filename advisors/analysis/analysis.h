@@ -54,6 +54,8 @@ struct lh_analysis {
     size_t stall_count;
     struct lh_listed_stall stalls[LH_STALLS_LISTED_MAX]; /* longest first */
     struct lh_timeline *timeline;                        /* of the first flow; may be NULL */
+    size_t phase_count;                                  /* of the first flow; 0 unless its limit changes */
+    struct lh_phase phases[LH_PHASES_MAX];
 };
 
 /* Reads `source` to its end. `observer` may be NULL. Release with lh_analysis_free(), also after a failure. */

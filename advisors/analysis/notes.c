@@ -1,5 +1,5 @@
 /* The findings that only a capture gives: of the network first, then of the capture itself. */
-#include "advisors/analysis/analysis.h"
+#include "advisors/analysis/tally.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
@@ -105,14 +105,13 @@ static void note_stall(const struct lh_analysis *analysis, struct lh_findings *f
 
 static void note_regime_change(const struct lh_analysis *analysis, struct lh_findings *findings)
 {
-    struct lh_phase phases[LH_PHASES_MAX];
-    size_t count = analysis->timeline ? lh_timeline_phases(analysis->timeline, phases) : 0;
-    if (count < 2)
+    const struct lh_phase *phases = analysis->phases;
+    if (!analysis->phase_count)
         return;
     struct lh_finding *finding = lh_findings_add(findings, "regime-change", LH_SEVERITY_INFO,
         "The busiest flow's limit changes from %s to %s, %s into the capture.", lh_cause_name(phases[0].cause),
         lh_cause_name(phases[1].cause), lh_format_time((double)(phases[1].start_ns - analysis->totals.first_ns)).text);
-    lh_finding_number(finding, "phases", (double)count);
+    lh_finding_number(finding, "phases", (double)analysis->phase_count);
     advise(finding, "For the remedies of each part, cut the capture there (editcap -A and -B) and analyze each piece.");
 }
 
@@ -150,7 +149,7 @@ static void note_one_direction(const struct lh_analysis *analysis, struct lh_fin
     const struct lh_notes *notes = &analysis->notes;
     enum lh_limit limit = lh_analysis_verdict(analysis).limit;
     bool only_requests = analysis->unanswered_flows * 2 > analysis->flow_count && limit == LH_LIMIT_UNKNOWN;
-    bool only_answers = notes->answers && notes->orphan_answers == notes->answers;
+    bool only_answers = notes->orphan_answers == notes->answers && notes->answers > analysis->totals.rdma_packets / 2;
     if (!only_requests && !only_answers)
         return;
     struct lh_finding *finding = lh_findings_add(findings, "one-direction", LH_SEVERITY_WARNING, "The capture holds one direction only: %s.",
@@ -176,7 +175,7 @@ static void note_capture_loss(const struct lh_analysis *analysis, struct lh_find
 static void note_duplicates(const struct lh_analysis *analysis, struct lh_findings *findings)
 {
     uint64_t copies = analysis->notes.duplicate_packets;
-    if (!copies)
+    if (copies <= analysis->totals.rdma_packets / 200) /* a stray one may be a packet that came late */
         return;
     struct lh_finding *finding = lh_findings_add(findings, "capture-duplicates", LH_SEVERITY_INFO,
                                                  "The capture holds " COUNTED " twice; the second copies are left out.", COUNT(copies, "packet"));
@@ -194,7 +193,7 @@ static void note_damage(const struct lh_analysis *analysis, struct lh_findings *
         advise(finding, "Stop the capture before you copy its file, and check that the disk had room.");
     }
     uint64_t skipped = totals->damaged_packets + totals->clipped_packets + totals->too_deep_packets + totals->unknown_link_packets;
-    bool clock_reset = totals->largest_step_back_ns >= 100 * LH_NS_PER_MS;
+    bool clock_reset = lh_analysis_times_in_doubt(analysis) || totals->largest_step_back_ns >= 100 * LH_NS_PER_MS;
     if (!skipped && !clock_reset)
         return;
     struct lh_finding *finding =
@@ -205,6 +204,8 @@ static void note_damage(const struct lh_analysis *analysis, struct lh_findings *
     lh_finding_number(finding, "too_deep_packets", lh_unless_zero((double)totals->too_deep_packets));
     lh_finding_number(finding, "unknown_link_packets", lh_unless_zero((double)totals->unknown_link_packets));
     lh_finding_number(finding, "step_back_ns", clock_reset ? (double)totals->largest_step_back_ns : LH_UNKNOWN);
+    if (clock_reset)
+        advise(finding, "If its packets are only out of order, sort them with reordercap.");
     if (totals->clipped_packets)
         advise(finding, "Capture with a snap length of 128 or more.");
 }

@@ -38,5 +38,8 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
 /* `whole_route`: the tally holds every flow of its route, so that the route's marks and CNPs are its own. */
 struct lh_traffic lh_tally_traffic(struct lh_tally *tally, const struct lh_notes *notes, bool whole_route);
 
+/* Whether so many timestamps were mended, and by so much, that waits cannot be timed. */
+bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis);
+
 /* verdict.c. `evidence` is complete but for what the verdict implies. */
 struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps);

@@ -8,7 +8,7 @@ const char *const lh_transport_names[] = {"rc", "xrc", "iwarp", "uc", "ud", "dc"
 /* No timer resends so soon; and where IP ids tell copies from resends, a mirror may take longer. */
 #define COPY_NS (20 * LH_NS_PER_US)
 #define COPY_BY_ID_NS LH_NS_PER_MS
-enum { RECENT_BITS = 64, OVERTAKEN_IDS_MAX = 4096 };
+enum { RECENT_BITS = 64, IDS_PER_PACKET_MAX = 16, OVERTAKEN_IDS_MAX = 4096 };
 
 uint64_t lh_flow_payload_bytes(const struct lh_flow *flow)
 {
@@ -65,7 +65,10 @@ bool lh_flow_is_copy(const struct lh_flow *flow, const struct lh_packet *packet,
     if (flow->nak == position + 1 || !was_just_seen(flow, position))
         return false;
     int64_t since_ns = packet->time_ns - flow->sent_ns;
-    return flow->ids_vary ? id_age(flow, packet) >= 0 && since_ns <= COPY_BY_ID_NS : since_ns <= COPY_NS;
+    if (!flow->ids_vary)
+        return since_ns <= COPY_NS;
+    int age = id_age(flow, packet);
+    return since_ns <= COPY_BY_ID_NS && age >= 0 && age <= IDS_PER_PACKET_MAX * (flow->cursor - 1 - position);
 }
 
 static struct lh_step *add_step(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
@@ -79,15 +82,24 @@ static struct lh_step *add_step(struct lh_tracker *tracker, struct lh_flow *flow
     return step;
 }
 
-/* A pause frame names no flow, so it counts where its spell covers the gap. The flow's pace stands for the rate. */
+static bool is_about(double value, double wanted)
+{
+    return fabs(value - wanted) <= wanted / 8;
+}
+
+/* A pause frame names no flow. It counts where its spell covers the gap; or, since the gap reaches a far tap later,
+ * where the two are equally long. The flow's pace stands for the link's rate. */
 static bool was_paused(const struct lh_pause_state *pause, const struct lh_flow *flow, int64_t now_ns,
                        uint32_t wire_bytes)
 {
-    int64_t gap_ns = now_ns - flow->sent_ns;
-    if (!pause->since_ns || pause->since_ns > flow->sent_ns + gap_ns / 2)
+    if (!pause->since_ns || now_ns - pause->latest_ns > LH_NS_PER_S / 2)
         return false;
+    int64_t gap_ns = now_ns - flow->sent_ns;
     double lasts_ns = pause->quanta * (LH_PAUSE_QUANTUM_BITS / 8.0) * (double)flow->pace_ns / wire_bytes;
-    return (double)(now_ns - pause->latest_ns) <= lasts_ns + (double)gap_ns / 4;
+    double idle_ns = (double)(gap_ns - flow->pace_ns);
+    if (pause->since_ns <= flow->sent_ns + gap_ns / 2 && (double)(now_ns - pause->latest_ns) <= lasts_ns + (double)gap_ns / 4)
+        return true;
+    return idle_ns > 0 && (is_about(idle_ns, (double)pause->spell_ns) || is_about(idle_ns, lasts_ns));
 }
 
 static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
@@ -148,14 +160,14 @@ void lh_flow_send(struct lh_tracker *tracker, struct lh_flow *flow, const struct
     }
 }
 
-/* A packet that fills a hole is the first copy if it left before the latest one, or is too close behind it. */
+/* In a flow with holes, a packet was overtaken if it left before the latest one, or fills a hole close behind it. */
 static bool is_late(const struct lh_flow *flow, const struct lh_packet *packet, int64_t position)
 {
-    if (position >= flow->hole_end && position >= 0)
+    if (!flow->hole_end && position >= 0)
         return false;
     if (flow->ids_vary && id_age(flow, packet) > 0 && id_age(flow, packet) < OVERTAKEN_IDS_MAX)
         return true;
-    return !flow->nak && flow->cursor == flow->next && packet->time_ns - flow->sent_ns <= COPY_NS &&
+    return position < flow->hole_end && !flow->nak && flow->cursor == flow->next && packet->time_ns - flow->sent_ns <= COPY_NS &&
            flow->cursor - position <= RECENT_BITS;
 }
 

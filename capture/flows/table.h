@@ -10,6 +10,7 @@ enum lh_key_kind { LH_KEY_REQUESTS, LH_KEY_ANSWERS, LH_KEY_UNRELIABLE, LH_KEY_CM
 
 struct lh_pause_state {
     int64_t since_ns, latest_ns; /* the first and the last frame of the latest spell; 0 if there was none */
+    int64_t spell_ns;            /* of the latest that a frame ended */
     uint32_t quanta;             /* of the last */
 };
 

@@ -45,7 +45,7 @@ struct sample {
 
 static bool is_idle(const struct lh_burst *burst)
 {
-    return !burst->busy && !(burst->step->flags & LH_STEP_PAUSED);
+    return !burst->busy && !burst->repairing && !(burst->step->flags & LH_STEP_PAUSED);
 }
 
 static void take_sample(struct sample *sample, const struct lh_trace *trace)
@@ -223,27 +223,46 @@ static void weigh_opening(const struct lh_trace *trace, const struct sample *sam
     }
 }
 
-/* The least time from a NAK to the resend that it asks for; negative if there was none. */
-static int64_t nak_to_resend_ns(const struct lh_flow *flow)
+struct lags {
+    double values_ns[SAMPLE_MAX];
+    size_t count;
+};
+
+static void add_lag(struct lags *lags, int64_t lag_ns)
 {
-    double lags_ns[SAMPLE_MAX];
-    size_t count = 0;
+    if (lag_ns >= 0 && lags->count < SAMPLE_MAX)
+        lags->values_ns[lags->count++] = (double)lag_ns;
+}
+
+/* The time from the news of a loss to the resend; negative if there was none. A lone packet may be a late first copy
+ * rather than a resend, so it counts only where the sender never goes back for more. */
+static int64_t nak_to_resend_ns(const struct lh_trace *trace)
+{
+    const struct lh_flow *flow = trace->flow;
+    struct lags runs = {0}, lone = {0};
     const struct lh_step *nak = NULL;
-    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count && count < SAMPLE_MAX; step++) {
-        if (step->kind == LH_STEP_NAK || step->kind == LH_STEP_GAP) {
+    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
+        if (step->kind == LH_STEP_NAK || step->kind == LH_STEP_GAP)
             nak = step;
-        } else if (nak && step->kind == LH_STEP_AGAIN && !(step->flags & LH_STEP_LATE) && step->position == nak->position) {
-            lags_ns[count++] = (double)(step->start_ns - nak->start_ns);
-            nak = NULL;
+        if (step->kind != LH_STEP_AGAIN || step->flags & LH_STEP_LATE)
+            continue;
+        if (nak && step->position <= nak->position && nak->position < lh_step_end(step)) {
+            add_lag(step->count > 1 ? &runs : &lone, step->start_ns - nak->start_ns);
+            nak = step->count > 1 ? NULL : nak;
+        } else if (lh_trace_is_mid_read(trace, step)) {
+            const struct lh_ack *passed = lh_trace_ack_of(trace, step->position);
+            add_lag(&lone, passed ? step->start_ns - passed->time_ns : -1);
         }
     }
-    return count && !flow->rnr_naks ? (int64_t)lh_quantile(lags_ns, count, 0.3) : -1;
+    struct lags *lags = runs.count ? &runs : &lone;
+    return lags->count && !flow->rnr_naks ? (int64_t)lh_quantile(lags->values_ns, lags->count, 0.3) : -1;
 }
 
 /* The half-loop by anything but this flow's stops; negative if nothing shows it. */
-static int64_t upstream_by_other_signs(const struct lh_flow *flow)
+static int64_t upstream_by_other_signs(const struct lh_trace *trace)
 {
-    int64_t by_nak_ns = flow->resent_packets ? nak_to_resend_ns(flow) : -1;
+    const struct lh_flow *flow = trace->flow;
+    int64_t by_nak_ns = flow->resent_packets ? nak_to_resend_ns(trace) : -1;
     int64_t by_reverse_ns = flow->route->reverse != flow->route ? flow->route->reverse->loop_ns : 0;
     if (by_reverse_ns)
         return by_nak_ns < 0 ? by_reverse_ns : LH_MIN(by_nak_ns, by_reverse_ns);
@@ -276,17 +295,37 @@ static enum lh_clocking clocking_of(const struct fit *fit, const struct rhythm *
                : LH_CLOCKED_MAYBE;
 }
 
+/* Among many gaps, a few always agree by chance. It takes more to overrule the other signs. */
+static bool is_convincing(const struct fit *fit, const struct sample *sample, int64_t expected_ns)
+{
+    if (fit->stops < 2)
+        return false;
+    double idle_ns = 0;
+    for (size_t i = 0; i < sample->count; i++)
+        idle_ns += (double)LH_MIN(sample->bursts[i]->gap_ns, 2 * fit->usual.gap_ns);
+    bool expected = expected_ns >= 0 && llabs(fit->upstream_ns - expected_ns) <= fit->usual.gap_ns / 4;
+    if (expected)
+        return true;
+    return fit->usual.gap_ns >= fit->upstream_ns / 32 && fit->explained_ns >= (expected_ns >= 0 ? 0.6 : 0.25) * idle_ns;
+}
+
+/* A sender that CNPs slow down spaces its packets, and so seems to wait for each ACK. */
+static bool is_only_pacing(const struct lh_flow *flow, const struct fit *fit)
+{
+    return flow->route->cnps && fit->usual.mid_message && fit->usual.window <= 2 * (int64_t)flow->ack_every;
+}
+
 struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns, int64_t earlier_ns)
 {
     if (trace->ack_count < 2)
         return (struct lh_loop){0};
-    int64_t expected_ns = upstream_by_other_signs(trace->flow);
+    int64_t expected_ns = upstream_by_other_signs(trace);
     int64_t fallback_ns = earlier_ns >= 0 ? earlier_ns : expected_ns;
     const struct lh_loop unclocked = {LH_MAX(fallback_ns, 0), fallback_ns >= 0};
     struct sample sample;
     take_sample(&sample, trace);
     struct fit fit = best_fit(trace, &sample);
-    if (fit.stops < 2)
+    if (!is_convincing(&fit, &sample, expected_ns) || is_only_pacing(trace->flow, &fit))
         return unclocked;
 
     struct lh_loop loop = {refine(trace, &sample, &fit), true};

@@ -2,9 +2,6 @@
 
 #include "core/base/numbers.h"
 
-/* A wire that carries this much of what it can is not idle. */
-#define FULL 0.95
-
 enum { SAMPLES_MAX = 63, TIMED_RUN_PACKETS = 3 };
 
 bool lh_is_link_rate(double rate_bps)
@@ -33,6 +30,21 @@ static int64_t least_downstream_ns(const struct lh_trace *trace)
             *least = ack->sample_ns;
     }
     return least_ns[least_ns[0] < 0];
+}
+
+/* A NAK is drawn by a later packet than the one it asks for. Under heavy loss it may be all that can be timed. */
+static int64_t with_naks(const struct lh_trace *trace, int64_t least_ns)
+{
+    const struct lh_flow *flow = trace->flow;
+    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
+        const struct lh_burst *later = step->kind == LH_STEP_NAK ? lh_trace_burst_of(trace, step->position + 1) : NULL;
+        if (!later || later == trace->bursts || later->step > step)
+            continue;
+        int64_t sample_ns = step->start_ns - lh_step_time_of(later->step, LH_MAX(step->position + 1, later->step->position));
+        if (sample_ns >= 0 && (least_ns < 0 || sample_ns < least_ns))
+            least_ns = sample_ns;
+    }
+    return least_ns;
 }
 
 static double gap_bytes(const struct lh_burst *burst)
@@ -84,13 +96,32 @@ static void measure_bursts(struct lh_pace *pace, const struct lh_trace *trace)
     pace->peak_rate = fmax(pace->peak_rate, pace->burst_rate);
 }
 
+static void mark_repairs(struct lh_trace *trace, int64_t downstream_ns)
+{
+    const struct lh_flow *flow = trace->flow;
+    size_t next = 0;
+    int64_t resent_end = INT64_MIN;
+    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
+        next += step->kind == LH_STEP_NEW;
+        if (step->kind != LH_STEP_AGAIN || next == trace->burst_count)
+            continue;
+        const struct lh_ack *ack = step->position == resent_end ? NULL : lh_trace_ack_of(trace, step->position);
+        trace->bursts[next].repairing |= ack && ack->time_ns - step->start_ns >= downstream_ns;
+        resent_end = lh_step_end(step);
+    }
+}
+
 struct lh_pace lh_pace_measure(struct lh_trace *trace)
 {
     struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
+    if (trace->flow->resent_packets) {
+        pace.downstream_ns = trace->opening && !trace->flow->rnr_naks ? with_naks(trace, pace.downstream_ns) : pace.downstream_ns;
+        mark_repairs(trace, pace.downstream_ns);
+    }
     measure_bursts(&pace, trace);
     for (size_t i = 1; i < trace->burst_count; i++) {
         struct lh_burst *burst = &trace->bursts[i];
-        double idle_ns = (double)burst->gap_ns * FULL - LH_NS_PER_US;
+        double idle_ns = (double)burst->gap_ns * LH_FULL - LH_NS_PER_US;
         burst->busy = idle_ns <= 0 || (pace.burst_rate > 0 && gap_bytes(burst) >= idle_ns * pace.burst_rate);
     }
     return pace;
@@ -114,7 +145,7 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
 }
 
-bool lh_pace_kept_up(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to)
+double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to)
 {
-    return pace->delivery_rate > 0 && from->step && to > from && delivered_rate(from, to) >= FULL * pace->delivery_rate;
+    return pace->delivery_rate > 0 && from->step && to > from ? delivered_rate(from, to) / pace->delivery_rate : LH_UNKNOWN;
 }

@@ -3,6 +3,9 @@
 
 #include "capture/inference/trace.h"
 
+/* A wire that carries this much of what it can is not idle. */
+#define LH_FULL 0.95
+
 /* Rates are wire bytes per ns, of the whole route; 0 is not known. */
 struct lh_pace {
     double burst_rate;    /* past the tap, within bursts */
@@ -11,14 +14,14 @@ struct lh_pace {
     int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
 };
 
-/* Also marks the bursts whose gap is busy. */
+/* Also marks the bursts whose gap is busy, or holds a repair. */
 struct lh_pace lh_pace_measure(struct lh_trace *trace);
 
 /* Sets the delivery rate, which needs the round trip; that is 0 if it is not known. */
 void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t rtt_ns);
 
-/* Whether the bottleneck delivered without a break from one ACK to a later one. */
-bool lh_pace_kept_up(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
+/* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
+double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
 
 /* Whether a wire rate is that of Ethernet or InfiniBand. */
 bool lh_is_link_rate(double rate_bps);

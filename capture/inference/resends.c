@@ -12,6 +12,9 @@ struct judge {
     int64_t until_ns, rtt_ns;
     const struct lh_step *naks[NAKS_KEPT];
     size_t nak_count;
+    const struct lh_recovery_span *repair; /* the latest that was needed, */
+    const struct lh_step *repair_nak;      /* and its NAK, or NULL */
+    uint64_t late_after_nak;               /* first copies that passed the tap after their NAK */
     int64_t early_wait_ns; /* before the latest early resend */
 };
 
@@ -36,12 +39,14 @@ static const struct lh_step *find_nak(struct judge *judge, int64_t position, boo
     return found;
 }
 
-/* If the missing packet is acknowledged before a resend could be, the first copy did arrive. */
-static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *nak, const struct lh_ack *mended)
+/* If the missing packet is acknowledged before its resend could be, the first copy did arrive. */
+static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *step, const struct lh_step *nak,
+                             const struct lh_ack *mended)
 {
     if (nak->kind == LH_STEP_RNR_NAK)
         return LH_LIMIT_RECEIVER_NOT_READY;
-    bool too_soon = mended && nak->kind == LH_STEP_NAK && mended->time_ns - nak->start_ns < judge->rtt_ns / 4 * 3;
+    bool too_soon = mended && nak->kind == LH_STEP_NAK && mended->time_ns - nak->start_ns < judge->rtt_ns / 4 * 3 &&
+                    mended->time_ns - step->start_ns < judge->account->downstream_ns / 4 * 3;
     return too_soon ? LH_LIMIT_REORDERING : LH_LIMIT_LOSS;
 }
 
@@ -79,43 +84,77 @@ static void count_early_resend(struct judge *judge, const struct lh_recovery_spa
     }
 }
 
-static void judge_span(struct judge *judge, struct lh_recovery_span *span)
+/* Whether a resend is only the latest recovery going on. The responder drops what overtook a late packet and asks
+ * for that too; and a recovery may resend more than was asked for, or ask again for READ data. */
+static bool is_aftermath(const struct judge *judge, const struct lh_recovery_span *span, const struct lh_step *nak)
 {
-    const struct lh_trace *trace = judge->trace;
-    const struct lh_step *step = span->step;
-    const struct lh_ack *mended = lh_trace_ack_of(trace, step->position);
-    const struct lh_burst *original = lh_trace_burst_of(trace, step->position);
-    const struct lh_step *nak = find_nak(judge, step->position, !(step->flags & LH_STEP_LATE));
-    bool in_hole = original && original->step->position > step->position;
-    int64_t age_ns = !original ? 0 : step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position));
+    const struct lh_recovery_span *before = judge->repair;
+    if (!before)
+        return false;
+    if (nak)
+        return span->cause == LH_LIMIT_LOSS && before->cause == LH_LIMIT_REORDERING && judge->repair_nak &&
+               nak->start_ns - judge->repair_nak->start_ns < judge->rtt_ns;
+    bool reads = span->step->flags & LH_STEP_READ;
+    return span->cause == LH_LIMIT_EARLY_RESEND && (reads || judge->repair_nak) &&
+           span->step->start_ns - before->end_ns < judge->rtt_ns + (reads ? judge->rtt_ns / 4 : 0);
+}
 
-    span->mended_ns = mended ? mended->time_ns : INT64_MAX;
-    if (step->flags & LH_STEP_LATE || (in_hole && !nak && age_ns < judge->rtt_ns / 2)) {
-        span->cause = LH_CAUSE_SENDING;
-    } else if (nak) {
-        span->cause = cause_by_nak(judge, nak, mended);
-        span->trigger = nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
-    } else {
-        span->cause = cause_by_timer(judge, step, mended, age_ns);
-        span->trigger = LH_ENDED_BY_TIMEOUT;
-        /* A packet that asked for no ACK waits for a later one's, which hides how early its timer was. */
-        if (span->cause == LH_LIMIT_LOSS && !in_hole && age_ns < judge->rtt_ns / 10 * 9 && !(step->flags & LH_STEP_READ))
-            span->cause = LH_LIMIT_EARLY_RESEND;
-        /* Within a recovery, what is resent without a NAK is the same recovery's. */
-        const struct lh_recovery_span *before = span > trace->recoveries ? span - 1 : NULL;
-        if (span->cause == LH_LIMIT_EARLY_RESEND && before && before->trigger != LH_ENDED_BY_TIMEOUT &&
-            step->start_ns - before->end_ns < judge->rtt_ns) {
-            span->cause = before->cause;
-            span->trigger = before->trigger;
-            return;
-        }
-    }
-    if (!is_due(judge, step))
+/* The first copy, if it fills a hole sooner than a resend could. */
+static bool came_late(const struct judge *judge, const struct lh_step *step, const struct lh_step *nak, bool in_hole,
+                      int64_t age_ns)
+{
+    if (step->flags & LH_STEP_LATE)
+        return true;
+    return in_hole && (nak ? step->start_ns - nak->start_ns < judge->loop->upstream_ns / 2 : age_ns < judge->rtt_ns / 2);
+}
+
+static void count_span(struct judge *judge, const struct lh_recovery_span *span, int64_t age_ns)
+{
+    if (!is_due(judge, span->step))
         return;
     judge->account->losses += span->cause == LH_LIMIT_LOSS;
     judge->account->reorderings += span->cause == LH_LIMIT_REORDERING;
     if (span->cause == LH_LIMIT_EARLY_RESEND)
         count_early_resend(judge, span, age_ns);
+}
+
+static void judge_span(struct judge *judge, struct lh_recovery_span *span)
+{
+    const struct lh_step *step = span->step;
+    const struct lh_ack *mended = lh_trace_ack_of(judge->trace, step->position);
+    const struct lh_burst *original = lh_trace_burst_of(judge->trace, step->position);
+    bool in_hole = original && original->step->position > step->position;
+    int64_t age_ns = original ? step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position)) : 0;
+    span->mended_ns = mended ? mended->time_ns : INT64_MAX;
+    const struct lh_step *nak = find_nak(judge, step->position, false);
+    if (came_late(judge, step, nak, in_hole, age_ns)) {
+        span->cause = LH_CAUSE_SENDING;
+        judge->late_after_nak += nak != NULL;
+        return;
+    }
+
+    find_nak(judge, step->position, true);
+    span->cause = nak ? cause_by_nak(judge, step, nak, mended) : cause_by_timer(judge, step, mended, age_ns);
+    span->trigger = !nak ? LH_ENDED_BY_TIMEOUT : nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
+    if (step->flags & LH_STEP_READ) {
+        /* The data that comes again is not logged, so the recovery is taken to last until all of it can have come. */
+        if (mended && span->cause == LH_LIMIT_LOSS)
+            span->mended_ns = LH_MAX(span->mended_ns, step->start_ns + judge->account->downstream_ns + judge->rtt_ns);
+        if (!nak && lh_trace_is_mid_read(judge->trace, step))
+            span->trigger = LH_ENDED_BY_NAK;
+    } else if (!nak && span->cause == LH_LIMIT_LOSS && !in_hole && age_ns < judge->rtt_ns / 10 * 9) {
+        span->cause = LH_LIMIT_EARLY_RESEND; /* it asked for no ACK, and waiting for a later one's hid how early it was */
+    }
+    if (is_aftermath(judge, span, nak)) {
+        span->cause = judge->repair->cause;
+        span->trigger = judge->repair->trigger;
+        return;
+    }
+    if (span->cause != LH_LIMIT_EARLY_RESEND && span->cause != LH_LIMIT_UNKNOWN) {
+        judge->repair = span;
+        judge->repair_nak = nak;
+    }
+    count_span(judge, span, age_ns);
 }
 
 /* Go-back-N runs on through packets that were just acknowledged, or that the capture or the network dropped. */
@@ -151,7 +190,7 @@ static void count_hole(struct judge *judge, const struct lh_step *shown_by, int6
     const struct lh_ack *covering = lh_trace_ack_of(trace, to - 1);
     if (!covering || to <= from || !is_due(judge, shown_by))
         return;
-    int64_t until_ns = LH_MAX(covering->time_ns, shown_by->start_ns) + (shown_by->kind == LH_STEP_GAP ? 2 : 1) * judge->rtt_ns;
+    int64_t until_ns = LH_MAX(covering->time_ns, shown_by->start_ns) + judge->rtt_ns;
     while (*cursor < trace->recovery_count && trace->recoveries[*cursor].end_ns < shown_by->start_ns)
         ++*cursor;
     for (size_t i = *cursor; i < trace->recovery_count && trace->recoveries[i].step->start_ns <= until_ns; i++)
@@ -166,7 +205,7 @@ static void count_holes(struct judge *judge)
     const struct lh_step *before = NULL, *end = flow->steps + flow->step_count;
     size_t cursor = 0;
     for (const struct lh_step *step = flow->steps; step < end; step++) {
-        if (step->kind == LH_STEP_GAP && step + 1 < end)
+        if (step->kind == LH_STEP_GAP && step + 1 < end && !flow->resent_packets) /* amid recoveries, no gap is surely the capture's */
             count_hole(judge, step, step->position, step[1].position - 1, &cursor);
         if (step->kind != LH_STEP_NEW)
             continue;
@@ -176,9 +215,28 @@ static void count_holes(struct judge *judge)
     }
 }
 
+/* A packet that overtakes others is dropped by the responder, and must be resent as if it had been lost. So where
+ * the tap has seen many packets come after their NAK, the rest of the recoveries are of the same kind. */
+static void blame_reordering(struct judge *judge, const struct lh_account *before)
+{
+    struct lh_account *account = judge->account;
+    uint64_t losses = account->losses - before->losses;
+    if (judge->late_after_nak < 2 || judge->late_after_nak < losses / 4)
+        return;
+    for (size_t i = 0; i < judge->trace->recovery_count; i++) {
+        struct lh_recovery_span *span = &judge->trace->recoveries[i];
+        if (span->cause == LH_LIMIT_LOSS || span->cause == LH_LIMIT_EARLY_RESEND)
+            span->cause = LH_LIMIT_REORDERING;
+    }
+    account->reorderings += losses;
+    account->losses = before->losses;
+    account->early_resends = before->early_resends;
+}
+
 void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account)
 {
     const struct lh_flow *flow = trace->flow;
+    const struct lh_account before = *account;
     struct judge judge = {trace, loop, account, until_ns, account->downstream_ns + loop->upstream_ns};
     for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
         if (step->kind == LH_STEP_AGAIN)
@@ -191,5 +249,6 @@ void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_
         account->selective_resends += span->trigger == LH_ENDED_BY_NAK && span->end == span->step->position + 1 &&
                                       is_due(&judge, span->step);
     }
+    blame_reordering(&judge, &before);
     count_holes(&judge);
 }

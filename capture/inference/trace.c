@@ -128,6 +128,12 @@ const struct lh_burst *lh_trace_burst_of(const struct lh_trace *trace, int64_t p
     return low < trace->burst_count ? &trace->bursts[low] : NULL;
 }
 
+bool lh_trace_is_mid_read(const struct lh_trace *trace, const struct lh_step *resend)
+{
+    const struct lh_burst *original = resend->flags & LH_STEP_READ ? lh_trace_burst_of(trace, resend->position) : NULL;
+    return original && original->step->position < resend->position;
+}
+
 /* An insertion sort: there are a few dozen values at most. */
 double lh_quantile(double *values, size_t count, double fraction)
 {

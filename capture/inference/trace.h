@@ -11,6 +11,7 @@ struct lh_burst {
     int64_t messages; /* that have ended, up to its end */
     int64_t gap_ns;   /* 0 for the first */
     bool busy;        /* in the gap, the wire carried other packets of the same hosts without a break */
+    bool repairing;   /* in the gap, something was resent that had not arrived */
 };
 
 /* An answer that acknowledges something new. */
@@ -53,6 +54,9 @@ const struct lh_ack *lh_trace_ack_of(const struct lh_trace *trace, int64_t posit
 
 /* The first burst that ends after `position`, or NULL. If it starts after it too, the position is in a hole. */
 const struct lh_burst *lh_trace_burst_of(const struct lh_trace *trace, int64_t position);
+
+/* Whether a resend asks for the rest of a READ, as a requester does when some of its data is missing. */
+bool lh_trace_is_mid_read(const struct lh_trace *trace, const struct lh_step *resend);
 
 /* When the packet at `position` of a run passed the tap. */
 int64_t lh_step_time_of(const struct lh_step *step, int64_t position);

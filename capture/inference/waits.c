@@ -3,7 +3,10 @@
 #include "core/base/numbers.h"
 
 /* A round trip this much above the least one has waited in a queue. Busy hosts alone add up to a fifth. */
-#define QUEUED 1.3
+#define QUEUED 0.3
+
+/* With a queue in sight, this much of the bottleneck's rate shows that the queue is the flow's own. */
+#define NEARLY_FULL 0.6
 
 enum { WINDOW_LEAST_PACKETS = 128, SOFT_ROCE_WINDOW_PACKETS = 129 };
 
@@ -92,27 +95,25 @@ static bool is_ceiling(struct lh_wait_judge *judge, const struct lh_stop *stop)
     return alike >= 2 || lh_stops_agree(judge->trace, stop, &judge->loop->usual);
 }
 
-/* The packets of the ACK that ended the wait found others ahead of them: the bottleneck had not run dry. */
-static bool stood_in_queue(const struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_stop *stop)
+/* Whether the bottleneck ran dry during a gap shows in the ACKs of the packets that end it. At the end of a capture
+ * there are none, and the gap is taken to be like the one before. */
+static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burst *burst)
 {
-    const struct lh_ack *ack = stop->release;
-    if (judge->loop->queue_upstream)
-        return burst->gap_ns < rtt_of(judge);
-    if (!ack || ack->sample_ns < 0 || !ack[-1].step)
-        return false;
-    int64_t queue_ns = ack->sample_ns - judge->downstream_ns;
-    /* Each READ of a round stands behind those before it, however long the link idles between the rounds. */
-    int64_t silence_ns = ack->time_ns - ack[-1].time_ns;
-    return (double)queue_ns >= (QUEUED - 1) * (double)rtt_of(judge) && silence_ns <= ack->sample_ns / 4 * 3 &&
-           (!(ack->step->flags & LH_STEP_READ) || burst->gap_ns <= queue_ns);
-}
-
-static bool link_kept_up(const struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_stop *stop)
-{
-    int64_t upstream_ns = judge->loop->upstream_ns;
-    const struct lh_ack *from = lh_trace_ack_at(judge->trace, lh_step_end_ns(burst[-1].step) - upstream_ns);
-    const struct lh_ack *to = LH_MAX(stop->release, lh_trace_ack_at(judge->trace, burst->step->start_ns - upstream_ns));
-    return lh_pace_kept_up(judge->pace, from, to);
+    const struct lh_step *step = burst->step;
+    const struct lh_ack *first = lh_trace_ack_of(judge->trace, step->position);
+    const struct lh_ack *last = step->flags & LH_STEP_READ ? lh_trace_ack_of(judge->trace, lh_step_end(step) - 1) : first;
+    if (!last) {
+        judge->queued &= burst->gap_ns <= 2 * judge->looked_gap_ns;
+        judge->kept_up &= burst->gap_ns <= 2 * judge->looked_gap_ns;
+        return;
+    }
+    double use = lh_pace_use(judge->pace, first - 1, last);
+    int64_t queue_ns = first->sample_ns - judge->downstream_ns;
+    bool steady = lh_known(use) ? use >= NEARLY_FULL : first[-1].step && first->time_ns - first[-1].time_ns <= first->sample_ns / 4 * 3;
+    judge->looked_gap_ns = burst->gap_ns;
+    judge->kept_up = use >= LH_FULL;
+    judge->queued = judge->loop->queue_upstream ? burst->gap_ns < rtt_of(judge)
+                                                : steady && (double)queue_ns >= QUEUED * (double)rtt_of(judge);
 }
 
 static void judge_idle_gap(struct lh_wait_judge *judge, const struct lh_burst *burst, bool early_resends,
@@ -122,13 +123,14 @@ static void judge_idle_gap(struct lh_wait_judge *judge, const struct lh_burst *b
     bool clocked = stop->release && (judge->loop->clocking != LH_CLOCKED_NOT || stop->mid_message);
     bool fetching = burst[-1].step->flags & LH_STEP_READ && stop->window && !judge->loop->known;
     wait->at_ceiling = is_ceiling(judge, stop);
-    wait->queued = stood_in_queue(judge, burst, stop);
+    look_at_bottleneck(judge, burst);
+    wait->queued = judge->queued;
     wait->ended_by = clocked ? LH_ENDED_BY_ACK : LH_ENDED_BY_SENDER;
     if (burst->step->flags & LH_STEP_PAUSED && !(wait->at_ceiling && burst->gap_ns > rtt_of(judge) / 2)) {
         wait->cause = LH_LIMIT_PAUSE;
         wait->ended_by = LH_ENDED_BY_RESUME;
-    } else if (wait->queued || ((clocked || fetching) && link_kept_up(judge, burst, stop))) {
-        wait->cause = early_resends ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LINK;
+    } else if (wait->queued || ((clocked || fetching) && judge->kept_up)) {
+        wait->cause = early_resends ? LH_LIMIT_EARLY_RESEND : wait->queued ? LH_LIMIT_LINK : LH_CAUSE_SENDING;
     } else if (wait->at_ceiling) {
         wait->cause = cause_of_ceiling(judge, burst, stop);
     } else if (early_resends && !clocked) {
@@ -137,7 +139,9 @@ static void judge_idle_gap(struct lh_wait_judge *judge, const struct lh_burst *b
         wait->cause = LH_LIMIT_TCP_WINDOW; /* the congestion window, which keeps changing */
     } else {
         bool lower = !clocked || stop->messages < judge->loop->usual.messages;
-        wait->cause = !stop->mid_message && lower && !stop->unsure ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
+        const struct lh_recovery_span *before = judge->recovery ? &judge->trace->recoveries[judge->recovery - 1] : NULL;
+        bool settling = before && burst->step->start_ns - before->end_ns < 4 * rtt_of(judge) && before->cause == LH_LIMIT_LOSS;
+        wait->cause = !stop->mid_message && lower && !stop->unsure && !settling ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
     }
 }
 
@@ -163,7 +167,7 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
     } else {
         judge_idle_gap(judge, burst, recoveries.early, &wait);
         int64_t quarter_ns = burst->gap_ns / 4, middle_ns = from_ns + 2 * quarter_ns - judge->loop->upstream_ns;
-        wait.stalled = wait.cause != LH_LIMIT_SENDER && (wait.stop.window > 0 || wait.stop.mid_message) &&
+        wait.stalled = wait.cause != LH_LIMIT_SENDER && wait.cause != LH_LIMIT_LINK && (wait.stop.window > 0 || wait.stop.mid_message) &&
                        lh_trace_ack_at(trace, middle_ns - quarter_ns) == lh_trace_ack_at(trace, middle_ns + quarter_ns);
     }
     return wait;
@@ -183,7 +187,7 @@ struct lh_wait lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns)
         wait.stalled = true;
     } else if (last->flags & LH_STEP_READ && last_ack->step) { /* long READs are all asked for well before the end */
         const struct lh_ack *from = LH_MAX(lh_trace_ack_at(trace, last->start_ns), &trace->acks[1]);
-        if (lh_pace_kept_up(judge->pace, from, last_ack))
+        if (lh_pace_use(judge->pace, from, last_ack) >= LH_FULL)
             wait.cause = LH_LIMIT_LINK;
     }
     return wait;

@@ -15,6 +15,8 @@ struct lh_wait_judge {
     size_t recovery; /* the first that may still be under way */
     struct lh_stop latest[LH_STOPS_REMEMBERED];
     size_t stop_count;
+    bool queued, kept_up; /* the bottleneck, at the latest gap that showed it */
+    int64_t looked_gap_ns;
 };
 
 struct lh_wait {

@@ -118,10 +118,9 @@ static struct scale scale_of(const struct lh_traffic *flow)
 
 static json_t *phases_json(const struct lh_analysis *analysis)
 {
-    struct lh_phase phases[LH_PHASES_MAX];
-    size_t phase_count = analysis->timeline ? lh_timeline_phases(analysis->timeline, phases) : 0;
+    const struct lh_phase *phases = analysis->phases;
     json_t *rows = json_array();
-    for (size_t i = 0; phase_count > 1 && i < phase_count; i++) {
+    for (size_t i = 0; i < analysis->phase_count; i++) {
         double bits = 8 * phases[i].acked_packets * scale_of(&analysis->flows[0].traffic).bytes;
         rows = lh_json_append(rows, LH_JSON_OBJECT(
             {"start_ns", moment(analysis, phases[i].start_ns)}, {"end_ns", moment(analysis, phases[i].end_ns)},
