@@ -16,7 +16,8 @@ const char *const lh_spike_cause_names[] = {NULL, "ack-timeout", "rnr-timer"};
 static bool is_multiple(double excess_ns, double timer_ns)
 {
     double count = round(excess_ns / timer_ns);
-    return count >= 1 && count <= 8 && excess_ns / timer_ns >= count - 0.05 && excess_ns / timer_ns <= count * 1.05 + 0.1;
+    return count >= 1 && count <= 8 && excess_ns / timer_ns >= count - 0.05 &&
+           excess_ns / timer_ns <= count * 1.05 + 0.1;
 }
 
 enum lh_spike_cause lh_spike_cause(const struct lh_session_facts *facts, const struct lh_latency *latency,
@@ -48,7 +49,8 @@ static void explain(struct lh_finding *finding, enum lh_spike_cause cause, const
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                           "Measure the loss with 'longhaul bw --uc', and look for a link that flapped at that time.");
     } else if (cause == LH_SPIKE_RNR_TIMER) {
-        lh_finding_detail(finding, "That matches the RNR timer and another round trip: the far end had no receive posted.");
+        lh_finding_detail(finding,
+                          "That matches the RNR timer and another round trip: the far end had no receive posted.");
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Look at the load on the server.");
     } else {
         lh_finding_detail(finding, "It matches no timer of the QP. A queue, a pause, or a busy host can do this.");
@@ -70,8 +72,9 @@ void lh_latency_findings(const struct lh_session_facts *facts, const struct lh_l
     if (worst && (cause != LH_SPIKE_UNKNOWN || (double)worst->rtt_ns - median_ns > LONG_STALL_NS)) {
         struct lh_finding *finding = lh_findings_add(
             findings, "stall", LH_SEVERITY_WARNING, "A message of %s took %s, at %s into the run; the median is %s.",
-            lh_format_size((double)latency->settings.workload.size_bytes).text, lh_format_time((double)worst->rtt_ns).text,
-            lh_format_time((double)worst->at_ns).text, lh_format_time(median_ns).text);
+            lh_format_size((double)latency->settings.workload.size_bytes).text,
+            lh_format_time((double)worst->rtt_ns).text, lh_format_time((double)worst->at_ns).text,
+            lh_format_time(median_ns).text);
         lh_finding_number(finding, "stall_ns", (double)worst->rtt_ns);
         lh_finding_number(finding, "at_ns", (double)worst->at_ns);
         explain(finding, cause, latency);

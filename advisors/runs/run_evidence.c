@@ -33,10 +33,11 @@ static double less(double count, double explained)
 }
 
 /*
- * The counters are the whole port's, and Soft-RoCE's timer also fires on a QP that is often idle, such as the spare one,
- * which then sends one packet twice. A timeout that held up the data made a QP wait for that long.
+ * The counters are the whole port's, and Soft-RoCE's timer also fires on a QP that is often idle, such as the spare
+ * one, which then sends one packet twice. A timeout that held up the data made a QP wait for that long.
  */
-static double real_timeouts(double timeouts, double duplicates, double longest_wait_ns, const struct lh_evidence *evidence)
+static double real_timeouts(double timeouts, double duplicates, double longest_wait_ns,
+                            const struct lh_evidence *evidence)
 {
     if (longest_wait_ns + (double)evidence->path.rtt_ns < evidence->ack_timeout_ns)
         return lh_known(timeouts) ? 0 : timeouts;
@@ -44,7 +45,8 @@ static double real_timeouts(double timeouts, double duplicates, double longest_w
 }
 
 /* Counters tell that the sender went back, and only together do they tell why. */
-static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns, struct lh_evidence *evidence)
+static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
+                            struct lh_evidence *evidence)
 {
     struct lh_events *events = &evidence->events;
     events->rnr_naks = fmax(lh_run_counted(own, LH_COUNTED_RNR_NAK), lh_run_counted(peer, LH_COUNTED_NO_RECEIVE));
@@ -64,12 +66,13 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
     bool adaptive_is_early = events->adaptive_resends > 0 && !(duplicates < events->adaptive_resends);
     double timer_resends = sum_of_known(timeouts, events->adaptive_resends);
     if (lh_known(timer_resends))
-        events->early_resends = fmax(timer_is_short ? timeouts : 0, 0) + (adaptive_is_early ? events->adaptive_resends : 0);
+        events->early_resends =
+            fmax(timer_is_short ? timeouts : 0, 0) + (adaptive_is_early ? events->adaptive_resends : 0);
     double late_resends = less(timer_resends, events->early_resends);
 
     /* So does a packet that was only late: it is taken when it comes, and its copy is then a duplicate. */
-    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 &&
-                     unasked_copies >= gaps && !(timer_resends > 0) && !(events->rnr_naks > 0);
+    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 && unasked_copies >= gaps &&
+                     !(timer_resends > 0) && !(events->rnr_naks > 0);
     events->reorderings = only_late ? gaps : LH_UNKNOWN;
     events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
 }
@@ -79,7 +82,8 @@ static void read_counters(const struct lh_run_result *result, enum lh_end poster
     enum lh_end sink = lh_run_data_sink(&result->settings, poster);
     const struct lh_counters *at_sink = &result->counters[sink], *at_source = &result->counters[lh_other_end(sink)];
     struct lh_events *events = &evidence->events;
-    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)], result->transfers[poster].longest_wait_ns, evidence);
+    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)],
+                    result->transfers[poster].longest_wait_ns, evidence);
     events->ecn_marks = lh_run_counted(at_sink, LH_COUNTED_ECN_MARK);
     events->cnps = lh_run_counted(at_source, LH_COUNTED_CNP_RECEIVED);
     events->pause_frames = lh_run_counted(at_source, LH_COUNTED_PAUSE);

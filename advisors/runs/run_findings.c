@@ -32,10 +32,11 @@ void lh_session_findings(const struct lh_session_facts *facts, struct lh_finding
 
 void lh_adjustment_findings(const struct lh_adjustments *adjustments, struct lh_findings *findings)
 {
-    for (const struct lh_adjustment *item = adjustments->items; item < adjustments->items + adjustments->count; item++) {
-        struct lh_finding *finding = lh_findings_add(findings, "setting-lowered", LH_SEVERITY_INFO,
-                                                     "--%s was lowered to %s, because of %s.", item->option,
-                                                     lh_format(item->used, item->unit).text, item->reason);
+    for (const struct lh_adjustment *item = adjustments->items; item < adjustments->items + adjustments->count;
+         item++) {
+        struct lh_finding *finding =
+            lh_findings_add(findings, "setting-lowered", LH_SEVERITY_INFO, "--%s was lowered to %s, because of %s.",
+                            item->option, lh_format(item->used, item->unit).text, item->reason);
         lh_finding_text(finding, "option", item->option);
         lh_finding_number(finding, "asked", item->asked);
         lh_finding_number(finding, "used", item->used);
@@ -62,9 +63,10 @@ static void add_unsteady(const struct lh_run_result *result, const struct lh_tra
     bool starting = worst->start_ns < 2 * rtt_ns && worst->goodput_bps > 0;
     if (!telling || starting || !(worst->goodput_bps < 0.6 * transfer->goodput_bps))
         return;
-    struct lh_finding *finding = lh_findings_add(
-        findings, "unsteady", LH_SEVERITY_WARNING, "The rate fell to %s between %s and %s into the run.",
-        lh_format_rate(worst->goodput_bps).text, lh_format_time(worst->start_ns).text, lh_format_time(worst->end_ns).text);
+    struct lh_finding *finding =
+        lh_findings_add(findings, "unsteady", LH_SEVERITY_WARNING,
+                        "The rate fell to %s between %s and %s into the run.", lh_format_rate(worst->goodput_bps).text,
+                        lh_format_time(worst->start_ns).text, lh_format_time(worst->end_ns).text);
     lh_finding_number(finding, "worst_interval_bps", worst->goodput_bps);
     lh_finding_number(finding, "goodput_bps", transfer->goodput_bps);
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
@@ -96,7 +98,8 @@ static void add_corrupt(const struct lh_transfer *transfer, struct lh_findings *
     struct lh_finding *finding = lh_findings_add(
         findings, "corrupt", LH_SEVERITY_ERROR, "%s of %s messages arrived with the wrong bytes.",
         lh_format_count(transfer->corrupt_messages).text, lh_format_count(transfer->checked_messages).text);
-    lh_finding_detail(finding, "The ICRC covers the path, so suspect a host: its memory, its bus, or the NIC's firmware.");
+    lh_finding_detail(finding,
+                      "The ICRC covers the path, so suspect a host: its memory, its bus, or the NIC's firmware.");
     lh_finding_number(finding, "corrupt_messages", transfer->corrupt_messages);
     lh_finding_number(finding, "checked_messages", transfer->checked_messages);
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
@@ -109,9 +112,11 @@ static void add_uc_loss(const struct lh_transfer *transfer, struct lh_findings *
     if (!(loss > 0))
         return;
     struct lh_finding *finding = lh_findings_add(
-        findings, "loss", LH_SEVERITY_WARNING, "%s of the packets never arrived: %s of %s.", lh_format_fraction(loss).text,
-        lh_format_count(transfer->messages - transfer->arrived_messages).text, lh_format_count(transfer->messages).text);
-    lh_finding_detail(finding, "A packet that found no receive posted, on a host that fell behind, counts as lost too.");
+        findings, "loss", LH_SEVERITY_WARNING, "%s of the packets never arrived: %s of %s.",
+        lh_format_fraction(loss).text, lh_format_count(transfer->messages - transfer->arrived_messages).text,
+        lh_format_count(transfer->messages).text);
+    lh_finding_detail(finding,
+                      "A packet that found no receive posted, on a host that fell behind, counts as lost too.");
     lh_finding_number(finding, "loss_fraction", loss);
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                       "Halve --rate-limit: loss that stays is the link's own, and loss that goes was a full queue.");
@@ -123,11 +128,12 @@ static void add_port_errors(const struct lh_counters *rises, const char *host, s
     for (size_t i = 0; i < rises->count; i++) {
         const struct lh_counter *counter = &rises->items[i];
         const struct lh_counter_meaning *meaning = lh_counter_meaning(counter->name);
-        if (counter->value == 0 || (meaning->counted != LH_COUNTED_DISCARD && meaning->counted != LH_COUNTED_LINK_ERROR))
+        if (counter->value == 0 ||
+            (meaning->counted != LH_COUNTED_DISCARD && meaning->counted != LH_COUNTED_LINK_ERROR))
             continue;
         struct lh_finding *finding =
-            lh_findings_add(findings, "port-errors", LH_SEVERITY_WARNING, "On %s, %s rose by %s during the run: %s.", host,
-                            meaning->name, lh_format_count((double)counter->value).text, meaning->meaning);
+            lh_findings_add(findings, "port-errors", LH_SEVERITY_WARNING, "On %s, %s rose by %s during the run: %s.",
+                            host, meaning->name, lh_format_count((double)counter->value).text, meaning->meaning);
         lh_finding_number(finding, "count", (double)counter->value);
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                           "Run 'longhaul doctor --watch' there, and check the cable and the optics if errors go on.");

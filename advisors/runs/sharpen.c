@@ -26,7 +26,8 @@ static void adopt(const struct lh_evidence *captured, struct lh_evidence *eviden
     evidence->path.rtt_ns = run.path.rtt_ns;
     evidence->path.mtu = run.path.mtu;
     evidence->path.rate_bps = run.path.rate_bps > 0 ? run.path.rate_bps : captured->path.rate_bps;
-    evidence->path.window_packets = captured->path.window_packets ? captured->path.window_packets : run.path.window_packets;
+    evidence->path.window_packets =
+        captured->path.window_packets ? captured->path.window_packets : run.path.window_packets;
     evidence->port_rate_bps = run.port_rate_bps;
     evidence->pcie_goodput_bps = run.pcie_goodput_bps;
     evidence->rate_limit_bps = run.rate_limit_bps;

@@ -120,8 +120,8 @@ bool lh_channel_send(struct lh_channel *channel, json_t *message, struct lh_erro
 
 static bool fail_foreign(const struct lh_channel *channel, const char *sign, struct lh_error *err)
 {
-    return lh_fail(err, "check the port, and that longhaul runs at both ends", "%s does not speak longhaul's protocol: %s",
-                   channel->peer, sign);
+    return lh_fail(err, "check the port, and that longhaul runs at both ends",
+                   "%s does not speak longhaul's protocol: %s", channel->peer, sign);
 }
 
 static bool begin_body(struct lh_channel *channel, struct lh_error *err)

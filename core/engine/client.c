@@ -34,7 +34,7 @@ bool lh_client_prepare(struct lh_session *session, const struct lh_run_plan *pla
     /* If the server has said why, that is the better cause. */
     json_t *message;
     struct lh_error told;
-    if (!lh_far_end_tend(&session->far, INT64_MAX - LH_NS_PER_S, &message, &(bool){false}, &told))
+    if (!lh_far_end_tend(&session->far, session->far.next_ns, &message, &(bool){false}, &told))
         *err = told;
     json_decref(message);
     return false;
@@ -93,7 +93,8 @@ bool lh_client_finish(struct lh_session *session, bool going, struct lh_tally *f
     return going;
 }
 
-int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion, struct lh_error *err)
+int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion,
+                    struct lh_error *err)
 {
     struct lh_lane *lane = lh_crew_lane(session->crew, 0);
     for (;;) {

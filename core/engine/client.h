@@ -9,8 +9,8 @@ struct lh_session {
     struct lh_session_facts facts;
     bool by_cm; /* for the probes */
 
-    struct lh_crew *crew;  /* of the run that is under way */
-    bool far_end_is_in_run; /* it must be told to finish */
+    struct lh_crew *crew;        /* of the run that is under way */
+    bool far_end_is_in_run;      /* it must be told to finish */
     struct lh_counters counters; /* as the run began */
 };
 
@@ -30,7 +30,8 @@ bool lh_client_finish(struct lh_session *session, bool going, struct lh_tally *f
  * For a probe: waits for one completion, but not beyond `until_ns` by the port's clock. Returns 1 if it came, 0 if
  * not, and -1 after a failure. The lane's `now_ns` is then the time since the start.
  */
-int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion, struct lh_error *err);
+int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion,
+                    struct lh_error *err);
 
 /* For a probe: posts one message on a QP. A READ of a ping's size fetches the server's secret. */
 bool lh_client_post(struct lh_session *session, uint32_t qp, enum lh_op op, uint64_t size_bytes, struct lh_error *err);

@@ -15,7 +15,8 @@ static bool keep_message(void *context, json_t *message, struct lh_error *err)
 bool lh_far_end_open_local(struct lh_far_end *far, struct lh_port *port, const struct lh_port_address *client,
                            struct lh_error *err)
 {
-    *far = (struct lh_far_end){.channel.fd = -1, .responder = calloc(1, sizeof(*far->responder)), .inbox = json_array()};
+    *far =
+        (struct lh_far_end){.channel.fd = -1, .responder = calloc(1, sizeof(*far->responder)), .inbox = json_array()};
     if (!far->responder) {
         lh_port_close(port);
         return lh_fail_memory(err);

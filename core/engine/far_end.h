@@ -8,7 +8,7 @@
 struct lh_far_end {
     struct lh_channel channel;
     struct lh_responder *responder;
-    json_t *inbox;  /* what the responder has said */
+    json_t *inbox;   /* what the responder has said */
     int64_t next_ns; /* when next to look at the socket */
     bool lost;       /* nothing more can be said to it */
 };

@@ -37,14 +37,14 @@ struct lh_lane {
     struct lh_lane_qp *qps;
     uint32_t *ready; /* a ring of the QPs that have room for a batch */
     uint32_t ready_head, ready_count;
-    double message_ns;  /* the pace, or 0 */
+    double message_ns; /* the pace, or 0 */
     double next_post_ns;
     int64_t all_began_ns; /* the latest of the QPs' first completions */
     int64_t worked_ns;    /* at the latest step that was busy */
     int64_t busy_ns;
     int64_t longest_wait_ns; /* of any QP, between two completions */
     bool was_busy;
-    bool unanswered; /* a QP has given up for want of ACKs */
+    bool unanswered;    /* a QP has given up for want of ACKs */
     bool ping_returned; /* the spare QP's request completed; the caller clears this */
 
     struct lh_arrivals arrivals;

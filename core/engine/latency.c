@@ -65,9 +65,10 @@ static double fraction_done(const struct run *run, int64_t now_ns)
 
 static bool is_wanted(struct run *run, int64_t now_ns)
 {
-    if (now_ns >= run->report_ns) {
+    if (now_ns >= run->report_ns && !run->latency->interrupted) {
         run->report_ns = now_ns + GLANCE_NS;
-        run->latency->interrupted = !lh_progress_report(run->progress, fmin(fraction_done(run, now_ns), 1), "measuring");
+        run->latency->interrupted =
+            !lh_progress_report(run->progress, fmin(fraction_done(run, now_ns), 1), "measuring");
     }
     return !run->latency->interrupted;
 }
@@ -97,8 +98,24 @@ static bool take_sample(struct run *run, struct lh_error *err)
     run->latency->unanswered_ns = (double)sample.rtt_ns;
     if (count != 0)
         return count > 0 && lh_fail_completion(err, &completion);
-    return run->latency->interrupted || lh_fail(err, "check the link, and that the far host and its device are up",
-                                                "nothing has got through for %s", lh_format_time((double)sample.rtt_ns).text);
+    return run->latency->interrupted ||
+           lh_fail(err, "check the link, and that the far host and its device are up", "nothing has got through for %s",
+                   lh_format_time((double)sample.rtt_ns).text);
+}
+
+/* A server's cap on the rate holds for large messages too. */
+static bool keep_pace(struct run *run, struct lh_error *err)
+{
+    const struct lh_run_settings *settings = &run->latency->settings;
+    const struct lh_lane *lane = lh_crew_lane(run->session->crew, 0);
+    double bits = (double)run->latency->rtt_ns.count * (double)settings->workload.size_bytes * 8;
+    double due_ns = bits / lh_unless_zero(settings->rate_limit_bps) * (double)LH_NS_PER_S;
+    while ((double)lane->now_ns < due_ns && fraction_done(run, lane->now_ns) < 1 && is_wanted(run, lane->now_ns)) {
+        int64_t until_ns = (int64_t)ceil(fmin(due_ns, (double)(lane->now_ns + GLANCE_NS)));
+        if (lh_client_await(run->session, lane->start_ns + until_ns, &(struct lh_completion){0}, err) < 0)
+            return false;
+    }
+    return true;
 }
 
 static bool take_samples(struct run *run, struct lh_error *err)
@@ -106,7 +123,7 @@ static bool take_samples(struct run *run, struct lh_error *err)
     const struct lh_lane *lane = lh_crew_lane(run->session->crew, 0);
     bool going;
     do
-        going = take_sample(run, err);
+        going = take_sample(run, err) && keep_pace(run, err);
     while (going && fraction_done(run, lane->now_ns) < 1 && is_wanted(run, lane->now_ns));
     run->latency->elapsed_ns = (double)lane->now_ns;
     run->latency->ece[LH_END_CLIENT] = lane->group->ece;
@@ -129,9 +146,12 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
     plan.is_probe = true;
     latency->settings = plan.settings;
 
-    struct run run = {
-        .session = session, .progress = observer ? observer->progress : NULL, .budget_ns = budget_ns, .latency = latency};
-    bool going = lh_client_prepare(session, &plan, err) && lh_client_start(session, observer, err) && take_samples(&run, err);
+    struct run run = {.session = session,
+                      .progress = observer ? observer->progress : NULL,
+                      .budget_ns = budget_ns,
+                      .latency = latency};
+    bool going =
+        lh_client_prepare(session, &plan, err) && lh_client_start(session, observer, err) && take_samples(&run, err);
     struct lh_tally far;
     going = lh_client_finish(session, going, &far, err);
     latency->counters[LH_END_SERVER] = far.counters;

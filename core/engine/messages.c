@@ -211,7 +211,8 @@ json_t *lh_opened_write(const struct lh_end_facts *facts, const struct lh_caps *
 {
     json_t *host = json_object();
     for (const struct lh_host_fact *fact = lh_host_fact_table; fact->key; fact++)
-        host = lh_message_set(host, fact->key, lh_figure_write(*(const double *)((const char *)&facts->host + fact->offset)));
+        host = lh_message_set(host, fact->key,
+                              lh_figure_write(*(const double *)((const char *)&facts->host + fact->offset)));
     json_t *message = lh_message_set(lh_message_new("opened", end_members, facts), "host", host);
     return lh_message_set(message, "caps", lh_record_write(caps_members, caps));
 }
@@ -229,9 +230,9 @@ bool lh_opened_read(const json_t *message, struct lh_end_facts *facts, struct lh
     }
     const struct lh_port_facts *port = &facts->port;
     snprintf(facts->host.device, sizeof(facts->host.device), "%s", port->device);
-    bool usable = lh_is_power_of_two(port->mtu) && port->mtu >= LH_MTU_MIN && port->max_qps >= 2 && port->max_depth >= 2 &&
-                  port->max_completions >= 2 && port->max_read_depth >= 1 && port->max_size_bytes >= LH_MTU_MAX &&
-                  lh_known(port->rate_bps);
+    bool usable = lh_is_power_of_two(port->mtu) && port->mtu >= LH_MTU_MIN && port->max_qps >= 2 &&
+                  port->max_depth >= 2 && port->max_completions >= 2 && port->max_read_depth >= 1 &&
+                  port->max_size_bytes >= LH_MTU_MAX && lh_known(port->rate_bps);
     if (!(caps->rate_bps == 0 || caps->rate_bps >= 1))
         return lh_fail_key(err, "caps");
     return usable || lh_fail_key(err, "port");
@@ -265,7 +266,8 @@ static bool connect_group(const json_t *described, struct lh_group *group, const
     return good;
 }
 
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer, struct lh_error *err)
+bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer,
+                       struct lh_error *err)
 {
     const json_t *groups = json_object_get(message, "groups");
     for (uint32_t i = 0; i < crew->count; i++)

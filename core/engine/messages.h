@@ -36,7 +36,8 @@ extern const struct lh_member lh_plan_members[];
 json_t *lh_groups_write(const struct lh_crew *crew);
 
 /* Connects each lane of `crew` to its group in the message. */
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer, struct lh_error *err);
+bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer,
+                       struct lh_error *err);
 
 /* "interval": a struct lh_interval. */
 extern const struct lh_member lh_interval_members[];

@@ -78,8 +78,8 @@ static void cut_interval(struct lh_monitor *monitor, const struct totals *totals
 {
     const struct lh_run_plan *plan = &monitor->crew->plan;
     int64_t start_ns = monitor->interval_start_ns;
-    double bits = (double)(totals->completed - monitor->interval_start_messages) * 8 *
-                  (double)plan->settings.workload.size_bytes;
+    double bits =
+        (double)(totals->completed - monitor->interval_start_messages) * 8 * (double)plan->settings.workload.size_bytes;
     struct lh_pings *pings = &monitor->pings;
     monitor->interval = (struct lh_interval){
         .start_ns = (double)start_ns,
@@ -154,7 +154,8 @@ static bool review(struct lh_monitor *monitor, int64_t now_ns, struct lh_error *
     if (now_ns >= interval_end_ns(monitor))
         cut_interval(monitor, &totals, now_ns);
 
-    monitor->review_ns = LH_MIN(now_ns + LH_MIN(REVIEW_NS, LH_MAX(now_ns / 16, plan->rtt_ns / 4) + 1), interval_end_ns(monitor));
+    monitor->review_ns =
+        LH_MIN(now_ns + LH_MIN(REVIEW_NS, LH_MAX(now_ns / 16, plan->rtt_ns / 4) + 1), interval_end_ns(monitor));
     if (now_ns < plan->settings.duration_ns)
         monitor->review_ns = LH_MIN(monitor->review_ns, plan->settings.duration_ns);
     if (!is_over(monitor, &totals, now_ns))

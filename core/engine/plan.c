@@ -84,8 +84,8 @@ double lh_run_plan_slowest_batch_ns(const struct lh_run_plan *plan, int64_t rtt_
     return packets / 16 * (double)rtt_ns + bits / slowest_bps * (double)LH_NS_PER_S;
 }
 
-static double at_most(struct lh_adjustments *adjustments, const char *option, enum lh_unit unit, double asked, double most,
-                      const char *reason)
+static double at_most(struct lh_adjustments *adjustments, const char *option, enum lh_unit unit, double asked,
+                      double most, const char *reason)
 {
     if (asked <= most)
         return asked;
@@ -118,7 +118,8 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
     const struct lh_port_facts *near = &facts->ends[LH_END_CLIENT].port, *far = &facts->ends[LH_END_SERVER].port;
     struct lh_workload *workload = &settings->workload;
     const char *mtu_reason = facts->mtu < facts->port_mtu ? "the path's MTU" : "the ports' MTU";
-    settings->mtu = (uint32_t)at_most(notes, "mtu", LH_UNIT_COUNT, settings->mtu ? settings->mtu : facts->mtu, facts->mtu, mtu_reason);
+    settings->mtu = (uint32_t)at_most(notes, "mtu", LH_UNIT_COUNT, settings->mtu ? settings->mtu : facts->mtu,
+                                      facts->mtu, mtu_reason);
 
     double size_bytes = at_most(notes, "size", LH_UNIT_BYTES, (double)workload->size_bytes,
                                 (double)LH_MIN(near->max_size_bytes, far->max_size_bytes), "the device's limit");
@@ -128,18 +129,20 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
 
     const char *qp_reason = facts->max_qps == facts->caps.qps ? "the server's cap" : "the device's limit";
     workload->qps = (uint32_t)at_most(notes, "qps", LH_UNIT_COUNT, workload->qps, facts->max_qps, qp_reason);
-    workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, facts->max_depth, "the device's limit");
+    workload->depth =
+        (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, facts->max_depth, "the device's limit");
     if (workload->op != LH_OP_READ)
         workload->read_depth = 0;
     else if (workload->read_depth == 0)
         workload->read_depth = LH_MIN(DEFAULT_READ_DEPTH, facts->max_read_depth);
-    workload->read_depth =
-        (uint32_t)at_most(notes, "read-depth", LH_UNIT_COUNT, workload->read_depth, facts->max_read_depth, "the device's limit");
+    workload->read_depth = (uint32_t)at_most(notes, "read-depth", LH_UNIT_COUNT, workload->read_depth,
+                                             facts->max_read_depth, "the device's limit");
 
     double threads = LH_MAX(settings->threads, 1);
     if (facts->virtual_time)
         threads = at_most(notes, "threads", LH_UNIT_COUNT, threads, 1, "the simulator, which has one");
-    settings->threads = (uint32_t)at_most(notes, "threads", LH_UNIT_COUNT, threads, LH_MIN(workload->qps, LH_THREADS_MAX), "the QP count");
+    settings->threads = (uint32_t)at_most(notes, "threads", LH_UNIT_COUNT, threads,
+                                          LH_MIN(workload->qps, LH_THREADS_MAX), "the QP count");
 
     if (settings->verify) {
         double slots = floor(VERIFY_BYTES / (double)(workload->qps * whole_lines(workload->size_bytes)));
@@ -170,16 +173,18 @@ static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *
     plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS;
     plan->duration_was_chosen = settings->duration_ns == 0 && settings->iterations == 0;
     if (plan->duration_was_chosen) /* TCP, under iWARP, takes many round trips to reach its rate */
-        settings->duration_ns = LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns) + plan->rtt_ns, plan->most_ns);
-    settings->duration_ns =
-        (int64_t)at_most(notes, "time", LH_UNIT_NS, (double)settings->duration_ns, (double)plan->most_ns, "the server's cap");
+        settings->duration_ns =
+            LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns) + plan->rtt_ns, plan->most_ns);
+    settings->duration_ns = (int64_t)at_most(notes, "time", LH_UNIT_NS, (double)settings->duration_ns,
+                                             (double)plan->most_ns, "the server's cap");
 
     if (settings->interval_ns == 0)
         settings->interval_ns = usual_interval_ns(facts, plan);
 
     if (facts->caps.rate_bps > 0)
-        settings->rate_limit_bps = at_most(notes, "rate-limit", LH_UNIT_BPS, settings->rate_limit_bps ? settings->rate_limit_bps : INFINITY,
-                                           facts->caps.rate_bps, "the server's cap");
+        settings->rate_limit_bps =
+            at_most(notes, "rate-limit", LH_UNIT_BPS, settings->rate_limit_bps ? settings->rate_limit_bps : INFINITY,
+                    facts->caps.rate_bps, "the server's cap");
 }
 
 /*
@@ -194,8 +199,8 @@ static uint32_t thrifty_stride(const struct lh_session_facts *facts, const struc
     uint64_t stride = settings->workload.depth / (is_short ? 4 : 16);
     stride = LH_MIN(stride, LH_MIN(BATCH_BYTES / settings->workload.size_bytes, BATCH_MESSAGES));
     if (!is_short && port->rate_bps > 0) {
-        double wire_bytes =
-            (double)lh_message_wire_bytes(port->framing, settings->mtu, settings->workload.op, settings->workload.size_bytes);
+        double wire_bytes = (double)lh_message_wire_bytes(port->framing, settings->mtu, settings->workload.op,
+                                                          settings->workload.size_bytes);
         double pipe_bytes = port->rate_bps / 8 * (double)plan->rtt_ns / (double)LH_NS_PER_S;
         stride = LH_MIN(stride, lh_to_u32(pipe_bytes / 100 / wire_bytes));
     }
@@ -222,12 +227,15 @@ static void fit_queues(const struct lh_session_facts *facts, struct lh_run_plan 
     /* Longer batches keep the depth, as long as there are eight of them. */
     bool may_batch = batches >= 8 && !settings->verify && !settings->uc;
     if (!may_batch)
-        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth, (double)batches * thrifty_stride(facts, plan),
+        workload->depth = (uint32_t)at_most(notes, "depth", LH_UNIT_COUNT, workload->depth,
+                                            (double)batches * thrifty_stride(facts, plan),
                                             "the size of the device's completion queue");
     plan->stride = LH_MAX(thrifty_stride(facts, plan), (uint32_t)lh_divide_up(workload->depth, batches));
 
     if (takes_receives(settings)) {
-        uint32_t wanted = settings->verify ? 2 * workload->depth : LH_MAX((settings->uc ? 8192 : 1024) / workload->qps, 2 * LH_MIN(workload->depth, 2048));
+        uint32_t wanted = settings->verify
+                              ? 2 * workload->depth
+                              : LH_MAX((settings->uc ? 8192 : 1024) / workload->qps, 2 * LH_MIN(workload->depth, 2048));
         plan->receive_depth = LH_MIN(wanted, LH_MIN(2 * LH_MAX(room / 3, 1), facts->max_depth));
     }
 }
@@ -275,8 +283,8 @@ bool lh_run_plan_check(const struct lh_run_plan *plan, const struct lh_port_fact
         return lh_fail(err, "lower --time, or raise the server's --max-time", "the run may last beyond the cap of %s",
                        lh_format_time((double)caps->run_ns).text);
     if (caps->rate_bps && !(settings->rate_limit_bps > 0 && settings->rate_limit_bps <= caps->rate_bps))
-        return lh_fail(err, "give --rate-limit, or raise the server's --max-rate", "the run is not within the cap of %s",
-                       lh_format_rate(caps->rate_bps).text);
+        return lh_fail(err, "give --rate-limit, or raise the server's --max-rate",
+                       "the run is not within the cap of %s", lh_format_rate(caps->rate_bps).text);
 
     /* In floating point first, since a peer's numbers could overflow the layout's. */
     double memory_bytes = settings->verify ? (double)settings->workload.size_bytes * settings->workload.qps *

@@ -14,7 +14,7 @@ struct lh_run_plan {
     struct lh_run_settings settings; /* with nothing left to choose */
     struct lh_marking marking;
     int64_t rtt_ns;
-    int64_t most_ns;         /* the run ends by then, whatever it has measured */
+    int64_t most_ns;          /* the run ends by then, whatever it has measured */
     bool duration_was_chosen; /* by the engine, which may then stop sooner or later */
     bool is_probe;            /* the client drives the QPs itself, with a few messages at a time */
     uint32_t stride;          /* messages for each completion */
@@ -39,9 +39,9 @@ double lh_run_plan_slowest_batch_ns(const struct lh_run_plan *plan, int64_t rtt_
 /* A lane is one thread's share of the QPs, in one group. Lane 0 has a spare QP behind them, for pings. */
 struct lh_lane_layout {
     uint32_t first_qp, qps;
-    uint64_t slot_bytes;  /* a message, rounded up to a cache line */
-    uint64_t slots;       /* QPs share them, unless the run is verified: then each message in flight has its own */
-    uint64_t slots_at;    /* the pattern comes before them */
+    uint64_t slot_bytes; /* a message, rounded up to a cache line */
+    uint64_t slots;      /* QPs share them, unless the run is verified: then each message in flight has its own */
+    uint64_t slots_at;   /* the pattern comes before them */
     uint64_t ping_at;
     struct lh_group_settings group;
 };

@@ -70,7 +70,8 @@ json_t *lh_record_write(const struct lh_member *members, const void *record)
 {
     json_t *object = json_object();
     for (const struct lh_member *member = members; member->key; member++)
-        if (json_object_set_new(object, member->key, write_member(member, (const char *)record + member->offset)) != 0) {
+        if (json_object_set_new(object, member->key, write_member(member, (const char *)record + member->offset)) !=
+            0) {
             json_decref(object);
             return NULL;
         }

@@ -61,7 +61,8 @@ static bool prepare(struct lh_responder *responder, const json_t *message, struc
         return fail_run(responder, &failure, err);
     responder->state = LH_RESPONDER_PREPARED;
     responder->port->transport->read_counters(responder->port, &responder->counters);
-    json_t *prepared = lh_message_set(lh_message_new("prepared", NULL, NULL), "groups", lh_groups_write(responder->crew));
+    json_t *prepared =
+        lh_message_set(lh_message_new("prepared", NULL, NULL), "groups", lh_groups_write(responder->crew));
     return tell(responder, prepared, err) &&
            (lh_crew_establish(responder->crew, responder->cancel_fd, &failure) || fail_run(responder, &failure, err));
 }
@@ -107,7 +108,7 @@ static const struct {
 } handlers[] = {
     {"prepare", prepare, {[LH_RESPONDER_IDLE] = true}},
     {"start", start, {[LH_RESPONDER_PREPARED] = true, [LH_RESPONDER_FAILED] = true}},
-    {"alive", ignore, {[LH_RESPONDER_RUNNING] = true, [LH_RESPONDER_FAILED] = true}},
+    {"alive", ignore, {[LH_RESPONDER_PREPARED] = true, [LH_RESPONDER_RUNNING] = true, [LH_RESPONDER_FAILED] = true}},
     {"finish", finish, {[LH_RESPONDER_PREPARED] = true, [LH_RESPONDER_RUNNING] = true, [LH_RESPONDER_FAILED] = true}},
 };
 

@@ -51,11 +51,11 @@ struct lh_transfer {
     double goodput_bps; /* in the steady state; on UC, of what arrived */
     bool steady;        /* false if the run was too short for one: the goodput is then of the whole run */
     double elapsed_ns;
-    double messages;      /* that completed */
-    double loaded_rtt_ns; /* the median of a spare QP's pings */
+    double messages;        /* that completed */
+    double loaded_rtt_ns;   /* the median of a spare QP's pings */
     double longest_wait_ns; /* of any QP, for its next completion */
-    double cpu_fraction;  /* of one core, for the whole process */
-    double busy_fraction; /* of the time, in which the busiest thread had work and did not wait for any */
+    double cpu_fraction;    /* of one core, for the whole process */
+    double busy_fraction;   /* of the time, in which the busiest thread had work and did not wait for any */
     struct lh_interval worst;
     size_t interval_count;
     struct lh_interval *intervals;

@@ -65,15 +65,17 @@ static bool listen_on(struct lh_server *server, const char *name, struct lh_erro
     struct addrinfo *addresses;
     int cause = getaddrinfo(name, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
     if (cause != 0)
-        return lh_fail(err, "give --bind one of this host's addresses", "cannot find '%s': %s", name, gai_strerror(cause));
+        return lh_fail(err, "give --bind one of this host's addresses", "cannot find '%s': %s", name,
+                       gai_strerror(cause));
     for (const struct addrinfo *at = addresses; at && server->listener < 0; at = at->ai_next) {
         server->listener = listen_at(at);
         cause = errno;
     }
     freeaddrinfo(addresses);
     if (server->listener < 0)
-        lh_error_set(err, cause == EADDRINUSE ? "end the server that has it, or choose another with --port"
-                                              : "give --bind one of this host's addresses, and a --port above 1023",
+        lh_error_set(err,
+                     cause == EADDRINUSE ? "end the server that has it, or choose another with --port"
+                                         : "give --bind one of this host's addresses, and a --port above 1023",
                      "cannot listen on %s, port %s: %s", name, service, strerror(cause));
     errno = cause;
     return server->listener >= 0;
@@ -272,7 +274,8 @@ bool lh_server_run(struct lh_server *server, struct lh_error *err)
             *err = server->service.failure;
             return !server->service.failed;
         }
-        if (settings->wait_ns && !server->serving && !server->served && lh_clock_now_ns() - began_ns > settings->wait_ns)
+        if (settings->wait_ns && !server->serving && !server->served &&
+            lh_clock_now_ns() - began_ns > settings->wait_ns)
             return lh_fail(err, NULL, "no client came in %s", lh_format_time((double)settings->wait_ns).text);
     }
     if (server->serving) {

@@ -133,5 +133,6 @@ struct lh_session *lh_session_open_pair(struct lh_port *client, struct lh_port *
     session->facts.ends[LH_END_CLIENT] = lh_end_facts_of(client);
     session->facts.ends[LH_END_SERVER] = lh_end_facts_of(server);
     session->facts.rtt_ns = LH_RTT_MAX_NS;
-    return probe_or_close(session, lh_far_end_open_local(&session->far, server, &client->facts.address, err), NULL, err);
+    return probe_or_close(session, lh_far_end_open_local(&session->far, server, &client->facts.address, err), NULL,
+                          err);
 }

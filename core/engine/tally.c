@@ -48,7 +48,8 @@ static double steady_messages_per_s(const struct lh_monitor *monitor, const stru
 {
     const struct lh_crew *crew = monitor->crew;
     int64_t rtt_ns = crew->plan.rtt_ns;
-    bool all_known = extent->all_lasted_ns >= extent->last_ns / 2 && extent->all_began_ns <= extent->all_lasted_ns / 3 * 2 &&
+    bool all_known = extent->all_lasted_ns >= extent->last_ns / 2 &&
+                     extent->all_began_ns <= extent->all_lasted_ns / 3 * 2 &&
                      extent->all_lasted_ns >= STEADY_ROUND_TRIPS * rtt_ns;
     int64_t to_ns = all_known ? extent->all_lasted_ns : extent->last_ns;
     bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
@@ -62,7 +63,8 @@ static double steady_messages_per_s(const struct lh_monitor *monitor, const stru
         return LH_UNKNOWN;
     double rate = 0;
     for (uint32_t i = 0; i < crew->count; i++)
-        rate += lh_meter_rate(&lh_crew_lane(crew, i)->meter, LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns), to_ns, rtt_ns);
+        rate +=
+            lh_meter_rate(&lh_crew_lane(crew, i)->meter, LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns), to_ns, rtt_ns);
     return rate;
 }
 

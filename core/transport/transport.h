@@ -95,7 +95,7 @@ struct lh_completion {
     uint32_t qp; /* the index in its group */
     uint32_t id;
     uint32_t status; /* as enum ibv_wc_status: 0 is success */
-    bool received; /* of a receive, and not of a request that was posted */
+    bool received;   /* of a receive, and not of a request that was posted */
 };
 
 struct lh_transport {
@@ -108,8 +108,8 @@ struct lh_transport {
     void (*close_group)(struct lh_group *group);
 
     /* Joins QP n to QP n of the peer's group, and never waits for the peer. The passive end calls it first. */
-    bool (*connect)(struct lh_group *group, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
-                    struct lh_error *err);
+    bool (*connect)(struct lh_group *group, const struct lh_port_address *peer,
+                    const struct lh_group_address *peer_group, struct lh_error *err);
     /*
      * Waits for the handshakes that connect() began, and gives up when `cancel_fd` (if not -1) is readable. Both ends
      * call it at once. NULL if there never are any.

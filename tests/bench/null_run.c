@@ -26,7 +26,9 @@ int main(int argc, char **argv)
     if (argc != 4)
         return 2;
     struct lh_run_settings settings = {
-        .workload = {.qps = (uint32_t)strtoul(argv[1], NULL, 10), .size_bytes = strtoull(argv[2], NULL, 10), .depth = 128},
+        .workload = {.qps = (uint32_t)strtoul(argv[1], NULL, 10),
+                     .size_bytes = strtoull(argv[2], NULL, 10),
+                     .depth = 128},
         .threads = (uint32_t)strtoul(argv[3], NULL, 10),
         .duration_ns = LH_NS_PER_S,
     };
@@ -39,8 +41,9 @@ int main(int argc, char **argv)
     bool ran = session && lh_session_run(session, &settings, &observer, &result, &err);
     const struct lh_transfer *transfer = &result.transfers[LH_END_CLIENT];
     if (ran)
-        printf("{\"messages\": %.0f, \"elapsed_ns\": %.0f, \"cpu_ns\": %.0f, \"heap_change_bytes\": %zu}\n", transfer->messages,
-               transfer->elapsed_ns, transfer->elapsed_ns * transfer->cpu_fraction, heap.most_bytes - heap.least_bytes);
+        printf("{\"messages\": %.0f, \"elapsed_ns\": %.0f, \"cpu_ns\": %.0f, \"heap_change_bytes\": %zu}\n",
+               transfer->messages, transfer->elapsed_ns, transfer->elapsed_ns * transfer->cpu_fraction,
+               heap.most_bytes - heap.least_bytes);
     else
         fprintf(stderr, "%s\n", err.cause);
     lh_run_result_free(&result);

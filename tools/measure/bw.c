@@ -66,7 +66,9 @@ static void show_interval(void *context, enum lh_end poster, const struct lh_int
         json_decref(line);
     } else if (!settings->all && !simulated) {
         lh_console_note("%6.1f s  %s%10s   round trip %9s   %9s in flight", interval->end_ns / (double)LH_NS_PER_S,
-                        !settings->both ? "" : poster == LH_END_CLIENT ? "forward " : "reverse ",
+                        !settings->both           ? ""
+                        : poster == LH_END_CLIENT ? "forward "
+                                                  : "reverse ",
                         lh_format_rate(interval->goodput_bps).text, lh_format_time(interval->rtt_ns).text,
                         lh_format_size(lh_in_flight_bytes(interval->goodput_bps, interval->rtt_ns)).text);
     }
@@ -129,11 +131,13 @@ static enum lh_exit report(struct measurement *measurement, bool measured, struc
     struct lh_error later;
     struct lh_bw_capture capture = {0};
     if (settings->capture)
-        measured &= lh_bw_capture_read(&capture, &measurement->connection, settings->capture, best, measured ? err : &later);
+        measured &=
+            lh_bw_capture_read(&capture, &measurement->connection, settings->capture, best, measured ? err : &later);
     lh_bw_findings(&measurement->connection, best, settings->app, &call->findings);
     json_t *result = lh_json_bw(&measurement->connection, best, &call->findings);
     if (settings->capture)
-        result = lh_json_set(result, "capture", lh_bw_capture_finish(&capture, &measurement->connection, &call->findings));
+        result =
+            lh_json_set(result, "capture", lh_bw_capture_finish(&capture, &measurement->connection, &call->findings));
     if (settings->all)
         result = lh_json_set(result, "points", json_incref(measurement->points));
     if (settings->json_stream) {
@@ -168,7 +172,8 @@ static bool check_usage(const struct lh_call *call, const struct settings *setti
         return lh_fail(err, "drop --op, --cm and --verify", "--uc sends only plain WRITEs, on QPs connected by hand");
     if (settings->all && settings->capture)
         return lh_fail(err, "capture one size, with --size", "--capture records one run, and --all makes many");
-    if (settings->json_stream && !output->output && (output->json || output->csv || output->table || output->prometheus))
+    if (settings->json_stream && !output->output &&
+        (output->json || output->csv || output->table || output->prometheus))
         return lh_fail(err, "send the other to a file, with --output", "--json-stream takes standard output");
     return lh_check_length(call, run, err);
 }
@@ -191,7 +196,8 @@ static enum lh_exit run_bw(struct lh_call *call, struct lh_error *err)
     measurement->call = call;
     measurement->settings = settings;
     measurement->points = json_array();
-    enum lh_exit status = lh_connection_open(&measurement->connection, call, &settings->connection, settings->capture, err);
+    enum lh_exit status =
+        lh_connection_open(&measurement->connection, call, &settings->connection, settings->capture, err);
     if (status == LH_EXIT_DONE)
         status = measure(measurement, err);
     lh_connection_close(&measurement->connection);
@@ -228,7 +234,8 @@ const struct lh_command lh_command_bw = {
     .interruptible = true,
     .description =
         "Measures the goodput of RDMA WRITE, READ or SEND to a HOST that runs 'longhaul serve', or across a simulated "
-        "path such as sim:rate=40G,rtt=5ms. Only this end takes settings. The device and the GID follow from the route; "
+        "path such as sim:rate=40G,rtt=5ms. Only this end takes settings. The device and the GID follow from the "
+        "route; "
         "the MTU, the ACK timeout and the length of the run follow from probing the path.\n\n"
         "The rate is that of the steady state, without the first round trips. The limit is named from the rate, the "
         "round trip under load and both ends' counters; where they do not settle it, it is 'unknown'. Ctrl-C ends the "

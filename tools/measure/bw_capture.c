@@ -42,11 +42,11 @@ json_t *lh_bw_capture_finish(struct lh_bw_capture *capture, const struct lh_conn
         add_no_rdma(lh_session_facts(connection->session)->netdev, findings);
     else if (capture->analysed)
         lh_analysis_add_notes(analysis, findings);
-    json_t *described =
-        LH_JSON_OBJECT({"file", lh_json_text(capture->path)},
-                       {"rdma_packets", lh_json_whole(capture->analysed ? (double)analysis->totals.rdma_packets : LH_UNKNOWN)},
-                       {"dropped_packets", lh_json_whole(capture->dropped_packets)},
-                       {"limit", json_string(lh_limit_name(lh_analysis_verdict(analysis).limit))});
+    json_t *described = LH_JSON_OBJECT(
+        {"file", lh_json_text(capture->path)},
+        {"rdma_packets", lh_json_whole(capture->analysed ? (double)analysis->totals.rdma_packets : LH_UNKNOWN)},
+        {"dropped_packets", lh_json_whole(capture->dropped_packets)},
+        {"limit", json_string(lh_limit_name(lh_analysis_verdict(analysis).limit))});
     lh_analysis_free(&capture->analysis);
     return described;
 }

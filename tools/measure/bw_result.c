@@ -43,10 +43,11 @@ void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_r
 
 json_t *lh_json_interval(enum lh_end poster, const struct lh_interval *interval)
 {
-    return LH_JSON_OBJECT({"direction", json_direction_name(poster)}, {"start_ns", lh_json_whole(interval->start_ns)},
-                          {"end_ns", lh_json_whole(interval->end_ns)}, {"goodput_bps", lh_json_whole(interval->goodput_bps)},
-                          {"rtt_ns", lh_json_whole(interval->rtt_ns)},
-                          {"in_flight_bytes", lh_json_whole(lh_in_flight_bytes(interval->goodput_bps, interval->rtt_ns))});
+    return LH_JSON_OBJECT(
+        {"direction", json_direction_name(poster)}, {"start_ns", lh_json_whole(interval->start_ns)},
+        {"end_ns", lh_json_whole(interval->end_ns)}, {"goodput_bps", lh_json_whole(interval->goodput_bps)},
+        {"rtt_ns", lh_json_whole(interval->rtt_ns)},
+        {"in_flight_bytes", lh_json_whole(lh_in_flight_bytes(interval->goodput_bps, interval->rtt_ns))});
 }
 
 static double messages_per_second(const struct lh_run_result *run, double goodput_bps)
@@ -83,7 +84,8 @@ static json_t *append_qps(json_t *rows, enum lh_end poster, const struct lh_tran
     for (size_t qp = 0; qp < transfer->qp_count; qp++) {
         double share = transfer->qp_shares[qp];
         rows = lh_json_append(rows, LH_JSON_OBJECT({"direction", json_direction_name(poster)},
-                                                   {"qp", json_integer((json_int_t)qp)}, {"share_fraction", lh_json_real(share)},
+                                                   {"qp", json_integer((json_int_t)qp)},
+                                                   {"share_fraction", lh_json_real(share)},
                                                    {"goodput_bps", lh_json_whole(share * transfer->goodput_bps)}));
     }
     return rows;

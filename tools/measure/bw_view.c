@@ -44,8 +44,13 @@ static const struct lh_field direction_fields[] = {
 };
 
 static const struct lh_field interval_fields[] = {
-    {"direction", "Direction"}, {"start_ns", "From"},             {"end_ns", "To"}, {"goodput_bps", "Goodput"},
-    {"rtt_ns", "Round trip"},   {"in_flight_bytes", "In flight"}, {0},
+    {"direction", "Direction"},
+    {"start_ns", "From"},
+    {"end_ns", "To"},
+    {"goodput_bps", "Goodput"},
+    {"rtt_ns", "Round trip"},
+    {"in_flight_bytes", "In flight"},
+    {0},
 };
 
 static const struct lh_field qp_fields[] = {
@@ -78,7 +83,8 @@ static const struct lh_block blocks[] = {
      .y_label = "Goodput", .log_x = true},
     {LH_BLOCK_TABLE, "Measured", "directions", direction_fields},
     {LH_BLOCK_FACTS, "The run", NULL, run_fields},
-    {LH_BLOCK_PLOT, "Goodput over time", .detail = true, .series = rate_series, .x_label = "Time", .y_label = "Goodput"},
+    {LH_BLOCK_PLOT, "Goodput over time", .detail = true, .series = rate_series, .x_label = "Time",
+     .y_label = "Goodput"},
     {LH_BLOCK_PLOT, "Round trip over time", .detail = true, .series = rtt_series, .x_label = "Time",
      .y_label = "Round trip"},
     {LH_BLOCK_TABLE, "Each QP's share", "qps", qp_fields, .terminal_rows = 8, .bar = "goodput_bps"},

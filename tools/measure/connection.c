@@ -56,7 +56,8 @@ static enum lh_exit open_simulated(struct lh_connection *connection, const struc
     }
     if (!lh_sim_parse(connection->host, &sim_path, err))
         return LH_EXIT_USAGE;
-    struct lh_sim_tap tap = connection->capture ? lh_run_capture_tap(connection->capture, &sim_path) : (struct lh_sim_tap){0};
+    struct lh_sim_tap tap =
+        connection->capture ? lh_run_capture_tap(connection->capture, &sim_path) : (struct lh_sim_tap){0};
     struct lh_port *client, *server;
     if (lh_sim_open(&sim_path, connection->capture ? &tap : NULL, &client, &server, err))
         connection->session = lh_session_open_pair(client, server, err);
@@ -145,8 +146,9 @@ static json_t *json_end(const struct lh_end_facts *end, bool simulated)
 json_t *lh_json_connection(const struct lh_connection *connection)
 {
     const struct lh_session_facts *facts = lh_session_facts(connection->session);
-    return LH_JSON_OBJECT({"host", lh_json_text(connection->host)}, {"simulated", json_boolean(facts->simulated)},
-                          {"rtt_ns", json_integer(facts->rtt_ns)}, {"path_mtu", json_integer(facts->mtu)},
-                          {"ends", LH_JSON_OBJECT({"client", json_end(&facts->ends[LH_END_CLIENT], facts->simulated)},
-                                                  {"server", json_end(&facts->ends[LH_END_SERVER], facts->simulated)})});
+    return LH_JSON_OBJECT(
+        {"host", lh_json_text(connection->host)}, {"simulated", json_boolean(facts->simulated)},
+        {"rtt_ns", json_integer(facts->rtt_ns)}, {"path_mtu", json_integer(facts->mtu)},
+        {"ends", LH_JSON_OBJECT({"client", json_end(&facts->ends[LH_END_CLIENT], facts->simulated)},
+                                {"server", json_end(&facts->ends[LH_END_SERVER], facts->simulated)})});
 }

@@ -38,7 +38,8 @@ static json_t *json_statistics(const struct lh_histogram *rtt_ns)
         {"min", lh_json_whole(known * (double)rtt_ns->min)}, {"p50", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.5))},
         {"mean", lh_json_whole(known * rtt_ns->mean)}, {"stdev", lh_json_whole(lh_histogram_stdev(rtt_ns))},
         {"p99", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.99))},
-        {"p999", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.999))}, {"max", lh_json_whole(known * (double)rtt_ns->max)});
+        {"p999", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.999))},
+        {"max", lh_json_whole(known * (double)rtt_ns->max)});
 }
 
 static json_t *json_distribution(const struct lh_histogram *rtt_ns)
@@ -65,10 +66,10 @@ static json_t *append_spikes(json_t *rows, const struct lh_session_facts *facts,
 
 static json_t *json_point(const struct lh_latency *latency)
 {
-    return LH_JSON_OBJECT({"size_bytes", json_integer((json_int_t)latency->settings.workload.size_bytes)},
-                          {"samples", json_integer((json_int_t)latency->rtt_ns.count)},
-                          {"rtt_ns", json_statistics(&latency->rtt_ns)}, {"elapsed_ns", lh_json_whole(latency->elapsed_ns)},
-                          {"unanswered_ns", lh_json_whole(latency->unanswered_ns)});
+    return LH_JSON_OBJECT(
+        {"size_bytes", json_integer((json_int_t)latency->settings.workload.size_bytes)},
+        {"samples", json_integer((json_int_t)latency->rtt_ns.count)}, {"rtt_ns", json_statistics(&latency->rtt_ns)},
+        {"elapsed_ns", lh_json_whole(latency->elapsed_ns)}, {"unanswered_ns", lh_json_whole(latency->unanswered_ns)});
 }
 
 /* The first size stands for the whole. */
@@ -85,8 +86,9 @@ static json_t *json_first(const struct lh_connection *connection, const struct l
                                lh_format_time(lh_histogram_quantile(rtt_ns, 0.5)).text,
                                lh_format_count((double)rtt_ns->count).text, lh_format_time((double)rtt_ns->max).text);
     }
-    json_t *own = LH_JSON_OBJECT({"summary", summary}, {"settings", lh_json_run_settings(facts, &latency->settings, latency->ece)},
-                                 {"distribution", json_distribution(rtt_ns)}, {"counters", lh_json_counters(latency->counters)});
+    json_t *own = LH_JSON_OBJECT(
+        {"summary", summary}, {"settings", lh_json_run_settings(facts, &latency->settings, latency->ece)},
+        {"distribution", json_distribution(rtt_ns)}, {"counters", lh_json_counters(latency->counters)});
     return lh_json_merge(lh_json_merge(lh_json_connection(connection), json_point(latency)), own);
 }
 
@@ -107,7 +109,8 @@ static enum lh_exit measure(struct lh_call *call, const struct lh_connection *co
     json_t *first = NULL, *points = json_array(), *spikes = json_array();
     bool measured = true;
     for (; done < count && measured && !latency->interrupted; done++) {
-        run.workload.size_bytes = settings->all ? (uint64_t)LH_ALL_SIZES_FIRST << done : (uint64_t)settings->sizes.values[done];
+        run.workload.size_bytes =
+            settings->all ? (uint64_t)LH_ALL_SIZES_FIRST << done : (uint64_t)settings->sizes.values[done];
         measured = lh_session_latency(connection->session, &run, budget_ns, &observer, latency, err);
         if (!lh_known(latency->elapsed_ns))
             break;
@@ -178,7 +181,8 @@ const struct lh_command lh_command_lat = {
         "from posting it until the far end's answer completes it. Every figure is the whole round trip, where perftest "
         "prints half of one for WRITE and SEND.\n\n"
         "No sample is dropped. The longest spikes are listed with their times, and with the timer that each matches. "
-        "By default it takes 1,000 samples, or as many as fit in 5 s. Ctrl-C ends the run and reports what was measured.",
+        "By default it takes 1,000 samples, or as many as fit in 5 s. Ctrl-C ends the run and reports what was "
+        "measured.",
     .examples = examples,
     .groups = groups,
     .settings_bytes = sizeof(struct settings),

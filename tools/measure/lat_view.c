@@ -1,10 +1,11 @@
 #include "tools/measure/measure.h"
 
 static const struct lh_field point_fields[] = {
-    {"size_bytes", "Size"},   {"samples", "Samples"}, {"rtt_ns.min", "Min"},
-    {"rtt_ns.p50", "Median"}, {"rtt_ns.mean", "Mean"}, {"rtt_ns.stdev", "Stdev"},
-    {"rtt_ns.p99", "p99"},    {"rtt_ns.p999", "p99.9"}, {"rtt_ns.max", "Max"},
-    {0},
+    {"size_bytes", "Size"},  {"samples", "Samples"},
+    {"rtt_ns.min", "Min"},   {"rtt_ns.p50", "Median"},
+    {"rtt_ns.mean", "Mean"}, {"rtt_ns.stdev", "Stdev"},
+    {"rtt_ns.p99", "p99"},   {"rtt_ns.p999", "p99.9"},
+    {"rtt_ns.max", "Max"},   {0},
 };
 
 static const struct lh_field spike_fields[] = {
@@ -39,7 +40,8 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "The whole round trip", "points", point_fields},
     {LH_BLOCK_PLOT, "Distribution", .detail = true, .series = distribution_series, .x_label = "Round trip",
      .y_label = "Samples", .log_x = true, .log_y = true},
-    {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "Time", .y_label = "Round trip"},
+    {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "Time",
+     .y_label = "Round trip"},
     {LH_BLOCK_TABLE, "Spikes", "spikes", spike_fields, .terminal_rows = 10},
     {LH_BLOCK_FACTS, "The run", NULL, run_fields},
     {LH_BLOCK_TABLE, "Counters that rose", "counters", lh_counter_fields, .terminal_rows = 10},

@@ -10,7 +10,8 @@ static json_t *json_ece(const struct lh_ece *ece)
 {
     if (ece->vendor == 0)
         return json_null();
-    return LH_JSON_OBJECT({"vendor", json_sprintf("0x%06x", ece->vendor)}, {"options", json_sprintf("0x%08x", ece->options)});
+    return LH_JSON_OBJECT({"vendor", json_sprintf("0x%06x", ece->vendor)},
+                          {"options", json_sprintf("0x%08x", ece->options)});
 }
 
 json_t *lh_json_run_settings(const struct lh_session_facts *facts, const struct lh_run_settings *settings,
@@ -26,7 +27,8 @@ json_t *lh_json_run_settings(const struct lh_session_facts *facts, const struct 
         {"ack_timeout", lh_json_whole(ack_timeout)}, {"ack_timeout_ns", lh_json_whole(ack_timeout_ns)},
         {"threads", json_integer(settings->threads)},
         {"rate_limit_bps", lh_json_whole(lh_unless_zero(settings->rate_limit_bps))},
-        {"tos", json_integer(facts->marking.tos)}, {"flow_label", lh_json_whole(lh_unless_zero(facts->marking.flow_label))},
+        {"tos", json_integer(facts->marking.tos)},
+        {"flow_label", lh_json_whole(lh_unless_zero(facts->marking.flow_label))},
         {"service_level", json_integer(facts->marking.service_level)}, {"verify", json_boolean(settings->verify)},
         {"hugepages", json_boolean(settings->hugepages)});
     return lh_json_merge(lh_json_workload(&settings->workload), more);
@@ -36,7 +38,8 @@ json_t *lh_json_counters(const struct lh_counters rises[LH_END_COUNT])
 {
     json_t *rows = json_array();
     for (enum lh_end end = 0; end < LH_END_COUNT; end++)
-        for (const struct lh_counter *counter = rises[end].items; counter < rises[end].items + rises[end].count; counter++) {
+        for (const struct lh_counter *counter = rises[end].items; counter < rises[end].items + rises[end].count;
+             counter++) {
             const struct lh_counter_meaning *meaning = lh_counter_meaning(counter->name);
             if (counter->value > 0 && meaning->counted != LH_COUNTED_TRAFFIC)
                 rows = lh_json_append(rows, LH_JSON_OBJECT({"end", json_string(end_names[end])},

@@ -107,7 +107,8 @@ static bool await_listening(struct lh_ssh_server *server, const char *destinatio
     int64_t until_ns = lh_clock_now_ns() + LOGIN_NS;
     for (size_t matched = 0; sign[matched];) {
         if (lh_interrupted() || lh_clock_now_ns() > until_ns)
-            return lh_fail(err, "see that plain ssh can log in there", "gave up waiting for the server on %s", destination);
+            return lh_fail(err, "see that plain ssh can log in there", "gave up waiting for the server on %s",
+                           destination);
         if (poll(&(struct pollfd){.fd = server->output, .events = POLLIN}, 1, NAP_MS) <= 0)
             continue;
         char letter;
@@ -118,8 +119,8 @@ static bool await_listening(struct lh_ssh_server *server, const char *destinatio
     return true;
 }
 
-struct lh_ssh_server *lh_ssh_server_open(const char *destination, const char *program, uint32_t port, struct lh_key *key,
-                                         struct lh_error *err)
+struct lh_ssh_server *lh_ssh_server_open(const char *destination, const char *program, uint32_t port,
+                                         struct lh_key *key, struct lh_error *err)
 {
     struct lh_ssh_server *server = calloc(1, sizeof(*server));
     if (!server) {

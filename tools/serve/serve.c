@@ -45,7 +45,8 @@ static const struct lh_option cap_options[] = {
 static const struct lh_option device_options[] = {
     {"device", 'd', "ib-dev", LH_OPTION_TEXT, AT(server.wish.device), .value = "NAME",
      .help = "the RDMA device, if not the one on the route to each client"},
-    {"ib-port", 'i', .type = LH_OPTION_U32, AT(server.wish.port), .min = 1, .max = UINT8_MAX, .help = "the device's port"},
+    {"ib-port", 'i', .type = LH_OPTION_U32, AT(server.wish.port), .min = 1, .max = UINT8_MAX,
+     .help = "the device's port"},
     {"gid-index", 'x', .type = LH_OPTION_U32, AT(server.wish.gid_index), .max = UINT8_MAX,
      .help = "the GID, if not that of the address that the client called"},
     {0},

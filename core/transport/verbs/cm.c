@@ -16,7 +16,7 @@ enum {
     HANDSHAKES_AT_ONCE = 512, /* the kernel's queue for management datagrams holds no more */
     RESOLVE_MS = 5000,
     SILENCE_MS = 20000, /* a request that was lost is sent again after 4.3 s or more */
-    TICKET_BYTES = 8,   /* a request's private data: the QP's index, and the PSN that the passive end announced for it */
+    TICKET_BYTES = 8, /* a request's private data: the QP's index, and the PSN that the passive end announced for it */
 };
 
 #define ADDRESS_ADVICE "name the server by an address of its RDMA port, and let the route choose the device"
@@ -79,8 +79,8 @@ static bool listen_for_peer(struct lh_cm *cm, struct lh_error *err)
     return true;
 }
 
-bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
-                 struct lh_error *err)
+bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *peer,
+                 const struct lh_group_address *peer_group, struct lh_error *err)
 {
     uint32_t count = group->base.settings.qps;
     struct lh_cm *cm = group->cm = calloc(1, sizeof(*cm) + count * sizeof(cm->connections[0]));

@@ -7,8 +7,8 @@
 #include "core/transport/verbs/objects.h"
 
 /* Sets group->cm, even if it fails. A passive group listens from here on. */
-bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
-                 struct lh_error *err);
+bool lh_cm_begin(struct lh_verbs_group *group, const struct lh_port_address *peer,
+                 const struct lh_group_address *peer_group, struct lh_error *err);
 
 /* An entry of the table. */
 bool lh_cm_establish(struct lh_group *base, int cancel_fd, struct lh_error *err);

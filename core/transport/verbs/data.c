@@ -24,7 +24,8 @@ void lh_verbs_link_chain(struct lh_verbs_group *group)
 {
     for (size_t i = 0; i < LH_VERBS_CHAIN; i++) {
         group->elements[i].lkey = group->mr->lkey;
-        group->chain[i] = (struct ibv_send_wr){.next = &group->chain[i] + 1, .sg_list = &group->elements[i], .num_sge = 1};
+        group->chain[i] =
+            (struct ibv_send_wr){.next = &group->chain[i] + 1, .sg_list = &group->elements[i], .num_sge = 1};
     }
 }
 

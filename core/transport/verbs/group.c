@@ -231,8 +231,8 @@ static bool connect_qp(struct lh_verbs_group *group, uint32_t qp, const struct l
     return lh_verbs_move_qp(group, qp, &receive, to_receive, err) && lh_verbs_move_qp(group, qp, &send, to_send, err);
 }
 
-bool lh_verbs_connect(struct lh_group *base, const struct lh_port_address *peer, const struct lh_group_address *peer_group,
-                      struct lh_error *err)
+bool lh_verbs_connect(struct lh_group *base, const struct lh_port_address *peer,
+                      const struct lh_group_address *peer_group, struct lh_error *err)
 {
     struct lh_verbs_group *group = lh_verbs_group_of(base);
     group->remote_buffer = peer_group->buffer;

@@ -6,7 +6,7 @@
 #include "core/transport/transport.h"
 
 enum {
-    LH_VERBS_CHAIN = 64, /* work requests in one call */
+    LH_VERBS_CHAIN = 64,      /* work requests in one call */
     LH_VERBS_SPARE_BYTES = 8, /* behind the buffer, for the READs that iWARP needs */
     LH_VERBS_RETRIES = 7,
     LH_VERBS_HOP_LIMIT = 255,

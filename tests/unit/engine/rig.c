@@ -55,7 +55,8 @@ static bool post(struct lh_group *group, uint32_t qp, const struct lh_request *r
                  struct lh_error *err)
 {
     for (const struct lh_request *request = requests; request < requests + count; request++) {
-        uint8_t *local = group->buffer + request->local_offset, *remote = *peer_buffer_of(group) + request->remote_offset;
+        uint8_t *local = group->buffer + request->local_offset,
+                *remote = *peer_buffer_of(group) + request->remote_offset;
         uint8_t *to = request->op == LH_OP_READ ? local : remote, *from = request->op == LH_OP_READ ? remote : local;
         memcpy(to, from, request->size_bytes);
         if (request->size_bytes > 16 && ++rig.copies == rig.spoiled_copy)

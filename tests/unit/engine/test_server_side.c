@@ -49,15 +49,19 @@ static bool tell(json_t *message)
 /* Gives whether the server agreed. An honest client then has what the server's buffer holds. */
 static bool try_run(struct lh_workload workload, enum lh_run_direction direction, bool honest)
 {
-    struct lh_run_plan plan = {
-        .settings = {.workload = workload, .direction = direction, .mtu = 1024, .threads = 1, .interval_ns = LH_NS_PER_S},
-        .rtt_ns = 1,
-        .most_ns = 1,
-        .is_probe = direction == LH_RUN_FORWARD,
-        .stride = 1,
-        .read_depth = 1};
+    struct lh_run_plan plan = {.settings = {.workload = workload,
+                                            .direction = direction,
+                                            .mtu = 1024,
+                                            .threads = 1,
+                                            .interval_ns = LH_NS_PER_S},
+                               .rtt_ns = 1,
+                               .most_ns = 1,
+                               .is_probe = direction == LH_RUN_FORWARD,
+                               .stride = 1,
+                               .read_depth = 1};
     struct lh_crew *crew = lh_crew_open(client_port, &plan, LH_END_CLIENT, &err);
-    assert_true(tell(lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(crew))));
+    assert_true(
+        tell(lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(crew))));
     bool agreed = lh_message_is(said, "prepared");
     struct lh_proof proof = {0};
     if (agreed && honest) {

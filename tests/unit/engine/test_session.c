@@ -14,7 +14,8 @@ static struct lh_run_result result;
 static struct lh_latency latency;
 static struct lh_error err;
 
-static bool run(struct lh_session *session, const struct lh_run_settings *settings, const struct lh_run_observer *observer)
+static bool run(struct lh_session *session, const struct lh_run_settings *settings,
+                const struct lh_run_observer *observer)
 {
     lh_run_result_free(&result);
     return lh_session_run(session, settings, observer, &result, &err);
@@ -122,7 +123,8 @@ TEST(a_stall_at_the_end_counts_against_the_rate)
 {
     struct lh_run_settings settings = usual_settings();
     settings.duration_ns = 200 * LH_NS_PER_MS;
-    assert_between(measure(WINDOWED ",outage=1s,outage-at=120ms", &settings)->goodput_bps, 0.35 * WINDOW_BPS, 0.6 * WINDOW_BPS);
+    assert_between(measure(WINDOWED ",outage=1s,outage-at=120ms", &settings)->goodput_bps, 0.35 * WINDOW_BPS,
+                   0.6 * WINDOW_BPS);
 }
 
 TEST(a_dead_path_ends_the_run_with_the_rate_before)
@@ -223,6 +225,16 @@ TEST(latency_drops_no_sample_and_lists_the_spike)
     lh_session_close(session);
 }
 
+TEST(latency_keeps_to_a_rate_limit)
+{
+    struct lh_session *session = simulated_session("sim:rate=10G,rtt=1ms");
+    struct lh_run_settings settings = {.workload.size_bytes = 12500, .duration_ns = LH_NS_PER_S, .rate_limit_bps = 1e6};
+    assert_true(lh_session_latency(session, &settings, LH_NS_PER_S, NULL, &latency, &err));
+    assert_int_equal(latency.rtt_ns.count, 10);
+    assert_near(latency.rtt_ns.max, 1.01e6, 0.01);
+    lh_session_close(session);
+}
+
 static int free_result(void **state)
 {
     (void)state;
@@ -249,6 +261,7 @@ int main(void)
         cmocka_unit_test(any_call_into_the_transport_may_fail),
         cmocka_unit_test(threads_share_the_qps_at_both_ends),
         cmocka_unit_test(latency_drops_no_sample_and_lists_the_spike),
+        cmocka_unit_test(latency_keeps_to_a_rate_limit),
     };
     return cmocka_run_group_tests(tests, NULL, free_result);
 }
