@@ -2,6 +2,9 @@
 
 #include "core/base/numbers.h"
 
+/* A wait of which so many would fit in a step is only a hitch in a burst. */
+enum { BRIEF_WAITS = 50 };
+
 const char *lh_step_name(const struct lh_step *step)
 {
     static const char *const names[] = {
@@ -40,6 +43,19 @@ static void join(struct lh_step *step, const struct lh_event *event)
     step->event.rtt_ns = fmin(step->event.rtt_ns, event->rtt_ns);
 }
 
+/* A resend joins the one before it if it goes on from there, for the same cause. */
+static void hear_resend(struct lh_stepper *stepper, const struct lh_step *step)
+{
+    struct lh_step *open = &stepper->open[0];
+    if (open->events > 0 && open->event.kind == LH_EVENT_RESEND && open->event.cause == step->event.cause &&
+        open->event.position + open->event.packets == step->event.position) {
+        join(open, &step->event);
+    } else {
+        lh_stepper_flush(stepper);
+        *open = *step;
+    }
+}
+
 void lh_stepper_hear(void *stepper, const struct lh_event *event)
 {
     struct lh_stepper *self = stepper;
@@ -49,8 +65,14 @@ void lh_stepper_hear(void *stepper, const struct lh_event *event)
     if (step.event.end_ns < self->from_ns || step.event.start_ns > self->to_ns)
         return;
 
+    if (event->kind == LH_EVENT_WAIT && event->end_ns - event->start_ns < self->longest_ns / BRIEF_WAITS)
+        return;
     bool folds = self->longest_ns > 0 && (event->kind == LH_EVENT_BURST || event->kind == LH_EVENT_ACK);
-    if (!folds || step.event.end_ns - self->open[0].event.start_ns > self->longest_ns)
+    if (event->kind == LH_EVENT_RESEND && self->longest_ns > 0) {
+        hear_resend(self, &step);
+        return;
+    }
+    if (!folds || self->open[0].event.kind == LH_EVENT_RESEND || step.event.end_ns - self->open[0].event.start_ns > self->longest_ns)
         lh_stepper_flush(self);
     if (!folds) {
         take(self, &step);

@@ -16,7 +16,7 @@ struct lh_stepper {
     void (*take)(void *context, const struct lh_step *step);
     void *context;
 
-    struct lh_step open[2]; /* a burst and an ACK, in order of their start, while more may join them */
+    struct lh_step open[2]; /* a resend, or a burst and an ACK in order of their start, while more may join them */
     uint64_t steps, waits, stalls, resent_packets;
 };
 

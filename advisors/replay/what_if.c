@@ -110,7 +110,9 @@ bool lh_what_if(const struct lh_evidence *evidence, const struct lh_verdict *ver
         return true;
     if (!simulate(&fit->scenarios[0], progress, &what_if->unchanged, err))
         return false;
-    if (!(fabs(lh_fit_error(what_if)) <= WORST_FIT)) {
+    /* In a short capture a few timeouts decide what loss costs. That does not matter if the change removes the loss. */
+    bool removes_cause = verdict->limit == LH_LIMIT_LOSS && changes->path.loss == 0;
+    if (!(fabs(lh_fit_error(what_if)) <= WORST_FIT) && !removes_cause) {
         lh_error_set(&what_if->refusal, "choose a steady part with --from and --to, or one flow with --flow",
                      "the fit gives %s where the capture has %s, so it misses something",
                      lh_format_rate(what_if->unchanged.goodput_bps).text, lh_format_rate(what_if->observed_bps).text);

@@ -56,7 +56,7 @@ class Timeline(harness.Case):
         self.assertEqual(piped["steps"], self.json("replay", WINDOW)["steps"])
 
     def test_speed_keeps_to_the_clock(self):
-        span = ("--to", "300ms")
+        span = ("--from", "1.5s", "--to", "1.8s")
         listed = self.json("replay", WINDOW, *span)["steps"]
         began = time.monotonic()
         lines = self.text("replay", WINDOW, *span, "--speed", "0.5").splitlines()
@@ -93,6 +93,11 @@ class WhatIf(harness.Case):
         result = self.json("replay", capture("window-512-aligned"), "--depth", "16")
         self.expect(result, {"predicted.limit": "unknown", "predicted.ceiling": "nic-window",
                              "alternative.goodput_bps": near(2 * result["predicted"]["goodput_bps"], 0.03)})
+
+    def test_without_its_loss_a_capture_gets_its_window(self):
+        # 128 packets of 1024 bytes in 20 ms, less their time on the wire
+        self.expect(self.json("replay", capture("loss"), "--loss", "0"),
+                    {"predicted.goodput_bps": (47e6, 52.5e6), "predicted.limit": "nic-window"})
 
     def test_one_flow_is_fitted_alone(self):
         self.expect(self.json("replay", capture("four-qps"), "--rtt", "1s"), {"fit.workload.qps": 4})

@@ -4,7 +4,7 @@ import unittest
 import guest
 from guest import harness
 
-RUN = "longhaul bw far -m 1024 -s 256K -t 8 -D 4s --json"
+RUN = "longhaul bw far -m 1024 -s 256K -t 8 -D 2s --json"
 CHANGES = {  # replay's options: the real run's
     "qps": ("--qps 4", f"{RUN} -q 4"),
     "size": ("--size 64K", f"{RUN} -s 64K"),

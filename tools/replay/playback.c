@@ -21,7 +21,9 @@ static struct words words_of(const struct lh_step *step)
     else
         snprintf(words.frames, sizeof words.frames, "%u-%u", event->first_frame, event->last_frame);
 
-    if (event->kind == LH_EVENT_WAIT)
+    if (event->kind == LH_EVENT_WAIT && event->ended_by == LH_ENDED_BY_SENDER)
+        snprintf(words.note, sizeof words.note, "%s", lh_cause_name(event->cause));
+    else if (event->kind == LH_EVENT_WAIT)
         snprintf(words.note, sizeof words.note, "%s, until %s", lh_cause_name(event->cause),
                  lh_wait_end_names[event->ended_by]);
     else if (event->kind == LH_EVENT_RESEND)
@@ -50,7 +52,7 @@ static bool play(const struct lh_recording *recording, const struct lh_selection
     stepper->origin_ns = recording->whole.totals.first_ns;
     stepper->from_ns = selection->from_ns;
     stepper->to_ns = selection->to_ns ? selection->to_ns : INT64_MAX;
-    stepper->longest_ns = unfolded ? 0 : LH_MAX(rtt_ns, LH_NS_PER_MS);
+    stepper->longest_ns = unfolded ? 0 : rtt_ns > 0 ? rtt_ns : LH_NS_PER_MS;
     bool read = lh_recording_play(recording, &(struct lh_observer){recording->flow->id, lh_stepper_hear, stepper}, err);
     lh_stepper_flush(stepper);
     return read;

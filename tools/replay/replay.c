@@ -28,7 +28,7 @@ static const struct lh_option selection_options[] = {
 static const struct lh_option playback_options[] = {
     {"steps", .type = LH_OPTION_U32, AT(playback.most_steps), .min = 1, .max = 1e6, .fallback = "10000",
      .help = "list so many; unless this is given, text shows the first 40"},
-    {"every-ack", .type = LH_OPTION_FLAG, AT(playback.unfolded), .help = "do not fold runs of bursts and of ACKs"},
+    {"every-ack", .type = LH_OPTION_FLAG, AT(playback.unfolded), .help = "show each ACK, burst and brief wait apart"},
     {"speed", .type = LH_OPTION_DOUBLE, AT(playback.speed), .unit = LH_UNIT_FRACTION, .min = 1e-6, .max = 1e6,
      .value = "FACTOR", .help = "play against the clock: 1 is as it happened, 0.1 ten times slower"},
     {0},
