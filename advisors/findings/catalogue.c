@@ -7,9 +7,9 @@ const char *const lh_finding_ids[] = {
     "nic-window", "send-queue", "read-depth", "link", "sender", "loss", "reordering", "early-resend",
     "receiver-not-ready", "congestion", "pause", "unreachable", "tcp-window", "pcie", "ambiguous", "inconclusive",
     /* The path */
-    "ecn", "stall", "path-mtu", "connection-rejected", "larger-mtu", "link-credits",
+    "ecn", "stall", "regime-change", "fatal-nak", "path-mtu", "connection-rejected", "larger-mtu", "link-credits",
     /* A capture's own faults */
-    "capture-loss", "capture-duplicates", "capture-truncated", "one-direction", "no-rdma",
+    "capture-loss", "capture-duplicates", "capture-truncated", "capture-damaged", "one-direction", "no-rdma",
     /* Runs and replays */
     "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "tuned", "swept", "cm-window",
     "prediction", "no-prediction",

@@ -3,6 +3,7 @@ import functools
 import json
 import os
 import pathlib
+import re
 import subprocess
 import tempfile
 import unittest
@@ -35,8 +36,15 @@ def validator(command):
     return jsonschema.Draft7Validator(schema, resolver=jsonschema.RefResolver(path.as_uri(), schema))
 
 
+@functools.cache
+def finding_ids():
+    return set(re.findall(r'"([a-z-]+)",', (ROOT / "advisors" / "findings" / "catalogue.c").read_text()))
+
+
 def validate(document):
     validator(document["command"]).validate(document)
+    unlisted = {f["id"] for f in document["findings"]} - finding_ids()
+    assert not unlisted, f"--fail-on would refuse {unlisted}: add them to advisors/findings/catalogue.c"
     return document
 
 
