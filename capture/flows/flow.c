@@ -8,7 +8,7 @@ const char *const lh_transport_names[] = {"rc", "xrc", "iwarp", "uc", "ud", "dc"
 /* No timer resends so soon; and where IP ids tell copies from resends, a mirror may take longer. */
 #define COPY_NS (20 * LH_NS_PER_US)
 #define COPY_BY_ID_NS LH_NS_PER_MS
-enum { RECENT_BITS = 64, IDS_PER_PACKET_MAX = 16, OVERTAKEN_IDS_MAX = 4096 };
+enum { IDS_PER_PACKET_MAX = 16, OVERTAKEN_IDS_MAX = 4096 };
 
 uint64_t lh_flow_payload_bytes(const struct lh_flow *flow)
 {
@@ -55,7 +55,7 @@ static bool was_just_seen(const struct lh_flow *flow, int64_t position)
     int64_t behind = flow->cursor - position;
     if (flow->transport == LH_OVER_IWARP)
         return behind > 0 && position >= flow->hole_end;
-    return behind > 0 && behind <= RECENT_BITS && flow->recent >> (behind - 1) & 1;
+    return behind > 0 && behind <= LH_RECENT_BITS && flow->recent >> (behind - 1) & 1;
 }
 
 bool lh_flow_is_copy(const struct lh_flow *flow, const struct lh_packet *packet, int64_t position)
@@ -110,13 +110,14 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
     struct lh_step *run = flow->run;
     flow->route->carried_bytes += sending->wire_bytes;
     if (run && run->kind == kind && run->position + run->count == sending->position && run->count < INT32_MAX &&
-        !((run->flags ^ sending->flags) & (LH_STEP_LATE | LH_STEP_READ)) && lh_flow_keeps_pace(flow, gap_ns)) {
+        !((run->flags ^ sending->flags) & (LH_STEP_LATE | LH_STEP_READ)) && lh_keeps_pace(flow->pace_ns, gap_ns) && packet->time_ns - run->start_ns <= UINT32_MAX) {
+        flow->pace_ns = lh_pace_after(flow->pace_ns, gap_ns);
         lh_flow_extend(flow, packet, sending->count);
         run->flags |= sending->flags & ends;
     } else {
         bool paused = was_paused(&tracker->pause, flow, packet->time_ns, sending->wire_bytes);
         if (run && run->count == 1) /* the pace may have fallen for good */
-            flow->pace_ns = LH_MIN(gap_ns, 2 * flow->pace_ns + LH_NS_PER_US);
+            flow->pace_ns = LH_MIN(LH_MIN(gap_ns, LH_NS_PER_S), 2 * flow->pace_ns + LH_NS_PER_US);
         run = add_step(tracker, flow, packet, kind, sending->position);
         if (!run)
             return;
@@ -128,18 +129,6 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
     flow->run = sending->flags & ends ? NULL : run;
 }
 
-static void move_cursor(struct lh_flow *flow, const struct lh_packet *packet, const struct lh_sending *sending)
-{
-    int64_t end = sending->position + sending->count;
-    int64_t moved = end - flow->cursor;
-    flow->recent = moved > 0 && moved < RECENT_BITS ? flow->recent << moved : 0;
-    flow->recent |= sending->count < RECENT_BITS ? (UINT64_C(1) << sending->count) - 1 : UINT64_MAX;
-    flow->cursor = end;
-    flow->sent_ns = packet->time_ns;
-    flow->ids_vary |= packet->ip_id != flow->ip_id;
-    flow->ip_id = packet->ip_id;
-}
-
 void lh_flow_send(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
                   const struct lh_sending *sending, uint16_t missed_messages)
 {
@@ -148,7 +137,7 @@ void lh_flow_send(struct lh_tracker *tracker, struct lh_flow *flow, const struct
     log_packet(tracker, flow, packet, sending, LH_STEP_NEW);
     if (missed_messages && tracker->state == LH_TRACKING) /* after a hole, the packet has a step of its own */
         flow->steps[flow->step_count - 1].messages += missed_messages;
-    move_cursor(flow, packet, sending);
+    lh_flow_move_cursor(flow, packet, sending->position, sending->count);
     flow->next = flow->cursor;
     flow->vantage = lh_vantage(packet);
     flow->packets++;
@@ -168,7 +157,7 @@ static bool is_late(const struct lh_flow *flow, const struct lh_packet *packet, 
     if (flow->ids_vary && id_age(flow, packet) > 0 && id_age(flow, packet) < OVERTAKEN_IDS_MAX)
         return true;
     return position < flow->hole_end && !flow->nak && flow->cursor == flow->next && packet->time_ns - flow->sent_ns <= COPY_NS &&
-           flow->cursor - position <= RECENT_BITS;
+           flow->cursor - position <= LH_RECENT_BITS;
 }
 
 void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
@@ -182,7 +171,7 @@ void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const stru
         flow->sent_ns = packet->time_ns;
         return;
     }
-    move_cursor(flow, packet, &again);
+    lh_flow_move_cursor(flow, packet, sending->position, sending->count);
     flow->resent_packets += flow->transport == LH_OVER_IWARP ? 1 : sending->count;
     flow->resends_in_vain += sending->position == 0;
     if (flow->nak == sending->position + 1)

@@ -289,31 +289,55 @@ static bool is_plain_middle(const struct lh_packet *packet)
            (packet->bth.opcode == LH_WRITE_MIDDLE || packet->bth.opcode == LH_SEND_MIDDLE);
 }
 
+static bool is_alike(const struct lh_packet *a, const struct lh_packet *b)
+{
+    return is_plain_middle(a) && a->bth.dest_qpn == b->bth.dest_qpn && a->payload_bytes == b->payload_bytes &&
+           lh_vantage(a) == lh_vantage(b) && lh_address_equal(&a->source, &b->source) &&
+           lh_address_equal(&a->destination, &b->destination);
+}
+
+/* Takes the packets from the first on that follow it in `flow`'s open run. The loop touches only local variables. */
+static size_t extend_run(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packets, size_t count)
+{
+    int64_t sent_ns = flow->sent_ns, pace_ns = flow->pace_ns, until_ns = flow->run->start_ns + UINT32_MAX;
+    uint32_t psn = lh_psn_add(flow->first_psn, flow->next), marks = 0;
+    size_t taken = 0;
+    for (const struct lh_packet *packet = packets; taken < count; packet++, taken++, psn = lh_psn_add(psn, 1)) {
+        int64_t gap_ns = packet->time_ns - sent_ns;
+        if (!is_alike(packet, packets) || packet->bth.psn != psn || !lh_keeps_pace(pace_ns, gap_ns) || packet->time_ns > until_ns)
+            break;
+        pace_ns = lh_pace_after(pace_ns, gap_ns);
+        sent_ns = packet->time_ns;
+        marks += is_marked(packet);
+    }
+    if (!taken)
+        return 0;
+    const struct lh_packet *last = &packets[taken - 1];
+    uint64_t wire_bytes = taken * (uint64_t)wire_bytes_of(tracker, last);
+    flow->route->packets += taken;
+    flow->route->marks += marks;
+    flow->route->carried_bytes += wire_bytes;
+    flow->pace_ns = pace_ns;
+    flow->packets += taken;
+    flow->wire_bytes += wire_bytes;
+    flow->payload_bytes[lh_opcode_of(last->bth.opcode)->op] += taken * (uint64_t)last->payload_bytes;
+    lh_flow_extend(flow, last, (uint32_t)taken);
+    lh_flow_move_cursor(flow, last, flow->next, (uint32_t)taken);
+    flow->next = flow->cursor;
+    return taken;
+}
+
 size_t lh_track_runs(struct lh_tracker *tracker, const struct lh_packet *packets, size_t count)
 {
-    struct lh_flow *flow = NULL;
     size_t taken = 0;
-    for (; taken < count && is_plain_middle(&packets[taken]); taken++) {
+    for (size_t more = 1; more && taken < count && is_plain_middle(&packets[taken]); taken += more) {
         const struct lh_packet *packet = &packets[taken];
         struct lh_route *route = lh_route_of(tracker, packet, false);
-        if (route && !(flow && flow->route == route && flow->qpn == packet->bth.dest_qpn))
-            flow = lh_map_get(&tracker->keys, lh_key(route, LH_KEY_REQUESTS, packet->bth.dest_qpn));
-        if (!route || !flow || !flow->run || flow->run->kind != LH_STEP_NEW || packet->payload_bytes != flow->mtu ||
-            packet->bth.psn != lh_psn_add(flow->first_psn, flow->next) || lh_vantage(packet) != flow->vantage ||
-            !lh_flow_keeps_pace(flow, packet->time_ns - flow->sent_ns))
+        struct lh_flow *flow = route ? lh_map_get(&tracker->keys, lh_key(route, LH_KEY_REQUESTS, packet->bth.dest_qpn)) : NULL;
+        if (!flow || !flow->run || flow->run->kind != LH_STEP_NEW || packet->payload_bytes != flow->mtu ||
+            lh_vantage(packet) != flow->vantage)
             break;
-        uint32_t wire_bytes = packet->payload_bytes + tracker->overhead_bytes[packet->framing];
-        count_on_route(route, packet);
-        route->carried_bytes += wire_bytes;
-        lh_flow_extend(flow, packet, 1);
-        flow->cursor = ++flow->next;
-        flow->recent = flow->recent << 1 | 1;
-        flow->sent_ns = packet->time_ns;
-        flow->ids_vary |= packet->ip_id != flow->ip_id;
-        flow->ip_id = packet->ip_id;
-        flow->packets++;
-        flow->wire_bytes += wire_bytes;
-        flow->payload_bytes[packet->bth.opcode == LH_WRITE_MIDDLE ? LH_OP_WRITE : LH_OP_SEND] += packet->payload_bytes;
+        more = extend_run(tracker, flow, packet, count - taken);
     }
     return taken;
 }

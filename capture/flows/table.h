@@ -65,6 +65,8 @@ bool lh_log_make_room(struct lh_tracker *tracker, struct lh_flow *flow);
 
 /* flow.c: the bookkeeping that RC and iWARP share. */
 
+enum { LH_RECENT_BITS = 64 };
+
 /* One packet, as the positions that it takes. */
 struct lh_sending {
     int64_t position;
@@ -92,20 +94,36 @@ void lh_flow_answer(struct lh_tracker *tracker, struct lh_flow *flow, const stru
 void lh_route_note_loop(struct lh_route *route, int64_t loop_ns);
 
 /* Whether a packet after `gap_ns` still belongs to the run. The floor is the tick of a microsecond clock. */
-static inline bool lh_flow_keeps_pace(const struct lh_flow *flow, int64_t gap_ns)
+static inline bool lh_keeps_pace(int64_t pace_ns, int64_t gap_ns)
 {
-    return gap_ns <= 4 * flow->pace_ns + LH_NS_PER_US && flow->run->length_ns + gap_ns <= UINT32_MAX;
+    return gap_ns <= 4 * pace_ns + LH_NS_PER_US;
 }
 
-/* Adds a packet to the open run. */
+static inline int64_t lh_pace_after(int64_t pace_ns, int64_t gap_ns)
+{
+    return (3 * pace_ns + gap_ns) >> 2;
+}
+
+/* Adds `count` positions to the open run. `packet` has the last. */
 static inline void lh_flow_extend(struct lh_flow *flow, const struct lh_packet *packet, uint32_t count)
 {
     struct lh_step *run = flow->run;
-    flow->pace_ns += (packet->time_ns - flow->sent_ns - flow->pace_ns) / 4;
     run->length_ns = (uint32_t)(packet->time_ns - run->start_ns);
     run->span_bytes = (uint32_t)(flow->route->carried_bytes - run->route_bytes);
     run->count += count;
     run->last_frame = packet->frame;
+}
+
+/* Notes that `count` positions from `position` on have passed. `packet` has the last. */
+static inline void lh_flow_move_cursor(struct lh_flow *flow, const struct lh_packet *packet, int64_t position, uint32_t count)
+{
+    int64_t moved = position + count - flow->cursor;
+    flow->recent = moved > 0 && moved < LH_RECENT_BITS ? flow->recent << moved : 0;
+    flow->recent |= count < LH_RECENT_BITS ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+    flow->cursor = position + count;
+    flow->sent_ns = packet->time_ns;
+    flow->ids_vary |= packet->ip_id != flow->ip_id;
+    flow->ip_id = packet->ip_id;
 }
 
 /* pairing.c */

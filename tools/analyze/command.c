@@ -79,7 +79,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
                               lh_live_advice(settings->live.interface, advice, sizeof advice));
         else if (analysis.totals.stopped)
             lh_console_note("Interrupted: this is the capture as far as it was read.");
-        status = lh_call_finish(call, lh_analyze_document(&analysis), err);
+        status = lh_call_finish(call, lh_analyze_document(&analysis, call->operands, call->operand_count), err);
     }
     lh_analysis_free(&analysis);
     lh_source_close(source);

@@ -100,7 +100,8 @@ static json_t *stalls_json(const struct lh_analysis *analysis)
             {"flow", count(analysis->stalls[i].flow)}, {"start_ns", moment(analysis, stall->start_ns)},
             {"end_ns", moment(analysis, stall->start_ns + stall->length_ns)}, {"length_ns", json_integer(stall->length_ns)},
             {"frames", json_string(frames)}, {"cause", json_string(lh_cause_name(stall->cause))},
-            {"ended_by", json_string(lh_wait_end_names[stall->ended_by])}, {"alarming", json_boolean(stall->alarming)}));
+            {"ended_by", json_string(lh_wait_end_names[stall->ended_by])}, {"alarming", json_boolean(stall->alarming)},
+{"in_timeline", json_boolean(stall->alarming && analysis->stalls[i].flow == 0)}));
     }
     return stalls;
 }
@@ -151,8 +152,8 @@ static json_t *timeline_json(const struct lh_analysis *analysis)
         double packets = scale_of(flow).packets;
         rows = lh_json_append(rows, LH_JSON_OBJECT(
             {"time_ns", moment(analysis, timeline->start_ns + (int64_t)i * timeline->slice_ns)},
-            {"sent_packets", lh_json_whole(slice->sent * packets)}, {"acked_packets", lh_json_whole(slice->acked * packets)},
-            {"resent_from_packets", lh_json_whole(slice->resent * packets)},
+            {"sent_packets", lh_json_whole(slice->sent * packets)}, {"acked_packets", lh_json_whole(slice->acked < 0 ? 0 : slice->acked * packets)},
+            {"resent_from_packets", lh_json_whole(slice->resent < 0 ? 0 : slice->resent * packets)},
             {"in_flight_low_packets", lh_json_whole(slice->in_flight_low * packets)},
             {"in_flight_packets", lh_json_whole(slice->in_flight_high * packets)},
             {"goodput_bps", lh_json_whole(lh_known(flow->longest_stall_ns) ? goodput_at(timeline, i, flow) : LH_UNKNOWN)},
@@ -186,12 +187,15 @@ static double bdp_packets(const struct lh_analysis *analysis)
     return lh_unless_zero(lh_bdp_bytes(&path) * flow->evidence.events.data_packets / (double)flow->payload_bytes);
 }
 
-json_t *lh_analyze_document(const struct lh_analysis *analysis)
+json_t *lh_analyze_document(const struct lh_analysis *analysis, char *const *files, size_t file_count)
 {
+    json_t *names = json_array();
+    for (size_t i = 0; i < file_count; i++)
+        names = lh_json_append(names, lh_json_text(files[i]));
     struct lh_verdict verdict = lh_analysis_verdict(analysis);
     double goodput_bps = analysis->listed_groups ? analysis->groups[0].evidence.goodput_bps : LH_UNKNOWN;
     return lh_json_merge(lh_json_verdict(&verdict),
-        LH_JSON_OBJECT({"goodput_bps", lh_json_whole(goodput_bps)}, {"capture", capture_json(analysis)},
+        LH_JSON_OBJECT({"goodput_bps", lh_json_whole(goodput_bps)}, {"capture", lh_json_set(capture_json(analysis), "files", names)},
                        {"groups", groups_json(analysis)}, {"flows", flows_json(analysis)}, {"stalls", stalls_json(analysis)},
                        {"phases", phases_json(analysis)}, {"bdp_packets", lh_json_whole(bdp_packets(analysis))},
                        {"timeline", timeline_json(analysis)}));

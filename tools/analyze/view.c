@@ -53,7 +53,7 @@ static const struct lh_field capture_fields[] = {
 };
 
 static const struct lh_series progress[] = {
-    {"Stall", LH_TRACE_SPANS, "stalls", "start_ns", .x_end = "end_ns", .only = "alarming", .note = "cause"},
+    {"Stall", LH_TRACE_SPANS, "stalls", "start_ns", .x_end = "end_ns", .only = "in_timeline", .note = "cause"},
     {"Sent", LH_TRACE_LINE, "timeline", "time_ns", "sent_packets", .steps = true},
     {"Acknowledged", LH_TRACE_LINE, "timeline", "time_ns", "acked_packets", .steps = true},
     {"Resent", LH_TRACE_MARKS, "timeline", "time_ns", "resent_from_packets"},
@@ -62,13 +62,14 @@ static const struct lh_series progress[] = {
 
 static const struct lh_series in_flight[] = {
     {"In flight", LH_TRACE_BAND, "timeline", "time_ns", "in_flight_packets", "in_flight_low_packets"},
+    {"", LH_TRACE_LINE, "timeline", "time_ns", "in_flight_packets", .steps = true},
     {"Ceiling", LH_TRACE_LEVEL, .y = "flows.0.window_packets"},
     {"BDP at the rate seen", LH_TRACE_LEVEL, .y = "bdp_packets"},
     {0},
 };
 
 static const struct lh_series goodput[] = {
-    {"Goodput", LH_TRACE_LINE, "timeline", "time_ns", "goodput_bps"},
+    {"Goodput", LH_TRACE_LINE, "timeline", "time_ns", "goodput_bps", .steps = true},
     {"Mean", LH_TRACE_LEVEL, .y = "flows.0.goodput_bps"},
     {0},
 };
@@ -81,15 +82,15 @@ static const struct lh_series round_trips[] = {
 
 static const struct lh_block blocks[] = {
     {LH_BLOCK_SHARES, "Where the time went", "groups.0.time_split"},
+    {LH_BLOCK_PLOT, "Progress of flow 0", .series = progress, .x_label = "time", .y_label = "PSN, from the first"},
     {LH_BLOCK_TABLE, "Flows", "flows", flow_fields, .terminal_rows = 6},
     {LH_BLOCK_TABLE, "Hosts", "groups", group_fields, .terminal_rows = 6},
     {LH_BLOCK_TABLE, "Phases of flow 0", "phases", phase_fields},
-    {LH_BLOCK_PLOT, "Progress of flow 0", .series = progress, .x_label = "time", .y_label = "PSN, from the first"},
-    {LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight, .x_label = "time", .y_label = "packets", .log_y = true},
+    {LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight, .x_label = "time", .y_label = "packets"},
     {LH_BLOCK_PLOT, "Goodput", .detail = true, .series = goodput, .x_label = "time", .y_label = "goodput"},
     {LH_BLOCK_PLOT, "Round trip", .detail = true, .series = round_trips, .x_label = "time", .y_label = "RTT"},
-    {LH_BLOCK_TABLE, "Longest stalls", "stalls", stall_fields, .terminal_rows = 3},
-    {LH_BLOCK_FACTS, "Capture", "capture", capture_fields},
+    {LH_BLOCK_TABLE, "Longest waits with data outstanding", "stalls", stall_fields, .terminal_rows = 3},
+    {LH_BLOCK_FACTS, "Capture", "capture", capture_fields, .detail = true},
     {0},
 };
 
