@@ -38,6 +38,8 @@ wait
 say after_outage "$(lost far)"
 wan --netem nonsense 2>/dev/null
 say bad_netem $?
+wan --rtt 50ms --rate 100M
+say tour "$(story | grep '^One QP got')"
 wan --iwarp
 say devices "$(cd /sys/class/infiniband && echo *)"
 listening 18525
@@ -94,6 +96,12 @@ class Promises(harness.Case):
 
     def test_loss_and_outage(self):
         self.assertEqual([self.said[name] for name in ("lossy", "outage", "after_outage")], ["100", "100", "0"])
+
+    def test_the_tour_ends_with_a_full_link(self):
+        one, many, full = map(float, re.findall(r"([0-9.]+) Mb/s", self.said["tour"]))
+        self.assertLess(one, 21)
+        self.assertGreater(many, 0.95 * full)
+        self.assertAlmostEqual(full, 92.6, delta=0.1)
 
     def test_bad_netem_words_are_refused(self):
         self.assertEqual(self.said["bad_netem"], "1")
