@@ -21,8 +21,8 @@ enum {
     SOFT_ROCE_ACK_EVERY = 66,
 };
 
-const char *const lh_setting_names[LH_SETTING_COUNT] = {"rate", "window", "depth",   "read-depth", "ack-every",
-                                                        "mtu",  "loss",   "offered", "adaptive"};
+const char *const lh_setting_names[LH_SETTING_COUNT] = {"rate",      "rtt", "window", "depth",   "read-depth",
+                                                        "ack-every", "mtu", "loss",   "offered", "adaptive"};
 
 /* The limits whose cause lies outside the capture. */
 static const char *const unseen_causes[LH_LIMIT_COUNT] = {
@@ -95,6 +95,10 @@ static struct lh_path fit_path(const struct lh_evidence *evidence, double burst_
     path.rate_bps = fmin(fmax(path.rate_bps, 1e3), LH_RATE_MAX_BPS);
     if (path.ack_every == 0)
         path.ack_every = assume_ack_every(evidence, lh_message_packets(evidence->workload.size_bytes, path.mtu), fit);
+    if (evidence->path.rate_bps > 0)
+        ASSUME(fit, LH_SETTING_RTT,
+               "The round trip is taken as %s, the least seen. On a full link that may include a queue.",
+               lh_format_time((double)path.rtt_ns).text);
     if (path.loss > 0)
         ASSUME(fit, LH_SETTING_LOSS, "Loss is taken to be random, at %s of the packets whatever the load.",
                lh_format_fraction(path.loss).text);

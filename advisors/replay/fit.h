@@ -17,6 +17,7 @@ struct lh_scenario {
 /* What the capture may not show. A change of the same setting makes the assumption matter only to the fit. */
 enum lh_setting {
     LH_SETTING_RATE,
+    LH_SETTING_RTT,
     LH_SETTING_WINDOW,
     LH_SETTING_DEPTH,
     LH_SETTING_READ_DEPTH,

@@ -72,7 +72,8 @@ void lh_stepper_hear(void *stepper, const struct lh_event *event)
         hear_resend(self, &step);
         return;
     }
-    if (!folds || self->open[0].event.kind == LH_EVENT_RESEND || step.event.end_ns - self->open[0].event.start_ns > self->longest_ns)
+    if (!folds || self->open[0].event.kind == LH_EVENT_RESEND ||
+        step.event.end_ns - self->open[0].event.start_ns > self->longest_ns)
         lh_stepper_flush(self);
     if (!folds) {
         take(self, &step);

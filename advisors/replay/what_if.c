@@ -131,6 +131,7 @@ bool lh_assumption_stands(const struct lh_what_if *what_if, const struct lh_chan
 {
     const bool replaced[LH_SETTING_COUNT] = {
         [LH_SETTING_RATE] = changes->path.rate_bps > 0,
+        [LH_SETTING_RTT] = changes->path.rtt_ns > 0,
         [LH_SETTING_WINDOW] = changes->path.window_packets > 0,
         [LH_SETTING_DEPTH] = changes->workload.depth > 0,
         [LH_SETTING_READ_DEPTH] = changes->workload.read_depth > 0,

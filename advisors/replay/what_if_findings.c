@@ -62,8 +62,8 @@ static struct lh_finding *state_prediction(const struct lh_what_if *what_if, con
                  lh_format_rate(first->goodput_bps).text, ceiling_noun(first), lh_format_rate(second->goodput_bps).text,
                  ceiling_noun(second));
     else
-        snprintf(expected.text, sizeof expected.text, "%s, %.2f times the fit",
-                 lh_format_rate(first->goodput_bps).text, first->goodput_bps / what_if->unchanged.goodput_bps);
+        snprintf(expected.text, sizeof expected.text, "%s, %.2f times the fit", lh_format_rate(first->goodput_bps).text,
+                 first->goodput_bps / what_if->unchanged.goodput_bps);
     return lh_findings_add(findings, "prediction", severity,
                            "Unchanged, the fit gives %s where the capture has %s (%+.1f%%). With%s, expect %s.",
                            lh_format_rate(what_if->unchanged.goodput_bps).text,

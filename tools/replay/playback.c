@@ -11,7 +11,8 @@ struct words {
     char time[32], frames[32], note[96];
 };
 
-static struct words words_of(const struct lh_step *step)
+/* A flow that counts bytes has no PSNs. */
+static struct words words_of(const struct lh_step *step, bool bytes)
 {
     const struct lh_event *event = &step->event;
     struct words words = {0};
@@ -27,10 +28,10 @@ static struct words words_of(const struct lh_step *step)
         snprintf(words.note, sizeof words.note, "%s, until %s", lh_cause_name(event->cause),
                  lh_wait_end_names[event->ended_by]);
     else if (event->kind == LH_EVENT_RESEND)
-        snprintf(words.note, sizeof words.note, "%s, PSN %u", lh_cause_name(event->cause), event->psn);
+        snprintf(words.note, sizeof words.note, bytes ? "%s" : "%s, PSN %u", lh_cause_name(event->cause), event->psn);
     else if (event->kind == LH_EVENT_ACK && lh_known(event->rtt_ns))
         snprintf(words.note, sizeof words.note, "RTT %s", lh_format_time(event->rtt_ns).text);
-    else
+    else if (!bytes)
         snprintf(words.note, sizeof words.note, "PSN %u", event->psn);
     return words;
 }
@@ -70,20 +71,22 @@ static void list_step(void *context, const struct lh_step *step)
     if (!listing->steps || json_array_size(listing->steps) >= listing->most)
         return;
     const struct lh_event *event = &step->event;
-    struct words words = words_of(step);
+    struct words words = words_of(step, listing->bytes);
     bool wait = event->kind == LH_EVENT_WAIT, caused = wait || event->kind == LH_EVENT_RESEND;
     listing->steps = lh_json_append(
         listing->steps,
-        LH_JSON_OBJECT({"time", json_string(words.time)}, {"step", json_string(lh_step_name(step))},
-                       {"start_ns", json_integer(event->start_ns)}, {"length_ns", lh_json_whole(length_ns(event))},
-                       {listing->bytes ? "count_bytes" : "count_packets", lh_json_whole(lh_unless_zero(event->packets))},
-                       {listing->bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
-                       {"frames", json_string(words.frames)}, {"first_frame", json_integer(event->first_frame)},
-                       {"last_frame", json_integer(event->last_frame)},
-                       {"psn", wait ? json_null() : json_integer(event->psn)}, {"rtt_ns", lh_json_whole(event->rtt_ns)},
-                       {"cause", lh_json_text(caused ? lh_cause_name(event->cause) : NULL)},
-                       {"ended_by", lh_json_text(wait ? lh_wait_end_names[event->ended_by] : NULL)},
-                       {"note", json_string(words.note)}));
+        LH_JSON_OBJECT(
+            {"time", json_string(words.time)}, {"step", json_string(lh_step_name(step))},
+            {"start_ns", json_integer(event->start_ns)}, {"length_ns", lh_json_whole(length_ns(event))},
+            {listing->bytes ? "count_bytes" : "count_packets", lh_json_whole(lh_unless_zero(event->packets))},
+            {listing->bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
+            {"frames", json_string(words.frames)}, {"first_frame", json_integer(event->first_frame)},
+            {"last_frame", json_integer(event->last_frame)},
+            {"psn", wait || listing->bytes ? json_null() : json_integer(event->psn)},
+            {"rtt_ns", lh_json_whole(event->rtt_ns)},
+            {"cause", lh_json_text(caused ? lh_cause_name(event->cause) : NULL)},
+            {"ended_by", lh_json_text(wait ? lh_wait_end_names[event->ended_by] : NULL)},
+            {"note", json_string(words.note)}));
 }
 
 struct title {
@@ -95,8 +98,7 @@ static struct title title_of(const struct lh_recording *recording)
     const struct lh_traffic *traffic = &recording->flow->traffic;
     char source[LH_ADDRESS_TEXT_BYTES], destination[LH_ADDRESS_TEXT_BYTES];
     struct title title;
-    snprintf(title.text, sizeof title.text, "Flow %td of %s, %s from %s to %s",
-             recording->flow - recording->whole.flows + 1, lh_format_count((double)recording->whole.flow_count).text,
+    snprintf(title.text, sizeof title.text, "Flow %td, %s from %s to %s", recording->flow - recording->whole.flows,
              lh_op_names[traffic->evidence.workload.op], lh_address_format(&traffic->source, source),
              lh_address_format(&traffic->destination, destination));
     return title;
@@ -109,7 +111,7 @@ static json_t *summary_of(const struct lh_recording *recording, const struct lh_
         snprintf(rest, sizeof rest, " The first %s are listed: raise --steps, or go on with --from.",
                  lh_format_count((double)listed).text);
     return json_sprintf("%s, at %s. Steps: %s; waits: %s; stalls: %s; %s resent: %s.%s", title_of(recording).text,
- lh_format_rate(recording->traffic ? recording->traffic->evidence.goodput_bps : 0).text,
+                        lh_format_rate(recording->traffic ? recording->traffic->evidence.goodput_bps : 0).text,
                         lh_format_count((double)stepper->steps).text, lh_format_count((double)stepper->waits).text,
                         lh_format_count((double)stepper->stalls).text, counts_bytes(recording) ? "bytes" : "packets",
                         lh_format_count((double)stepper->resent_packets).text, rest);
@@ -125,7 +127,7 @@ json_t *lh_playback_result(const struct lh_recording *recording, const struct lh
         return NULL;
     }
     json_t *result = LH_JSON_OBJECT({"summary", summary_of(recording, &stepper, json_array_size(listing.steps))},
-                                    {"flow", json_integer(recording->flow - recording->whole.flows + 1)},
+                                    {"flow", json_integer(recording->flow - recording->whole.flows)},
                                     {"step_count", lh_json_whole((double)stepper.steps)}, {"steps", listing.steps});
     if (!result)
         (void)lh_fail_memory(err);
@@ -136,7 +138,7 @@ json_t *lh_playback_result(const struct lh_recording *recording, const struct lh
 
 struct show {
     double speed;
-    bool begun;
+    bool bytes, begun;
     int64_t began_ns, first_ns; /* when the first step was shown, and its time in the capture */
 };
 
@@ -147,13 +149,13 @@ static void show_step(void *context, const struct lh_step *step)
     if (ferror(stdout))
         return;
     if (!show->begun)
-        *show = (struct show){show->speed, true, lh_clock_now_ns(), event->start_ns};
+        *show = (struct show){show->speed, show->bytes, true, lh_clock_now_ns(), event->start_ns};
     double due_ns = (double)show->began_ns + (double)(event->start_ns - show->first_ns) / show->speed;
     double wait_s = fmin((due_ns - (double)lh_clock_now_ns()) / LH_NS_PER_S, INT32_MAX);
     if (wait_s > 0)
         nanosleep(&(struct timespec){(time_t)wait_s, (long)(fmod(wait_s, 1) * LH_NS_PER_S)}, NULL);
 
-    struct words words = words_of(step);
+    struct words words = words_of(step, show->bytes);
     printf(LIVE_ROW, words.time, lh_step_name(step), lh_format_time(length_ns(event)).text,
            event->packets ? lh_format_count(event->packets).text : "", lh_format_count(event->in_flight).text,
            words.frames, words.note);
@@ -163,7 +165,7 @@ static void show_step(void *context, const struct lh_step *step)
 bool lh_playback_live(const struct lh_recording *recording, const struct lh_selection *selection,
                       const struct lh_playback_settings *settings, struct lh_error *err)
 {
-    struct show show = {settings->speed};
+    struct show show = {settings->speed, counts_bytes(recording)};
     struct lh_stepper stepper = {.take = show_step, .context = &show};
     struct lh_recording quiet = *recording;
     quiet.progress = NULL;

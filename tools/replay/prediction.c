@@ -34,15 +34,33 @@ static json_t *outcome_row(const char *name, const struct lh_outcome *outcome, e
     return row_of(name, outcome->goodput_bps, limit, &outcome->scenario.path.path, &outcome->scenario.workload);
 }
 
+/* Leaves out each setting that is the same in all rows, so that those that differ fit on a terminal. */
+static json_t *without_constants(json_t *rows)
+{
+    static const char *const settings[] = {"qps",    "depth",    "read_depth",   "size_bytes", "mtu", "window_packets",
+                                           "rtt_ns", "rate_bps", "loss_fraction"};
+    size_t count = json_array_size(rows);
+    for (size_t i = 0; i < LH_COUNT_OF(settings); i++) {
+        const json_t *first = json_object_get(json_array_get(rows, 0), settings[i]);
+        size_t alike = 1;
+        while (alike < count && json_equal(first, json_object_get(json_array_get(rows, alike), settings[i])))
+            alike++;
+        for (size_t row = 0; alike == count && row < count; row++)
+            json_object_del(json_array_get(rows, row), settings[i]);
+    }
+    return rows;
+}
+
 static json_t *assumptions_of(const struct lh_what_if *what_if, const struct lh_changes *changes)
 {
     json_t *assumed = json_array();
     for (enum lh_setting setting = 0; setting < LH_SETTING_COUNT; setting++)
         if (what_if->fit.assumed[setting][0] != '\0')
             assumed = lh_json_append(
-                assumed, LH_JSON_OBJECT({"setting", json_string(lh_setting_names[setting])},
-                                        {"summary", json_string(what_if->fit.assumed[setting])},
-                                        {"in_prediction", json_boolean(lh_assumption_stands(what_if, changes, setting))}));
+                assumed,
+                LH_JSON_OBJECT({"setting", json_string(lh_setting_names[setting])},
+                               {"summary", json_string(what_if->fit.assumed[setting])},
+                               {"in_prediction", json_boolean(lh_assumption_stands(what_if, changes, setting))}));
     return assumed;
 }
 
@@ -71,5 +89,5 @@ json_t *lh_prediction_result(const struct lh_what_if *what_if, const struct lh_c
                                                             {"limit", json_string(lh_limit_name(LH_LIMIT_UNKNOWN))});
     return LH_JSON_OBJECT({"simulated", json_boolean(what_if->fit.count > 0)}, {"fit", fit}, {"predicted", predicted},
                           {"alternative", alternative}, {"assumed", assumptions_of(what_if, changes)},
-                          {"comparison", rows});
+                          {"comparison", without_constants(rows)});
 }

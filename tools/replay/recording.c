@@ -77,8 +77,8 @@ bool lh_recording_select(struct lh_recording *recording, const struct lh_selecti
     const struct lh_analysis *whole = &recording->whole;
     if (whole->listed_flows == 0)
         return true;
-    recording->flow = &whole->flows[selection->flow ? selection->flow - 1 : 0];
-    recording->traffic = selection->flow ? &recording->flow->traffic : &whole->groups[0];
+    recording->flow = &whole->flows[selection->flow];
+    recording->traffic = selection->one_flow ? &recording->flow->traffic : &whole->groups[0];
     if (selection->from_ns == 0 && selection->to_ns == 0)
         return true;
 
@@ -87,7 +87,7 @@ bool lh_recording_select(struct lh_recording *recording, const struct lh_selecti
         .progress = recording->progress, .from_ns = selection->from_ns, .to_ns = selection->to_ns};
     if (!analyse(recording, options, NULL, part, err))
         return false;
-    if (selection->flow)
+    if (selection->one_flow)
         recording->traffic = find_again(part, recording->flow);
     else
         recording->traffic = part->listed_groups > 0 ? &part->groups[0] : NULL;

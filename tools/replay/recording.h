@@ -6,7 +6,8 @@
 #include "advisors/analysis/analysis.h"
 
 struct lh_selection {
-    uint32_t flow;          /* by payload, from 1; 0 is all that go between the busiest two hosts */
+    bool one_flow;          /* or else all that go between the busiest two hosts */
+    uint32_t flow;          /* by payload, from 0 */
     int64_t from_ns, to_ns; /* since the first frame; a `to_ns` of 0 is the end */
 };
 
@@ -23,7 +24,7 @@ struct lh_recording {
 bool lh_recording_open(struct lh_recording *recording, const char *path, const struct lh_progress *progress,
                        struct lh_error *err);
 
-/* The flow must be among those of `whole`, or 0. */
+/* The flow must be among those of `whole`, if it has any. */
 bool lh_recording_select(struct lh_recording *recording, const struct lh_selection *selection, struct lh_error *err);
 
 /* Reads it again, for an observer. */

@@ -1,6 +1,6 @@
 #include "tools/replay/replay.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
@@ -16,8 +16,8 @@ struct settings {
 #define AT(member) .offset = offsetof(struct settings, member)
 
 static const struct lh_option selection_options[] = {
-    {"flow", .type = LH_OPTION_U32, AT(selection.flow), .min = 1, .max = LH_FLOWS_LISTED_MAX,
-     .help = "only this flow; 1 has the most payload"},
+    {"flow", .type = LH_OPTION_U32, AT(selection.flow), .max = LH_FLOWS_LISTED_MAX - 1,
+     .help = "only this flow, as analyze numbers them; 0 has the most payload"},
     {"from", .type = LH_OPTION_I64, AT(selection.from_ns), .unit = LH_UNIT_NS, .max = 0x1p61,
      .help = "only from this time after the first frame"},
     {"to", .type = LH_OPTION_I64, AT(selection.to_ns), .unit = LH_UNIT_NS, .min = 1, .max = 0x1p61,
@@ -40,7 +40,8 @@ static const struct lh_option change_options[] = {
     {LH_SIZE_OPTION, .type = LH_OPTION_U64, AT(changes.workload.size_bytes)},
     {"read-depth", 'o', "outs", LH_OPTION_U32, AT(changes.workload.read_depth), .min = 1, .max = UINT8_MAX,
      .help = "READs outstanding on each QP"},
-    {"mtu", 'm', .type = LH_OPTION_U32, AT(changes.path.mtu), .unit = LH_UNIT_BYTES, .help = "payload bytes in a packet"},
+    {"mtu", 'm', .type = LH_OPTION_U32, AT(changes.path.mtu), .unit = LH_UNIT_BYTES,
+     .help = "payload bytes in a packet"},
     {"window", .type = LH_OPTION_U32, AT(changes.path.window_packets), .min = 1, .max = LH_WINDOW_MAX,
      .help = "the NIC's cap on unacknowledged packets, per QP"},
     {"rtt", .type = LH_OPTION_I64, AT(changes.path.rtt_ns), .unit = LH_UNIT_NS, .min = 1, .max = LH_RTT_MAX_NS,
@@ -68,6 +69,9 @@ static bool check(const struct lh_call *call, const struct settings *settings, s
         return lh_fail(err, "drop one: a prediction has no timeline", "--%s does not go with --%s", playback, change);
     if (settings->playback.speed > 0 && output && strcmp(output, "quiet") != 0)
         return lh_fail(err, "drop one: playing only prints the steps", "--speed does not go with --%s", output);
+    if (!change && call->output.min_rate_bps > 0)
+        return lh_fail(err, "give a change, or test the capture with longhaul analyze",
+                       "--min-rate tests a prediction");
     if (settings->selection.to_ns != 0 && settings->selection.to_ns <= settings->selection.from_ns)
         return lh_fail(err, "give a span such as --from 1s --to 1.5s", "--to is not after --from");
     return !lh_call_given(call, "mtu") || lh_check_mtu(settings->changes.path.mtu, err);
@@ -76,9 +80,9 @@ static bool check(const struct lh_call *call, const struct settings *settings, s
 static bool check_selection(const struct lh_selection *selection, const struct lh_analysis *whole, struct lh_error *err)
 {
     int64_t length_ns = whole->totals.last_ns - whole->totals.first_ns;
-    if (whole->listed_flows > 0 && selection->flow > whole->listed_flows)
-        return lh_fail(err, "list them with longhaul analyze", "--flow: there is no flow %u; the capture has %" PRIu64,
-                       selection->flow, whole->flow_count);
+    if (whole->listed_flows > 0 && selection->flow >= whole->listed_flows)
+        return lh_fail(err, "list them with longhaul analyze", "--flow: there is no flow %u; the last is %zu",
+                       selection->flow, whole->listed_flows - 1);
     if (selection->from_ns > length_ns)
         return lh_fail(err, "count from the first frame, as Wireshark does", "--from: the capture ends after %s",
                        lh_format_time((double)length_ns).text);
@@ -98,7 +102,8 @@ static enum lh_exit finish(struct lh_call *call, const struct lh_recording *reco
                            struct lh_error *err)
 {
     lh_analysis_add_notes(&recording->whole, &call->findings);
-    json_t *common = LH_JSON_OBJECT({"file", lh_json_text(recording->path)}, {"observed", observed_of(recording->traffic)});
+    json_t *common =
+        LH_JSON_OBJECT({"file", lh_json_text(recording->path)}, {"observed", observed_of(recording->traffic)});
     return lh_call_finish(call, lh_json_merge(common, result), err);
 }
 
@@ -141,8 +146,7 @@ static enum lh_exit replay(struct lh_call *call, struct lh_recording *recording,
     bool changed = first_given(call, change_options) != NULL;
     if (!check_selection(&selection, &recording->whole, err))
         return LH_EXIT_USAGE;
-    if (!changed && selection.flow == 0)
-        selection.flow = 1;
+    selection.one_flow = !changed || lh_call_given(call, "flow");
     if (!lh_recording_select(recording, &selection, err))
         return LH_EXIT_FAILED;
     return changed ? predict(call, recording, err) : play(call, recording, err);
@@ -176,7 +180,8 @@ const struct lh_command lh_command_replay = {
         (const struct lh_example[]){
             {"longhaul replay slow.pcap --from 1s --to 1.2s", "see where the sender waits"},
             {"longhaul replay slow.pcap --speed 0.1", "watch it ten times slower"},
-            {"longhaul replay slow.pcap --qps 16 --rate 40G", "predict 16 QPs, on a link that the capture never filled"},
+            {"longhaul replay slow.pcap --qps 16 --rate 40G",
+             "predict 16 QPs, on a link that the capture never filled"},
             {"longhaul replay nearby.pcap --rtt 60ms", "predict the same workload across a continent"},
             {0},
         },

@@ -16,29 +16,48 @@ static const struct lh_field step_fields[] = {
 };
 
 static const struct lh_series in_flight_series[] = {
-    {"Packets", LH_TRACE_LINE, "steps", "start_ns", "in_flight_packets", .note = "step"},
-    {"Bytes", LH_TRACE_LINE, "steps", "start_ns", "in_flight_bytes", .note = "step"},
+    {"Packets", LH_TRACE_LINE, "steps", "start_ns", "in_flight_packets", .note = "step", .steps = true},
+    {"Bytes", LH_TRACE_LINE, "steps", "start_ns", "in_flight_bytes", .note = "step", .steps = true},
     {0},
 };
 
 static const struct lh_field comparison_fields[] = {
-    {"case", "Case"},     {"goodput_bps", "Goodput"},
-    {"limit", "Limit"},   {"qps", "QPs"},
-    {"depth", "Depth"},   {"read_depth", "READs"},
-    {"size_bytes", "Size"}, {"window_packets", "Window"},
-    {"mtu", "MTU"},       {"rtt_ns", "RTT"},
-    {"rate_bps", "Rate"}, {"loss_fraction", "Loss"},
+    {"case", "Case"},
+    {"goodput_bps", "Goodput"},
+    {"limit", "Limit"},
+    {"qps", "QPs"},
+    {"depth", "Depth"},
+    {"read_depth", "READs"},
+    {"size_bytes", "Size"},
+    {"window_packets", "Window"},
+    {"mtu", "MTU"},
+    {"rtt_ns", "RTT"},
+    {"rate_bps", "Rate"},
+    {"loss_fraction", "Loss"},
+    {0},
+};
+
+static const struct lh_field fit_fields[] = {
+    {"workload.op", "Operation"},
+    {"workload.qps", "QPs"},
+    {"workload.size_bytes", "Size"},
+    {"path.mtu", "MTU"},
+    {"path.rtt_ns", "Round trip"},
+    {"path.window_packets", "Window"},
     {0},
 };
 
 static const struct lh_field assumed_fields[] = {{"setting", "Setting"}, {"summary", "Assumption"}, {0}};
 
-#define COMPARISON LH_BLOCK_TABLE, "The capture, and the simulation of it", "comparison", comparison_fields, .bar = "goodput_bps"
+#define COMPARISON                                                                                                     \
+    LH_BLOCK_TABLE, "The capture, and the simulation of it", "comparison", comparison_fields, .bar = "goodput_bps"
+#define FIT LH_BLOCK_FACTS, "The fit", "fit", fit_fields
 #define ASSUMED LH_BLOCK_TABLE, "Assumed", "assumed", assumed_fields, .detail = true
 #define IN_FLIGHT LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight_series, .x_label = "Time"
 #define STEPS LH_BLOCK_TABLE, "Steps", "steps", step_fields
 
-static const struct lh_block blocks[] = {{COMPARISON}, {ASSUMED}, {IN_FLIGHT}, {STEPS, .terminal_rows = TERMINAL_STEPS}, {0}};
+static const struct lh_block blocks[] = {
+    {COMPARISON}, {FIT}, {ASSUMED}, {IN_FLIGHT}, {STEPS, .terminal_rows = TERMINAL_STEPS}, {0}};
 static const struct lh_block long_blocks[] = {{IN_FLIGHT}, {STEPS}, {0}};
 
 static const struct lh_metric metrics[] = {
@@ -47,5 +66,5 @@ static const struct lh_metric metrics[] = {
     {0},
 };
 
-const struct lh_view lh_replay_view = {blocks, metrics};
+const struct lh_view lh_replay_view = {blocks, metrics, "predicted.goodput_bps"};
 const struct lh_view lh_replay_long_view = {long_blocks, metrics};

@@ -71,8 +71,8 @@ void trial_trouble(struct trial *trial, enum lh_limit trouble)
         const char *key;
         double mild, severe;
     } troubles[LH_LIMIT_COUNT] = {
-        [LH_LIMIT_CONGESTION] = {"marks", 0.01, 0.5},      [LH_LIMIT_PAUSE] = {"pause", 0.2, 0.8},
-        [LH_LIMIT_LOSS] = {"loss", 0.0005, 0.02},          [LH_LIMIT_REORDERING] = {"reorder", 0.0005, 0.02},
+        [LH_LIMIT_CONGESTION] = {"marks", 0.01, 0.5},       [LH_LIMIT_PAUSE] = {"pause", 0.2, 0.8},
+        [LH_LIMIT_LOSS] = {"loss", 0.0005, 0.02},           [LH_LIMIT_REORDERING] = {"reorder", 0.0005, 0.02},
         [LH_LIMIT_RECEIVER_NOT_READY] = {"rnr", 0.01, 0.3},
     };
     trial->trouble = trouble;

@@ -6,7 +6,8 @@
 
 #define MS LH_NS_PER_MS
 #define BOTH (lh_limit_bit(LH_LIMIT_NIC_WINDOW) | lh_limit_bit(LH_LIMIT_SEND_QUEUE))
-#define WHAT_IF(evidence, verdict, ...) what_if_of(evidence, verdict, (struct lh_changes){.path.loss = LH_UNKNOWN, __VA_ARGS__})
+#define WHAT_IF(evidence, verdict, ...)                                                                                \
+    what_if_of(evidence, verdict, (struct lh_changes){.path.loss = LH_UNKNOWN, __VA_ARGS__})
 
 static const struct lh_verdict by_window = {LH_LIMIT_NIC_WINDOW};
 
