@@ -69,9 +69,10 @@ static struct lh_verdict verdict_of(const struct lh_reading *reading, const stru
 }
 
 /* More QPs gave no more, though the link was not seen full: so the limit is one that all QPs share. */
-static struct lh_verdict verdict_on_level(const struct lh_point *fastest)
+static struct lh_verdict verdict_on_level(const struct lh_reading *reading)
 {
-    enum lh_limit own = fastest->trial->verdict.limit;
+ const struct lh_point *fastest = reading->fastest;
+ enum lh_limit own = fastest->trial->verdict.limit;
     if (own == LH_LIMIT_PCIE || (own == LH_LIMIT_SENDER && fastest->trial->asked.pace_bps == 0))
         return fastest->trial->verdict;
     const struct lh_events *events = &fastest->trial->seen.events;
@@ -90,6 +91,11 @@ static struct lh_verdict verdict_on_level(const struct lh_point *fastest)
             verdict.candidates |= lh_limit_bit(limit);
         }
     }
+    if (verdict.candidates == 0 && reading->overflowed)
+        return (struct lh_verdict){
+            .candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_LOSS),
+            .doubt = "A little more brings loss or ECN marks, but no standing queue. A link with a shallow queue does "
+                     "that when it is full; so do a policer, and bursts of resends on a faster link."};
     if (verdict.candidates == 0)
         return (struct lh_verdict){.candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
                                    .doubt = "More QPs gave no more, yet no queue, loss or busy host was seen."};
@@ -220,7 +226,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
     else if (conclusion.outcome == LH_OUTCOME_RATE_LIMITED)
         conclusion.best.verdict = surely(LH_LIMIT_SENDER);
     else if (conclusion.outcome == LH_OUTCOME_LEVELLED)
-        conclusion.best.verdict = verdict_on_level(reading.fastest);
+        conclusion.best.verdict = verdict_on_level(&reading);
     else if (conclusion.outcome == LH_OUTCOME_BOUNDED)
         find_needs(&reading, &conclusion);
     compare_trials(tune, &reading, &conclusion);

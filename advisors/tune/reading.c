@@ -167,17 +167,34 @@ static double guess_from_train(const struct lh_tune_task *task, const struct lh_
     return spread_ns > 0 && signs_of(train->trial) == 0 && !kept_pace(train->trial) ? bits / spread_ns * LH_NS_PER_S : LH_UNKNOWN;
 }
 
+/* A message leaves at the port's rate, however it is paced. So suspect one that is larger than all that got through. */
+static void find_burst(struct lh_reading *reading)
+{
+    uint64_t passed_bytes = 0;
+    LH_EACH_POINT (point, reading)
+        if (point->state != LH_STATE_OVERFLOWED)
+            passed_bytes = LH_MAX(passed_bytes, point->workload->size_bytes);
+    for (struct lh_point *point = reading->points; point < reading->points + reading->count; point++) {
+        const struct lh_trial *trial = point->trial;
+        double pace_bps = trial->asked.pace_bps * lh_wire_factor(&reading->task->path, point->workload);
+        bool slow = trial->purpose == LH_PURPOSE_TRAIN || (pace_bps > 0 && pace_bps < reading->guess_bps);
+        point->too_large = point->state == LH_STATE_OVERFLOWED && slow && point->workload->size_bytes > passed_bytes;
+        if (point->too_large)
+            reading->burst_bytes = passed_bytes;
+    }
+}
+
 static void find_bounds(struct lh_reading *reading, const struct lh_evidence *first)
 {
     const struct lh_tune_task *task = reading->task;
     double factor = lh_wire_factor(&task->path, &task->start), most_bps = 0, too_fast_bps = INFINITY;
-    LH_EACH_POINT (point, reading) {
-        most_bps = fmax(most_bps, point->rate_bps);
+    LH_EACH_POINT (point, reading)
         if (point->trial->purpose == LH_PURPOSE_TRAIN && point->rate_bps > 0)
             reading->guess_bps = guess_from_train(task, point);
-        if (point->trial->purpose == LH_PURPOSE_TRAIN && point->state == LH_STATE_OVERFLOWED)
-            reading->burst_bytes = point->workload->size_bytes / LH_TRAIN_SHRINKAGE;
-        if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0)
+    find_burst(reading);
+    LH_EACH_POINT (point, reading) {
+        most_bps = fmax(most_bps, point->rate_bps);
+        if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0 && !point->too_large)
             too_fast_bps = fmin(too_fast_bps, point->trial->asked.pace_bps * factor);
     }
     /* A software device's port may claim any rate, and a bus's goodput is an estimate. */
@@ -301,7 +318,7 @@ static bool proves_ceiling(const struct lh_reading *reading, const struct lh_poi
     double top_bps = reading->fastest->rate_bps, excess = point->push_bps / top_bps;
     bool paced = point->trial->asked.pace_bps > 0;
     if (point->state == LH_STATE_OVERFLOWED)
-        return paced && excess > 1 && excess < 1.07;
+        return paced && !point->too_large && excess > 1 && excess < 1.07;
     /* With one QP, a cap of the NIC could pass for the link. */
     if (lh_point_is_base(reading, point) && reading->task->max_qps > reading->task->start.qps)
         return false;
@@ -326,8 +343,8 @@ double lh_reading_link_bps(const struct lh_reading *reading)
         return LH_UNKNOWN;
     if (fastest->rate_bps >= AT_PORT * reading->guess_bps)
         return fmax(fastest->rate_bps, reading->guess_bps);
-    /* Under much loss, nothing tells how much of the link the resends took. */
-    bool met = reading->overflowed;
+    /* Loss at any higher rate does not show a full link: bursts or a policer cause that too. A standing queue does. */
+    bool met = false;
     LH_EACH_POINT (point, reading)
         met |= point->state == LH_STATE_FULL;
     return met && fastest->waste < MUCH_WASTE ? fastest->rate_bps : LH_UNKNOWN;

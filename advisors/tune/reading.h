@@ -9,9 +9,6 @@
 /* Settings within this share of the best rate are as good as the best. */
 #define LH_GOOD_SHARE 0.98
 
-/* A train that lost packets is tried again with a message so many times smaller. */
-enum { LH_TRAIN_SHRINKAGE = 4 };
-
 enum lh_state {
     LH_STATE_OVERFLOWED, /* it met loss or ECN marks that lighter trials did not, or it broke down */
     LH_STATE_FULL,       /* the path seems full, and no other trial has got more */
@@ -31,6 +28,7 @@ struct lh_point {
     double messages, packets; /* in flight on each QP */
     double waste;             /* losses in a round trip of one QP */
     bool queued;              /* the round trip grew under load */
+    bool too_large; /* it overflowed a queue by the size of its messages, rather than by its rate */
     bool doubtful;            /* it met loss, and no lighter trial was long enough to compare */
 };
 

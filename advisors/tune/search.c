@@ -80,7 +80,7 @@ static bool train(const struct turn *turn)
     const struct lh_events *events = &last->seen.events;
     if (turn->tune->count == 2 && last->purpose == LH_PURPOSE_TRAIN && events->losses > 0.02 * events->data_packets) {
         turn->trial->asked = last->asked;
-        turn->trial->asked.workload.size_bytes /= LH_TRAIN_SHRINKAGE;
+        turn->trial->asked.workload.size_bytes /= 4;
         return because(turn, "Even that lost packets. See whether a smaller message fits the bottleneck's queue.");
     }
     if (turn->tune->count != 1 || (first->state == LH_STATE_FULL && !first->doubtful))
@@ -124,12 +124,15 @@ static double next_rate_bps(const struct turn *turn)
     LH_EACH_POINT (point, reading) { /* a burst can overflow a queue at a rate that the link would carry */
         bool bursts = point->trial->asked.pace_bps == 0;
         double push_bps = bursts || point->push_bps > 1.02 * proven_bps ? point->push_bps : point->offer_bps;
-        if (point->state == LH_STATE_OVERFLOWED && point->trial->purpose != LH_PURPOSE_TRAIN &&
+        if (point->state == LH_STATE_OVERFLOWED && !point->too_large &&
             push_bps > (bursts ? 1.5 : 1) * proven_bps)
             too_much_bps = fmin(too_much_bps, push_bps);
     }
 
     double ceiling_bps = fmin(reading->guess_bps, reading->bound_bps);
+    bool near = proven_bps > 0.97 * ceiling_bps || too_much_bps < 1.2 * proven_bps;
+    if (near && !(reading->fastest && reading->fastest->rate_bps > 0.95 * proven_bps))
+        return 0.99 * proven_bps; /* only a trial that overflowed has got so much */
     if (proven_bps > 0.97 * ceiling_bps || (reading->fastest && reading->fastest->state == LH_STATE_FULL && !paced))
         return proven_bps * (paced ? 1.05 : HEADROOM);
     if (!lh_known(reading->guess_bps) && lh_known(too_much_bps))
@@ -155,8 +158,8 @@ static bool shrink_messages(const struct turn *turn, const struct lh_point *held
     uint32_t messages = lh_to_u32(exp2(ceil(log2(2 * held->packets / packets))));
     workload->depth = LH_MIN(LH_MAX(workload->depth, messages), turn->task->max_depth);
     workload->read_depth = LH_MIN(LH_MAX(workload->read_depth, messages), turn->task->max_read_depth);
-    if (workload->op == LH_OP_READ && workload->read_depth < 1.5 * held->packets / packets)
-        workload->size_bytes *= (uint64_t)exp2(ceil(log2(1.5 * held->packets / packets / workload->read_depth)));
+    if (workload->op == LH_OP_READ) /* the READs that the device allows must be able to overfill the window */
+        workload->size_bytes = (uint64_t)fmax(packets, ceil(1.3 * held->packets / workload->read_depth)) * turn->task->path.mtu;
     return workload->size_bytes < held->workload->size_bytes &&
            because(turn, "A QP stops at %s packets, short of its send queue. If smaller messages do too, it is a window.",
                    lh_format_count(round(held->packets)).text);
@@ -191,7 +194,7 @@ static bool resize(const struct turn *turn)
         return false;
     turn->trial->asked.workload = held->trial->asked.workload;
     turn->trial->asked.pace_bps = held->trial->asked.pace_bps;
-    bool smaller = held->messages < 0.75 * LH_FINE_MESSAGES || turn->reading->burst_bytes;
+    bool smaller = held->messages < 0.75 * LH_FINE_MESSAGES || turn->reading->overflowed;
     return (smaller && shrink_messages(turn, held)) ||
            (!caps->window_met && enlarge_messages(turn, held));
 }

@@ -124,7 +124,7 @@ static const struct lh_block blocks[] = {
 static const char *const by_settings[] = {"op", "mtu", "size_bytes", "depth", "qps", NULL};
 
 static const struct lh_metric metrics[] = {
-    {"goodput", "Payload delivered at the best point", "best.goodput_bps"},
+    {"best_goodput", "Payload delivered with the best settings", "best.goodput_bps"},
     {"rtt", "The round trip of the idle path", "rtt_ns"},
     {"point_goodput", "Payload delivered at each point", "goodput_bps", "points", by_settings},
     {0},

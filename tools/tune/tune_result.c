@@ -130,7 +130,7 @@ static const struct lh_block blocks[] = {
 };
 
 static const struct lh_metric metrics[] = {
-    {"goodput", "Payload delivered with the best settings", "best.goodput_bps"},
+    {"best_goodput", "Payload delivered with the best settings", "best.goodput_bps"},
     {"untuned_goodput", "Payload delivered with the starting settings", "before.goodput_bps"},
     {"qps", "The fewest QPs that get the best rate", "best.qps"},
     {"window", "The NIC's window for each QP", "window_packets"},
