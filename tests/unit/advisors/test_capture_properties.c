@@ -14,7 +14,7 @@
 static const char *const taps[] = {"client", "middle", "server"};
 
 struct tally {
-    uint32_t faults, rtts, limits, windowed, windows;
+    uint32_t faults, limits, timeable, rtts, windowed, windows;
 };
 
 static void write_frame(void *writer, int64_t time_ns, const uint8_t *bytes, size_t captured_bytes, size_t wire_bytes)
@@ -46,12 +46,18 @@ static double observe(struct trial *trial, struct lh_analysis *analysis)
     return ran ? simulated.evidence.goodput_bps : LH_UNKNOWN;
 }
 
-/* A tap cannot tell a packet's own time on the wire from the path's delay. */
+/*
+ * A tap cannot tell a packet's own time on the wire from the path's delay. Away from the requester it sees the second
+ * half of the round trip only where the sender waits for nothing but an ACK.
+ */
 static void check_rtt(const struct trial *trial, const struct lh_evidence *seen, struct tally *tally)
 {
     const struct lh_path *path = &trial->simulation.path.path;
     double packet_ns = 8e9 * (path->mtu + lh_packet_overhead_bytes(path->framing)) / path->rate_bps;
-    tally->rtts += seen->path.rtt_ns != 0;
+    bool timeable =
+        trial->simulation.path.tap == 0 || (trial->trouble == LH_LIMIT_UNKNOWN && trial->model.limit != LH_LIMIT_LINK);
+    tally->timeable += timeable;
+    tally->rtts += timeable && seen->path.rtt_ns != 0;
     if (seen->path.rtt_ns != 0 &&
         fabs((double)(seen->path.rtt_ns - path->rtt_ns)) > 0.05 * (double)path->rtt_ns + 2 * packet_ns)
         tally->faults += trial_fault(trial, "the round trip is given as %.0f us", (double)seen->path.rtt_ns / 1e3);
@@ -86,11 +92,11 @@ static void check_analysis(struct trial *trial, uint32_t seed, struct tally *tal
 /* Saying `unknown` is never a fault, so there is a floor on how often it says more. */
 static void check_tally(const struct tally *tally, uint32_t count)
 {
-    print_message("%u paths: %u faults; %u limits, %u round trips and %u of %u windows are given\n", count,
-                  tally->faults, tally->limits, tally->rtts, tally->windows, tally->windowed);
+    print_message("%u paths: %u faults; %u limits, %u of %u round trips and %u of %u windows are given\n", count,
+                  tally->faults, tally->limits, tally->rtts, tally->timeable, tally->windows, tally->windowed);
     assert_int_equal(tally->faults, 0);
     assert_between(tally->limits, 0.9 * count, count);
-    assert_between(tally->rtts, 0.8 * count, count);
+    assert_between(tally->rtts, 0.9 * tally->timeable, tally->timeable);
     assert_between(tally->windows, 0.9 * tally->windowed, tally->windowed);
 }
 
