@@ -39,17 +39,19 @@ static double most_messages(const struct lh_reading *reading, const struct lh_tu
     return most;
 }
 
+/* A READ that starts within the window is answered whole. */
+static double least_window_packets(const struct lh_reading *reading, const struct lh_point *point)
+{
+    return point->packets - (point->workload->op == LH_OP_READ ? message_packets(reading, point) - 1 : 0);
+}
+
 /* Whether larger messages got more packets in flight than any window that held `point` would let them. */
 static bool is_outgrown(const struct lh_reading *reading, const struct lh_point *point)
 {
-    LH_EACH_POINT (larger, reading) {
-        /* A READ that starts within the window is answered whole. */
-        double beyond = larger->workload->op == LH_OP_READ ? message_packets(reading, larger) : 0;
-        double packets = fmin(larger->packets, larger->rate_bps / point->rate_bps * point->packets);
+    LH_EACH_POINT (larger, reading)
         if (lh_point_is_base(reading, larger) && larger->workload->size_bytes > point->workload->size_bytes &&
-            packets - beyond > 1.15 * point->packets)
+            larger->rate_bps > 1.15 * point->rate_bps && least_window_packets(reading, larger) > 1.15 * point->packets)
             return true;
-    }
     return false;
 }
 
@@ -63,10 +65,19 @@ static uint32_t window_of(const struct lh_reading *reading, const struct lh_poin
     double step = message_packets(reading, point), slack = 0.015 + reading->noise;
     if (point->messages < LEAST_MESSAGES && step > 1)
         return 0;
-    /* Whole messages round a window down, and READs round it up. A loss idles half a window. */
-    double packets = point->packets * (1 + point->waste / 2);
-    double least = point->workload->op == LH_OP_READ ? packets - (step - 1) : packets;
+    /* Whole messages round a window down, and a loss idles about half of one. */
+    double least = least_window_packets(reading, point) * (1 + point->waste / 2);
     return likeliest(least * (1 - slack - point->waste / 2), (least + step - 1) * (1 + slack + point->waste / 2));
+}
+
+/* Whether some QP had more in flight than any window that held `held` would allow. */
+static bool is_exceeded(const struct lh_reading *reading, const struct lh_point *held)
+{
+    double most_packets = 1.12 * (held->packets + message_packets(reading, held)) * (1 + reading->noise);
+    LH_EACH_POINT (point, reading)
+        if (held->messages >= LEAST_MESSAGES && least_window_packets(reading, point) > most_packets)
+            return true;
+    return false;
 }
 
 struct lh_nic_caps lh_caps_read(const struct lh_reading *reading, const struct lh_tune *tune)
@@ -83,7 +94,9 @@ struct lh_nic_caps lh_caps_read(const struct lh_reading *reading, const struct l
         if (!caps.finest || point->messages > caps.finest->messages)
             caps.finest = point;
     }
-    if (caps.finest && caps.window_met)
+    /* No window lets more through than itself. */
+    caps.window_met = caps.window_met && !is_exceeded(reading, caps.finest);
+    if (caps.window_met)
         caps.window_packets = LH_MIN(window_of(reading, caps.finest), LH_WINDOW_MAX);
     return caps;
 }

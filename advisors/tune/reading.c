@@ -16,6 +16,9 @@
 #define MUCH_WASTE 0.12  /* above this, loss hides a window */
 #define TELLING_EVENTS 4 /* expected in the lighter trials, before their absence means anything */
 
+/* About how long DCQCN takes to undo the cut that one CNP brings. */
+#define CUT_NS 20e6
+
 static double wire_bits(const struct lh_tune_task *task, const struct lh_workload *workload)
 {
     return 8 * (double)workload->size_bytes * lh_wire_factor(&task->path, workload);
@@ -57,7 +60,9 @@ static double signs_of(const struct lh_trial *trial)
 /* About the share of its time that they cost. */
 static double disturbance_of(const struct lh_trial *trial)
 {
-    return per_round_trip(trial, signs_of(trial)) + trial->timeout_share;
+    const struct lh_events *events = &trial->seen.events;
+    double cut_round_trips = fmax(CUT_NS / (double)trial->seen.path.rtt_ns, 1);
+    return per_round_trip(trial, events->losses) + per_round_trip(trial, events->cnps) * cut_round_trips + trial->timeout_share;
 }
 
 static void choose_connection(struct lh_reading *reading, const struct lh_tune *tune)
@@ -122,7 +127,8 @@ static void judge_loss(struct lh_reading *reading, struct lh_point *point)
     }
     double expected = packets * signs_of(trial) / lh_unless_zero(trial->seen.events.data_packets);
     bool spared = expected >= TELLING_EVENTS ? signs < expected / TELLING_EVENTS
-                                             : packets > 0 && signs == 0 && (point->queued || reading->overflowed);
+                                             : packets > 0 && signs == 0 && (point->queued || reading->overflowed) &&
+ !(trial->seen.goodput_bps > 0.97 * trial->seen.rate_limit_bps);
     if (broke || spared) {
         point->state = LH_STATE_OVERFLOWED;
         reading->overflowed = true;
@@ -216,7 +222,7 @@ static bool is_host_bound(const struct lh_trial *trial)
 static bool is_hindered(const struct lh_point *point)
 {
     const uint32_t hindrances = lh_limit_bit(LH_LIMIT_REORDERING) | lh_limit_bit(LH_LIMIT_EARLY_RESEND) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY) |
-                                lh_limit_bit(LH_LIMIT_CONGESTION) | lh_limit_bit(LH_LIMIT_PAUSE) |
+                                lh_limit_bit(LH_LIMIT_CONGESTION) | 
                                 lh_limit_bit(LH_LIMIT_PCIE);
     const struct lh_trial *trial = point->trial;
     const struct lh_events *events = &trial->seen.events;

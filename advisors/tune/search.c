@@ -83,7 +83,7 @@ static bool train(const struct turn *turn)
         turn->trial->asked.workload.size_bytes /= 4;
         return because(turn, "Even that lost packets. See whether a smaller message fits the bottleneck's queue.");
     }
-    if (turn->tune->count != 1 || (first->state == LH_STATE_FULL && !first->doubtful))
+    if (turn->tune->count != 1 || first->rate_bps > 0.97 * turn->reading->bound_bps)
         return false;
     /* Half of what the first trial had in flight fits any window, and any queue that the first trial did. */
     double packets = fmin(first->packets / 2, (double)TRAIN_MOST_BYTES / turn->task->path.mtu);
@@ -134,7 +134,7 @@ static double next_rate_bps(const struct turn *turn)
     if (near && !(reading->fastest && reading->fastest->rate_bps > 0.95 * proven_bps))
         return 0.99 * proven_bps; /* only a trial that overflowed has got so much */
     if (proven_bps > 0.97 * ceiling_bps || (reading->fastest && reading->fastest->state == LH_STATE_FULL && !paced))
-        return proven_bps * (paced ? 1.05 : HEADROOM);
+        return paced ? 1.05 * proven_bps : HEADROOM * fmax(proven_bps, fmin(reading->guess_bps, 1.3 * proven_bps));
     if (!lh_known(reading->guess_bps) && lh_known(too_much_bps))
         return fmin(sqrt(proven_bps * too_much_bps), ceiling_bps);
 

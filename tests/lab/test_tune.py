@@ -9,14 +9,14 @@ class Tune(guest.Case):
     options = ["--rtt", "100ms", "--rate", "100M", "--window", "129"]
     steps = {
         "write": "longhaul tune far -m 1024 --json",
-        "read": "wan --rtt 40ms; longhaul tune far --op read -m 1024 --time 600ms --json",
+        "read": "wan --rtt 40ms; longhaul tune far --op read -m 1024 --time 500ms --json",
         "budget": "longhaul tune far -m 1024 --max-qps 2 --budget 4 --json",
         "lost": """longhaul serve --port 18600 2>/dev/null & server=$!
                    listening 18600
-                   mkfifo progress
-                   (grep -q -m 1 2/3 && kill -KILL $server; cat >/dev/null) <progress &
-                   longhaul sweep far --port 18600 -m 1024 -q 1,2,3 --time 1 --json 2>progress""",
-        "iwarp": "wan --iwarp --rtt 30ms; longhaul tune far --op send --time 1 --json",
+                   mkfifo /run/progress
+                   (grep -q -m 1 2/3 && kill -KILL $server; cat >/dev/null) </run/progress &
+                   longhaul sweep far --port 18600 -m 1024 -q 1,2,3 --time 1 --json 2>/run/progress""",
+        "iwarp": "wan --iwarp --rtt 30ms --rate 50M; longhaul tune far --op send --time 1 --json",
     }
 
     def test_the_link_is_filled_and_the_window_found(self):
@@ -37,7 +37,7 @@ class Tune(guest.Case):
                                                     "points.2.mark": "failed"}, has=["run-failed"])
 
     def test_iwarp_has_a_window_of_bytes(self):
-        self.expect(self.result("iwarp"), {"best.goodput_bps": (90e6, 100e6), "window_packets": None}, has=["tcp-window"])
+        self.expect(self.result("iwarp"), {"best.goodput_bps": (45e6, 50e6), "window_packets": None}, has=["tcp-window"])
 
 
 if __name__ == "__main__":
