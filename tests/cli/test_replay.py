@@ -1,4 +1,4 @@
-"""`replay`, on captures of Soft-RoCE from the lab. A rate that is expected of a change is arithmetic on the capture's."""
+"""`replay`, on captures of Soft-RoCE from the lab. Expected rates are arithmetic on the capture's own."""
 import gzip
 import time
 import unittest
@@ -35,7 +35,8 @@ class Timeline(harness.Case):
             self.assertEqual(*(sum(step["count_packets"] for step in steps(each, kind)) for each in (folded, whole)))
 
     def test_resends_and_stalls_are_steps(self):
-        self.assertEqual(sum(step["count_packets"] for step in steps(self.json("replay", capture("timeout-short")), "resend")), 768)
+        resends = steps(self.json("replay", capture("timeout-short")), "resend")
+        self.assertEqual(sum(step["count_packets"] for step in resends), 768)
         self.assertTrue(steps(self.json("replay", capture("loss")), "nak"))
         self.expect(steps(self.json("replay", capture("outage")), "stall")[0], {"length_ns": (250e6, 310e6)})
 
@@ -115,14 +116,16 @@ class BadInput(harness.Case):
     def test_an_option_is_refused_by_name(self):
         for words, says in [("--rtt 5", "--rtt.*unit"), ("--qps 0", "--qps"), ("--mtu 1500", "--mtu"),
                             ("--rate 1e30", "--rate"), ("--flow 99", "--flow"), ("--from 2s --to 1s", "--to"),
-                            ("--from 1000s", "--from"), ("--speed 1 --qps 2", "--speed"), ("--speed 1 --json", "--json")]:
+                            ("--from 1000s", "--from"), ("--speed 1 --qps 2", "--speed"),
+                            ("--speed 1 --json", "--json")]:
             self.refused("replay", WINDOW, *words.split(), status=2, says=says)
 
     def test_a_file_that_is_no_capture_fails(self):
         self.refused("replay", __file__, status=1, says="test_replay.py")
 
     def test_a_change_too_large_to_simulate_points_to_bdp(self):
-        self.refused("replay", WINDOW, *"--rate 10T --rtt 10s -q 16384 --window 1000000 -s 1G".split(), status=1, says="bdp")
+        change = "--rate 10T --rtt 10s -q 16384 --window 1000000 -s 1G"
+        self.refused("replay", WINDOW, *change.split(), status=1, says="bdp")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,8 @@ class Simulator(harness.Case):
 
     def test_a_tap_sees_the_acks_sooner_as_it_moves_away(self):
         for tap, wait_s in [("client", 0.010), ("25%", 0.0075), ("server", 0)]:
-            rows = tshark(self.capture(f"sim:rate=100G,rtt=10ms,tap={tap}"), "frame.time_relative", "infiniband.bth.opcode")
+            path = self.capture(f"sim:rate=100G,rtt=10ms,tap={tap}")
+            rows = tshark(path, "frame.time_relative", "infiniband.bth.opcode")
             first = {opcode: float(time) for time, opcode in reversed(rows)}
             self.assertAlmostEqual(first["17"] - first["10"], wait_s, delta=1e-5)
 
