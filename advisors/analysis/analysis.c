@@ -41,7 +41,8 @@ static bool rank_flows(struct survey *survey, struct lh_analysis *analysis, size
     for (size_t i = 0; i < count; i++) {
         const struct lh_flow *flow = survey->flows[i];
         if (flow->packets)
-            survey->by_payload[analysis->flow_count++] = (struct ranked){lh_flow_payload_bytes(flow), flow->id, lh_flow_data_route(flow)->id};
+            survey->by_payload[analysis->flow_count++] =
+                (struct ranked){lh_flow_payload_bytes(flow), flow->id, lh_flow_data_route(flow)->id};
         *route_count = LH_MAX(*route_count, (size_t)LH_MAX(flow->route->id, flow->route->reverse->id) + 1);
     }
     qsort(survey->by_payload, analysis->flow_count, sizeof *survey->by_payload, most_bytes_first);
@@ -82,7 +83,8 @@ static bool outranks(const struct lh_stall *a, const struct lh_stall *b)
 
 static void list_stalls(struct lh_analysis *analysis, const struct lh_account *account, uint32_t place)
 {
-    for (const struct lh_stall *stall = account->stalls; stall < account->stalls + LH_FLOW_STALLS && stall->length_ns; stall++) {
+    for (const struct lh_stall *stall = account->stalls; stall < account->stalls + LH_FLOW_STALLS && stall->length_ns;
+         stall++) {
         size_t at = analysis->stall_count;
         for (; at > 0 && outranks(stall, &analysis->stalls[at - 1].stall); at--)
             if (at < LH_STALLS_LISTED_MAX)
@@ -108,8 +110,9 @@ static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uin
     if (place < analysis->listed_flows) {
         struct lh_tally alone = {0};
         lh_tally_add(&alone, flow, &account);
-        analysis->flows[place] = (struct lh_flow_report){flow->id, flow->qpn, lh_transport_names[flow->transport], account.missed,
-                                                         lh_tally_traffic(&alone, &analysis->notes, false)};
+        analysis->flows[place] =
+            (struct lh_flow_report){flow->id, flow->qpn, lh_transport_names[flow->transport], account.missed,
+                                    lh_tally_traffic(&alone, &analysis->notes, false)};
     }
     return true;
 }
@@ -118,7 +121,8 @@ bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis)
 {
     const struct lh_source_totals *totals = &analysis->totals;
     int64_t rtt_ns = analysis->listed_groups ? analysis->groups[0].evidence.path.rtt_ns : 0;
-    return totals->retimed_packets > totals->packets / 100 && totals->largest_step_back_ns > LH_MAX(rtt_ns / 4, 2 * LH_NS_PER_MS);
+    return totals->retimed_packets > totals->packets / 100 &&
+           totals->largest_step_back_ns > LH_MAX(rtt_ns / 4, 2 * LH_NS_PER_MS);
 }
 
 /* A change counts only between named causes that each last for several round trips. */
@@ -129,7 +133,8 @@ static void find_phases(struct lh_analysis *analysis)
     size_t count = lh_timeline_phases(analysis->timeline, analysis->phases);
     bool lasting = count > 1 && evidence->events.data_packets >= PACKETS_LEAST;
     for (const struct lh_phase *phase = analysis->phases; phase < analysis->phases + count; phase++)
-        lasting &= phase->cause != LH_LIMIT_UNKNOWN && (phase->end_ns - phase->start_ns) / ROUND_TRIPS_LEAST >= evidence->path.rtt_ns;
+        lasting &= phase->cause != LH_LIMIT_UNKNOWN &&
+                   (phase->end_ns - phase->start_ns) / ROUND_TRIPS_LEAST >= evidence->path.rtt_ns;
     analysis->phase_count = lasting ? count : 0;
 }
 
@@ -138,7 +143,8 @@ static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, s
     struct survey survey = {tracker};
     size_t route_count = 1;
     analysis->notes = *lh_tracker_notes(tracker);
-    bool ok = (rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count)) || lh_fail_memory(err);
+    bool ok = (rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count)) ||
+              lh_fail_memory(err);
     for (uint32_t place = 0; ok && place < analysis->flow_count; place++)
         ok = settle_flow(&survey, analysis, place, err);
     for (size_t i = 0; ok && i < analysis->listed_groups; i++)
@@ -174,7 +180,7 @@ bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, co
         ok = lh_source_next(source, &batch, err) && lh_tracker_add(tracker, &batch, err);
     while (ok && batch.count);
     analysis->totals = *lh_source_totals(source);
-    ok = ok && conclude(analysis, tracker, err);
+    ok = ok && lh_tracker_finish(tracker, err) && conclude(analysis, tracker, err);
     lh_tracker_free(tracker);
     return ok;
 }
@@ -209,6 +215,7 @@ void lh_analysis_explain(const struct lh_analysis *analysis, enum lh_app app, st
     lh_analysis_add_notes(analysis, findings);
     if (!findings->count) { /* RDMA packets, but none with data */
         struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_CAPTURE);
-        lh_rules_apply(&evidence, &(struct lh_verdict){.doubt = "No packet in the capture carries data."}, app, findings);
+        lh_rules_apply(&evidence, &(struct lh_verdict){.doubt = "No packet in the capture carries data."}, app,
+                       findings);
     }
 }

@@ -27,9 +27,9 @@ struct lh_traffic {
 };
 
 struct lh_flow_report {
-    uint32_t id;           /* the same whenever this capture is read: for struct lh_observer */
-    uint32_t qpn;          /* that the requests go to; on iWARP, the TCP port that the data goes to */
-    const char *transport; /* "rc", "uc", "ud", "xrc", "dc" or "iwarp" */
+    uint32_t id;             /* the same whenever this capture is read: for struct lh_observer */
+    uint32_t qpn;            /* that the requests go to; on iWARP, the TCP port that the data goes to */
+    const char *transport;   /* "rc", "uc", "ud", "xrc", "dc" or "iwarp" */
     uint64_t missed_packets; /* by the capture */
     struct lh_traffic traffic;
 };
@@ -42,8 +42,8 @@ struct lh_listed_stall {
 struct lh_analysis {
     struct lh_source_totals totals;
     struct lh_notes notes;
-    uint64_t missed_packets;     /* acknowledged and never resent, yet not in the capture */
-    uint64_t unanswered_flows;   /* reliable ones of which only the requests were captured */
+    uint64_t missed_packets;   /* acknowledged and never resent, yet not in the capture */
+    uint64_t unanswered_flows; /* reliable ones of which only the requests were captured */
     uint64_t flow_count, group_count;
 
     /* Each has the most payload first. The first group's verdict is the capture's. */

@@ -1,6 +1,7 @@
 #include "advisors/analysis/tally.h"
 
 #include "capture/inference/inference.h"
+#include "capture/inference/loop.h"
 #include "core/base/numbers.h"
 
 static void sample(struct lh_samples *samples, double value)
@@ -9,9 +10,14 @@ static void sample(struct lh_samples *samples, double value)
         samples->values[samples->count++] = value;
 }
 
+static double quantile(struct lh_samples *samples, double fraction)
+{
+    return samples->count ? lh_quantile(samples->values, samples->count, fraction) : LH_UNKNOWN;
+}
+
 static double median(struct lh_samples *samples)
 {
-    return samples->count ? lh_quantile(samples->values, samples->count, 0.5) : LH_UNKNOWN;
+    return quantile(samples, 0.5);
 }
 
 static bool is_iwarp(const struct lh_flow *flow)
@@ -54,7 +60,7 @@ static double size_bytes_of(const struct lh_flow *flow)
 static void add_ceiling(struct lh_tally *tally, const struct lh_flow *flow, const struct lh_account *account)
 {
     bool met = account->ceiling.stops >= 2;
-    if (!met && !lh_known(lh_account_rtt_ns(account, flow)))
+    if (!met && !(lh_known(lh_account_rtt_ns(account, flow)) && (account->upstream_known || !lh_was_routed(flow->ttl))))
         return;
     double amount = (double)(met ? account->ceiling.packets : account->most_packets);
     double messages = (double)(met ? account->ceiling.messages : account->most_messages);
@@ -87,7 +93,8 @@ static void add_bulk(struct lh_tally *tally, const struct lh_flow *flow, const s
     double rtt_ns = lh_account_rtt_ns(account, flow);
     sample(&tally->rtt_ns, rtt_ns);
     if (account->rtt_samples > 0)
-        sample(&tally->loaded_rtt_ns, rtt_ns + account->downstream_sum_ns / account->rtt_samples - (double)account->downstream_ns);
+        sample(&tally->loaded_rtt_ns, rtt_ns + account->downstream_sum_ns / account->rtt_samples -
+                                          (double)lh_account_bare_downstream_ns(account));
     if (account->full_ns > 0)
         sample(&tally->link_bps, 8e9 * account->full_bytes / account->full_ns);
     if (tally->packets.count < LH_TALLY_SAMPLES)
@@ -138,6 +145,8 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
     double weight = (double)LH_MAX(bytes, 1);
     if (!tally->busiest) {
         tally->busiest = flow;
+        tally->placed = account->upstream_known && account->upstream_ns <= account->downstream_ns / 8;
+        tally->unprompted = account->unprompted;
         tally->first_ns = flow->first_ns;
     }
     tally->flows++;
@@ -158,15 +167,17 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
 static void describe_path(struct lh_evidence *evidence, struct lh_tally *tally)
 {
     const struct lh_flow *flow = tally->busiest;
-    double rtt_ns = median(&tally->rtt_ns), span_ns = (double)(tally->bulk_last_ns - tally->bulk_first_ns);
-    double qps = span_ns > 0 && tally->bulk_ns < span_ns * (double)tally->bulk_flows / 2 ? ceil(tally->bulk_ns / span_ns)
-                                                                                         : (double)tally->bulk_flows;
+    double rtt_ns = quantile(&tally->rtt_ns, 0.2), span_ns = (double)(tally->bulk_last_ns - tally->bulk_first_ns);
+    double qps = span_ns > 0 && tally->bulk_ns < span_ns * (double)tally->bulk_flows / 2
+                     ? ceil(tally->bulk_ns / span_ns)
+                     : (double)tally->bulk_flows;
     evidence->path = (struct lh_path){
         .rtt_ns = rtt_ns < 0x1p62 ? (int64_t)rtt_ns : 0,
         .mtu = flow->mtu,
         .ack_every = flow->ack_every,
         .loss = fmin(tally->events.losses / fmax(tally->events.data_packets, 1), 1),
-        .recovery = tally->selective_resends > tally->events.losses / 2 || is_iwarp(flow) ? LH_RECOVERY_SELECTIVE : LH_RECOVERY_GO_BACK_N,
+        .recovery = tally->selective_resends > tally->events.losses / 2 || is_iwarp(flow) ? LH_RECOVERY_SELECTIVE
+                                                                                          : LH_RECOVERY_GO_BACK_N,
         .framing = (enum lh_framing)flow->framing,
     };
     evidence->workload = (struct lh_workload){lh_flow_op(flow), (uint64_t)fmin(size_bytes_of(flow), LH_SIZE_MAX_BYTES),
@@ -198,7 +209,8 @@ static struct lh_evidence evidence_of(struct lh_tally *tally, const struct lh_no
     if (is_iwarp(flow)) {
         double offered_bytes = (double)lh_flow_tcp_window_bytes(flow);
         evidence.nic = LH_NIC_IWARP;
-        evidence.tcp_window_bytes = evidence.in_flight.bytes > 0.75 * offered_bytes ? lh_unless_zero(offered_bytes) : LH_UNKNOWN;
+        evidence.tcp_window_bytes =
+            evidence.in_flight.bytes > 0.75 * offered_bytes ? lh_unless_zero(offered_bytes) : LH_UNKNOWN;
     } else if (flow->ack_every == SOFT_ROCE_ACK_EVERY || evidence.in_flight.packets == SOFT_ROCE_WINDOW_PACKETS) {
         evidence.nic = LH_NIC_SOFT_ROCE;
     }
@@ -208,7 +220,8 @@ static struct lh_evidence evidence_of(struct lh_tally *tally, const struct lh_no
 }
 
 /* Puts the ceiling where the verdict says that it comes from. */
-static void apply_verdict(struct lh_evidence *evidence, const struct lh_tally *tally, enum lh_limit limit, double link_bps)
+static void apply_verdict(struct lh_evidence *evidence, const struct lh_tally *tally, enum lh_limit limit,
+                          double link_bps)
 {
     if (limit == LH_LIMIT_NIC_WINDOW)
         evidence->path.window_packets = LH_MIN(lh_to_u32(evidence->in_flight.packets), LH_WINDOW_MAX);
@@ -227,8 +240,14 @@ static void apply_verdict(struct lh_evidence *evidence, const struct lh_tally *t
 struct lh_traffic lh_tally_traffic(struct lh_tally *tally, const struct lh_notes *notes, bool whole_route)
 {
     const struct lh_route *route = lh_flow_data_route(tally->busiest);
-    struct lh_traffic traffic = {route->source, route->destination, tally->flows, tally->payload_bytes, tally->first_ns,
-                                 tally->last_ns, lh_unless_zero(tally->peak_rate_bps), .tap = tally->tap};
+    struct lh_traffic traffic = {route->source,
+                                 route->destination,
+                                 tally->flows,
+                                 tally->payload_bytes,
+                                 tally->first_ns,
+                                 tally->last_ns,
+                                 lh_unless_zero(tally->peak_rate_bps),
+                                 .tap = tally->tap};
     traffic.longest_stall_ns = tally->weight > 0 ? tally->longest_stall_ns : LH_UNKNOWN;
     for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)
         traffic.spent[cause] = tally->weight > 0 ? fmin(tally->spent[cause] / tally->weight, 1) : LH_UNKNOWN;

@@ -4,7 +4,7 @@
 #include "advisors/analysis/analysis.h"
 #include "capture/flows/flow.h"
 
-/* A group's round trip and ceiling are the medians of so many of its busiest flows. */
+/* A group's round trip and ceiling come from so many of its busiest flows. */
 enum { LH_TALLY_SAMPLES = 15 };
 
 struct lh_samples {
@@ -16,6 +16,7 @@ struct lh_samples {
 struct lh_tally {
     const struct lh_flow *busiest;
     enum lh_tap tap;
+    bool placed, unprompted;    /* of the busiest: the tap is at its requester; as in its account */
     uint64_t flows, bulk_flows; /* the second: with a tenth of the busiest one's payload or more */
     uint64_t payload_bytes;
     int64_t first_ns, last_ns;           /* of all */

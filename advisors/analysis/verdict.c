@@ -10,7 +10,8 @@
 
 static struct lh_verdict unknown(uint32_t candidates, const char *doubt)
 {
-    return (struct lh_verdict){LH_LIMIT_UNKNOWN, __builtin_popcount(candidates) > 1 ? candidates : 0, LH_CONFIDENCE_LOW, doubt};
+    return (struct lh_verdict){LH_LIMIT_UNKNOWN, __builtin_popcount(candidates) > 1 ? candidates : 0, LH_CONFIDENCE_LOW,
+                               doubt};
 }
 
 static bool is_recovery(unsigned cause)
@@ -23,12 +24,28 @@ static enum lh_limit queue_of(const struct lh_evidence *evidence)
     return evidence->workload.op == LH_OP_READ ? LH_LIMIT_READ_DEPTH : LH_LIMIT_SEND_QUEUE;
 }
 
+/* A ceiling that falls between messages fits every cap that could have that value. */
+static uint32_t caps_that_fit(const struct lh_evidence *evidence)
+{
+    enum { WINDOW_LEAST_PACKETS = 16 };
+    uint32_t caps = lh_limit_bit(queue_of(evidence));
+    if (evidence->workload.op == LH_OP_READ && evidence->workload.read_depth == evidence->in_flight.messages)
+        return caps;
+    if (!(evidence->in_flight.packets < WINDOW_LEAST_PACKETS))
+        caps |= lh_limit_bit(evidence->nic == LH_NIC_IWARP ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW);
+    return caps | lh_limit_bit(LH_LIMIT_SEND_QUEUE);
+}
+
 static uint32_t limits_of(unsigned cause, const struct lh_evidence *evidence)
 {
     if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
-        return lh_limit_bit(LH_LIMIT_NIC_WINDOW) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(queue_of(evidence));
+        return caps_that_fit(evidence) | lh_limit_bit(LH_LIMIT_NIC_WINDOW);
     if (cause == LH_CAUSE_QUEUE_OR_SENDER)
-        return lh_limit_bit(queue_of(evidence)) | lh_limit_bit(LH_LIMIT_SENDER);
+        return caps_that_fit(evidence) | lh_limit_bit(LH_LIMIT_SENDER);
+    if (cause == LH_LIMIT_SEND_QUEUE || cause == LH_LIMIT_READ_DEPTH)
+        return caps_that_fit(evidence) | lh_limit_bit((enum lh_limit)cause);
+    if (cause == LH_LIMIT_LOSS && evidence->workload.op == LH_OP_READ) /* no NAK tells of READ data that came late */
+        return lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(LH_LIMIT_REORDERING);
     return cause == LH_LIMIT_UNKNOWN || cause >= LH_LIMIT_COUNT ? 0 : lh_limit_bit((enum lh_limit)cause);
 }
 
@@ -61,13 +78,15 @@ static struct lh_verdict judge_link(const struct lh_tally *tally, const struct l
     enum { PACKETS_LEAST = 100, PACKETS_LEAST_UNTIMED = 1000 };
     double rtt_ns = (double)evidence->path.rtt_ns;
     double packets = (double)lh_flow_data_route(tally->busiest)->packets;
-    if (packets < (rtt_ns > 0 ? PACKETS_LEAST : PACKETS_LEAST_UNTIMED) || (double)(tally->last_ns - tally->first_ns) < 3 * rtt_ns)
+    if (packets < (rtt_ns > 0 ? PACKETS_LEAST : PACKETS_LEAST_UNTIMED) ||
+        (double)(tally->last_ns - tally->first_ns) < 3 * rtt_ns)
         return unknown(0, "The sender did not stop, but the capture may hold no more than its first burst.");
     if (tally->queued > tally->weight / 2 || lh_is_link_rate(link_bps))
         return verdict;
     if (evidence->workload.size_bytes <= 2 * (uint64_t)evidence->path.mtu || !evidence->path.mtu)
-        return unknown(lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
-                       "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
+        return unknown(
+            lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
+            "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
     verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
     verdict.doubt = "The packets never stop, but no queue shows and the rate is not that of a common link. A rate "
                     "limiter, a slow bus or a busy host before the tap would look the same.";
@@ -84,6 +103,15 @@ static struct lh_verdict judge_rhythm(const struct lh_tally *tally, const struct
     return verdict;
 }
 
+/* Away from the sender, a wait that the method cannot explain is the application's only if no ACK can have ended it. */
+static struct lh_verdict judge_far_sender(const struct lh_tally *tally, const struct lh_evidence *evidence)
+{
+    struct lh_verdict verdict = unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, evidence),
+                                        "The sender stops between messages. A capture at the sender shows why.");
+    verdict.limit = tally->unprompted ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
+    return verdict;
+}
+
 /* Too few of these, and the share may be chance. */
 static uint32_t waits_needed(unsigned cause)
 {
@@ -94,12 +122,13 @@ static uint32_t waits_needed(unsigned cause)
     return cause == LH_LIMIT_SENDER || cause == LH_CAUSE_QUEUE_OR_SENDER ? 3 : 2;
 }
 
-struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps)
+static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps)
 {
     if (!lh_flow_is_reliable(tally->busiest))
         return unknown(0, "Only RC, XRC and iWARP show what is in flight; UC, UD and DC are counted and not judged.");
     if (tally->unreachable_bytes > tally->weight + tally->unanswered_bytes) {
-        bool proved = tally->busiest->route->too_big || tally->busiest->route->reverse->packets || tally->busiest->route->heard;
+        bool proved =
+            tally->busiest->route->too_big || tally->busiest->route->reverse->packets || tally->busiest->route->heard;
         return (struct lh_verdict){LH_LIMIT_UNREACHABLE, 0, proved ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM};
     }
     if (tally->unanswered_bytes >= tally->weight)
@@ -116,13 +145,52 @@ struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_e
         return unknown(limits_above(shares, WORTH_NAMING, evidence), "No one cause holds the sender for long.");
     if (cause == LH_CAUSE_QUEUE_OR_SENDER)
         return judge_rhythm(tally, evidence);
+    if (cause == LH_LIMIT_SENDER && !tally->placed)
+        return judge_far_sender(tally, evidence);
     if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
-        return unknown(limits_of(cause, evidence), "The sender always stops between two messages, as it would for either.");
+        return unknown(limits_of(cause, evidence),
+                       "The sender always stops between two messages, as it would for either.");
 
-    struct lh_verdict verdict = {(enum lh_limit)cause, limits_above(shares, CONTENDS, evidence) | limits_of(cause, evidence)};
-    if (verdict.candidates == limits_of(cause, evidence))
+    struct lh_verdict verdict = {(enum lh_limit)cause,
+                                 limits_above(shares, CONTENDS, evidence) | limits_of(cause, evidence)};
+    if (verdict.candidates == lh_limit_bit(verdict.limit))
         verdict.candidates = 0;
     bool often = waits >= 3 * waits_needed(cause), timed = evidence->path.rtt_ns > 0 || cause == LH_LIMIT_LINK;
     verdict.confidence = (enum lh_confidence)((shares[cause] >= 0.55) + (shares[cause] >= 0.8 && often && timed));
     return cause == LH_LIMIT_LINK ? judge_link(tally, evidence, link_bps, verdict) : verdict;
+}
+
+/* What the whole route shows beside the waits: a wire that is all but full, pause frames that keep coming, or CNPs. */
+static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_evidence *evidence, enum lh_limit limit)
+{
+    enum { SIGNALS_LEAST = 10 };
+    double wire_bps = 8e9 * (double)lh_flow_data_route(tally->busiest)->carried_bytes /
+                      (double)(tally->last_ns - tally->first_ns + 1);
+    double useful = evidence->events.data_packets / (evidence->events.data_packets + evidence->events.resent_packets);
+    uint32_t limits = wire_bps * useful > 0.88 * lh_unless_zero(tally->peak_rate_bps) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
+    /* With a packet or two to a message, no burst shows what the wire can carry. */
+    bool small = evidence->in_flight.packets <= 2 * evidence->in_flight.messages;
+    if (small && tally->bulk_flows > 1 && (!tally->placed || evidence->events.cnps > 0))
+        limits |= lh_limit_bit(LH_LIMIT_LINK);
+    if (tally->busiest->paused && evidence->events.pause_frames >= SIGNALS_LEAST &&
+        !(tally->placed && limit == LH_LIMIT_LINK))
+        limits |= lh_limit_bit(LH_LIMIT_PAUSE);
+    if (evidence->events.cnps >= SIGNALS_LEAST && (limit == LH_LIMIT_SENDER || limit == LH_LIMIT_UNKNOWN))
+        limits |= lh_limit_bit(LH_LIMIT_CONGESTION);
+    return limits;
+}
+
+struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps)
+{
+    struct lh_verdict verdict = judge_shares(tally, evidence, link_bps);
+    uint32_t named = verdict.candidates | limits_of(verdict.limit, evidence);
+    uint32_t others =
+        named && verdict.limit != LH_LIMIT_UNREACHABLE ? limits_in_sight(tally, evidence, verdict.limit) & ~named : 0;
+    if (!others)
+        return verdict;
+    verdict.candidates = named | others;
+    verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
+    if (named & lh_limit_bit(LH_LIMIT_SENDER)) /* the weakest claim gives way */
+        return unknown(verdict.candidates, verdict.doubt);
+    return verdict;
 }

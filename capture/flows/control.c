@@ -12,7 +12,8 @@ struct request {
 static void connect_one_way(struct lh_tracker *tracker, struct lh_route *route, const struct lh_cm *from,
                             const struct lh_cm *to, const struct lh_cm *request)
 {
-    struct lh_flow *flow = lh_table_add_flow(tracker, route, lh_key(route, LH_KEY_REQUESTS, (uint32_t)to->qpn), LH_OVER_RC);
+    struct lh_flow *flow =
+        lh_table_add_flow(tracker, route, lh_key(route, LH_KEY_REQUESTS, (uint32_t)to->qpn), LH_OVER_RC);
     if (!flow || !lh_table_put(tracker, lh_key(route->reverse, LH_KEY_ANSWERS, (uint32_t)from->qpn), flow))
         return;
     flow->paired = flow->by_cm = true;
@@ -33,7 +34,8 @@ void lh_track_cm(struct lh_tracker *tracker, const struct lh_packet *packet)
     if (!route)
         return;
     if (cm->message == LH_CM_REQ) {
-        struct request *request = lh_table_memo(tracker, lh_key(route, LH_KEY_CM, (uint32_t)cm->local_id), sizeof *request);
+        struct request *request =
+            lh_table_memo(tracker, lh_key(route, LH_KEY_CM, (uint32_t)cm->local_id), sizeof *request);
         if (request && (request->cm.qpn != cm->qpn || request->cm.starting_psn != cm->starting_psn))
             *request = (struct request){*cm};
         return;

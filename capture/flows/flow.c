@@ -77,8 +77,11 @@ static struct lh_step *add_step(struct lh_tracker *tracker, struct lh_flow *flow
     if (flow->step_count == flow->step_capacity && !lh_log_make_room(tracker, flow))
         return NULL;
     struct lh_step *step = &flow->steps[flow->step_count++];
-    *step = (struct lh_step){.start_ns = packet->time_ns, .position = position, .kind = (uint8_t)kind,
-                             .first_frame = packet->frame, .last_frame = packet->frame};
+    *step = (struct lh_step){.start_ns = packet->time_ns,
+                             .position = position,
+                             .kind = (uint8_t)kind,
+                             .first_frame = packet->frame,
+                             .last_frame = packet->frame};
     return step;
 }
 
@@ -97,7 +100,8 @@ static bool was_paused(const struct lh_pause_state *pause, const struct lh_flow 
     int64_t gap_ns = now_ns - flow->sent_ns;
     double lasts_ns = pause->quanta * (LH_PAUSE_QUANTUM_BITS / 8.0) * (double)flow->pace_ns / wire_bytes;
     double idle_ns = (double)(gap_ns - flow->pace_ns);
-    if (pause->since_ns <= flow->sent_ns + gap_ns / 2 && (double)(now_ns - pause->latest_ns) <= lasts_ns + (double)gap_ns / 4)
+    if (pause->since_ns <= flow->sent_ns + gap_ns / 2 &&
+        (double)(now_ns - pause->latest_ns) <= lasts_ns + (double)gap_ns / 4)
         return true;
     return idle_ns > 0 && (is_about(idle_ns, (double)pause->spell_ns) || is_about(idle_ns, lasts_ns));
 }
@@ -110,12 +114,14 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
     struct lh_step *run = flow->run;
     flow->route->carried_bytes += sending->wire_bytes;
     if (run && run->kind == kind && run->position + run->count == sending->position && run->count < INT32_MAX &&
-        !((run->flags ^ sending->flags) & (LH_STEP_LATE | LH_STEP_READ)) && lh_keeps_pace(flow->pace_ns, gap_ns) && packet->time_ns - run->start_ns <= UINT32_MAX) {
+        !((run->flags ^ sending->flags) & (LH_STEP_LATE | LH_STEP_READ)) && lh_keeps_pace(flow->pace_ns, gap_ns) &&
+        packet->time_ns - run->start_ns <= UINT32_MAX) {
         flow->pace_ns = lh_pace_after(flow->pace_ns, gap_ns);
         lh_flow_extend(flow, packet, sending->count);
         run->flags |= sending->flags & ends;
     } else {
         bool paused = was_paused(&tracker->pause, flow, packet->time_ns, sending->wire_bytes);
+        flow->paused |= paused;
         if (run && run->count == 1) /* the pace may have fallen for good */
             flow->pace_ns = LH_MIN(LH_MIN(gap_ns, LH_NS_PER_S), 2 * flow->pace_ns + LH_NS_PER_US);
         run = add_step(tracker, flow, packet, kind, sending->position);
@@ -156,8 +162,8 @@ static bool is_late(const struct lh_flow *flow, const struct lh_packet *packet, 
         return false;
     if (flow->ids_vary && id_age(flow, packet) > 0 && id_age(flow, packet) < OVERTAKEN_IDS_MAX)
         return true;
-    return position < flow->hole_end && !flow->nak && flow->cursor == flow->next && packet->time_ns - flow->sent_ns <= COPY_NS &&
-           flow->cursor - position <= LH_RECENT_BITS;
+    return position < flow->hole_end && !flow->nak && flow->cursor == flow->next &&
+           packet->time_ns - flow->sent_ns <= COPY_NS && flow->cursor - position <= LH_RECENT_BITS;
 }
 
 void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,

@@ -51,10 +51,12 @@ struct lh_route {
     uint64_t packets, marks, too_big;
     uint64_t cnps; /* that came back */
     int64_t first_cnp_ns;
-    int64_t loop_ns;   /* at most this from the tap to the destination and back; 0 is not known */
-    int64_t opened_ns; /* of a TCP SYN that is not yet answered, or 0 */
+    int64_t loop_ns;     /* at most this from the tap to the destination and back; 0 is not known */
+    int64_t upstream_ns; /* the least that its flows' stops show, plus one; 0 is not known */
+    bool upstream_sure;  /* they were surely waiting for ACKs */
+    int64_t opened_ns;   /* of a TCP SYN that is not yet answered, or 0 */
     uint32_t opened_seq;
-    bool heard;        /* an answer came back, to whichever flow */
+    bool heard;                               /* an answer came back, to whichever flow */
     struct lh_flow *unpaired, *unpaired_last; /* flows whose answers are not yet known, oldest first */
 };
 
@@ -87,15 +89,16 @@ struct lh_flow {
 
     int64_t acked, acked_ns; /* the first position not acknowledged, and since when */
     uint64_t answers, answer_vantage;
-    int64_t answered;   /* the end of the latest answer that was logged */
-    int64_t hole_end;   /* of the latest positions that were skipped */
-    int64_t nak;        /* the position that a NAK asked for, plus one, until it is resent; or 0 */
-    int64_t first_ask, first_ask_ns; /* the end of the first packet that asked for an ACK, or 0 */
-    int64_t asked;                   /* the end of the latest */
+    int64_t answered;                       /* the end of the latest answer that was logged */
+    int64_t hole_end;                       /* of the latest positions that were skipped */
+    int64_t nak;                            /* the position that a NAK asked for, plus one, until it is resent; or 0 */
+    int64_t first_ask, first_ask_ns;        /* the end of the first packet that asked for an ACK, or 0 */
+    int64_t asked;                          /* the end of the latest */
     int64_t message_start, message_packets; /* plus one, of the message under way; of the latest. Or 0. */
-    bool reading;   /* the latest READ data did not end its message */
-    bool open_read; /* the latest request is a READ whose count of packets is a guess */
-    bool paired, forgetful; /* the second: the log no longer reaches back to the flow's start */
+    bool paused;                            /* at some time */
+    bool reading;                           /* the latest READ data did not end its message */
+    bool open_read;                         /* the latest request is a READ whose count of packets is a guess */
+    bool paired, forgetful;                 /* the second: the log no longer reaches back to the flow's start */
     uint8_t transport, framing, ttl, answer_ttl, direction;
     uint32_t id, qpn, mtu, ack_every;
     uint32_t read_depth; /* agreed when it was connected */
@@ -103,11 +106,11 @@ struct lh_flow {
     int64_t first_ns, rnr_wait_ns, ack_timeout_ns;
     uint64_t messages, resent_packets, rnr_naks;
     uint32_t resends_in_vain; /* of its first packet, since its latest new one */
-    uint64_t size_bytes; /* of the latest whole message */
+    uint64_t size_bytes;      /* of the latest whole message */
     struct lh_flow *next_unpaired;
 
     struct lh_stream_state *iwarp;
-    struct lh_account *account;   /* these two: NULL until the log first fills */
+    struct lh_account *account; /* these two: NULL until the log first fills */
     struct lh_timeline *timeline;
 };
 

@@ -4,7 +4,7 @@
 #include "core/base/numbers.h"
 
 enum {
-    FRAMES_TO_BELIEVE = 3,  /* that follow one another, in a stream whose start was missed */
+    FRAMES_TO_BELIEVE = 3, /* that follow one another, in a stream whose start was missed */
     DUPLICATE_ACKS_FOR_LOSS = 3,
     ROUTES_FOR_OTHER_TCP = 1 << 16,
     TCP_FRAME_OVERHEAD_BYTES = 38, /* Ethernet's, around the IP packet */
@@ -183,21 +183,24 @@ void lh_track_tcp(struct lh_tracker *tracker, const struct lh_packet *packet)
     struct lh_fpdu fpdu;
     bool starts = lh_mpa_start_parse(tcp->payload, tcp->kept_bytes, &start);
     bool telling = starts || tcp->flags & LH_TCP_SYN || lh_fpdu_parse(tcp->payload, tcp->kept_bytes, &fpdu);
-    struct lh_route *route = lh_route_of(tracker, packet, starts || (telling && tracker->routes.count < ROUTES_FOR_OTHER_TCP));
+    struct lh_route *route =
+        lh_route_of(tracker, packet, starts || (telling && tracker->routes.count < ROUTES_FOR_OTHER_TCP));
     if (!route)
         return;
     time_handshake(route, packet);
 
     uint64_t key = lh_key(route, LH_KEY_STREAM, ports_of(tcp->source_port, tcp->destination_port));
-    struct lh_stream_state *stream = telling ? lh_table_memo(tracker, key, sizeof *stream) : lh_map_get(&tracker->keys, key);
+    struct lh_stream_state *stream =
+        telling ? lh_table_memo(tracker, key, sizeof *stream) : lh_map_get(&tracker->keys, key);
     if (stream && tcp->flags & LH_TCP_SYN) {
         if (stream->flow)
             stream->flow->iwarp = NULL;
-        *stream = (struct lh_stream_state){.scale = (uint8_t)(tcp->window_scale >= 0 ? tcp->window_scale + 1 : !tcp->options_cut)};
+        *stream = (struct lh_stream_state){
+            .scale = (uint8_t)(tcp->window_scale >= 0 ? tcp->window_scale + 1 : !tcp->options_cut)};
         return;
     }
-    struct lh_stream_state *back =
-        lh_map_get(&tracker->keys, lh_key(route->reverse, LH_KEY_STREAM, ports_of(tcp->destination_port, tcp->source_port)));
+    struct lh_stream_state *back = lh_map_get(
+        &tracker->keys, lh_key(route->reverse, LH_KEY_STREAM, ports_of(tcp->destination_port, tcp->source_port)));
     if (back && back->flow && tcp->flags & LH_TCP_ACK)
         track_ack(tracker, back, packet, stream ? stream->scale : 0);
     if (stream && starts)

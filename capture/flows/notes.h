@@ -13,14 +13,14 @@ struct lh_sighting {
 
 struct lh_notes {
     uint64_t iwarp_packets;
-    uint64_t duplicate_packets; /* second copies that the capture made */
-    uint64_t answers;           /* ACKs, NAKs and READ responses */
-    uint64_t orphan_answers;    /* those whose requests were not captured */
-    uint64_t pause_frames;      /* but for those that resume */
-    uint8_t paused_priorities;  /* bit n: priority n */
-    struct lh_sighting rejected; /* code: a CM reject reason, or LH_CM_ABSENT */
+    uint64_t duplicate_packets;   /* second copies that the capture made */
+    uint64_t answers;             /* ACKs, NAKs and READ responses */
+    uint64_t orphan_answers;      /* those whose requests were not captured */
+    uint64_t pause_frames;        /* but for those that resume */
+    uint8_t paused_priorities;    /* bit n: priority n */
+    struct lh_sighting rejected;  /* code: a CM reject reason, or LH_CM_ABSENT */
     struct lh_sighting fatal_nak; /* code: the syndrome */
-    struct lh_sighting too_big;  /* code: the MTU that the router named, or 0 */
+    struct lh_sighting too_big;   /* code: the MTU that the router named, or 0 */
     uint32_t too_big_ip_bytes;
 };
 

@@ -5,8 +5,8 @@
 #include "core/wire/timers.h"
 
 enum {
-    JUMP_MAX = 1 << 17,      /* a PSN further ahead, or as far before the first, belongs to a new connection */
-    BACK_MAX = 1 << 21,      /* as does one so far behind what is acknowledged */
+    JUMP_MAX = 1 << 17, /* a PSN further ahead, or as far before the first, belongs to a new connection */
+    BACK_MAX = 1 << 21, /* as does one so far behind what is acknowledged */
     READ_LOGGED_EVERY = 16,
     ATOMIC_PAYLOAD_BYTES = 8,
 };
@@ -47,8 +47,8 @@ static bool is_another_connection(const struct lh_flow *flow, const struct lh_pa
     int64_t unsure = flow->open_read ? (int64_t)(flow->size_bytes / LH_MTU_MIN) : 0;
     bool starts_over = position == 0 && flow->acked >= flow->next && flow->messages > 1 &&
                        packet->time_ns - flow->acked_ns > 5 * LH_NS_PER_S;
-    return position - flow->next > JUMP_MAX + unsure || position < -JUMP_MAX ||
-           position < flow->acked - BACK_MAX || starts_over;
+    return position - flow->next > JUMP_MAX + unsure || position < -JUMP_MAX || position < flow->acked - BACK_MAX ||
+           starts_over;
 }
 
 static struct lh_flow *flow_of_request(struct lh_tracker *tracker, struct lh_route *route,
@@ -118,7 +118,8 @@ static void follow_message(struct lh_flow *flow, const struct lh_packet *packet,
                 flow->size_bytes = (uint64_t)(flow->message_packets - 1) * flow->mtu + packet->payload_bytes;
         }
         flow->message_start = end + 1;
-    } else if (sending->flags & LH_STEP_ASKS && flow->asked && (!flow->ack_every || end - flow->asked > flow->ack_every)) {
+    } else if (sending->flags & LH_STEP_ASKS && flow->asked &&
+               (!flow->ack_every || end - flow->asked > flow->ack_every)) {
         flow->ack_every = (uint32_t)(end - flow->asked);
     }
     if (sending->flags & LH_STEP_ASKS)
@@ -184,7 +185,8 @@ static void track_read_data(struct lh_tracker *tracker, struct lh_flow *flow, co
     bool gap = flow->answers && position > flow->acked && (!opcode->first || flow->reading || only_reads);
     uint64_t packets = gap ? (uint64_t)LH_MIN(position - flow->acked, JUMP_MAX) + 1 : 1;
     if (position >= 0)
-        flow->payload_bytes[LH_OP_READ] += packet->payload_bytes + (packets - 1) * LH_MAX(flow->mtu, packet->payload_bytes);
+        flow->payload_bytes[LH_OP_READ] +=
+            packet->payload_bytes + (packets - 1) * LH_MAX(flow->mtu, packet->payload_bytes);
     flow->reading = !opcode->last;
     if (gap)
         lh_flow_answer(tracker, flow, packet, LH_STEP_GAP, flow->acked, LH_STEP_READ);
@@ -297,14 +299,16 @@ static bool is_alike(const struct lh_packet *a, const struct lh_packet *b)
 }
 
 /* Takes the packets from the first on that follow it in `flow`'s open run. The loop touches only local variables. */
-static size_t extend_run(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packets, size_t count)
+static size_t extend_run(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packets,
+                         size_t count)
 {
     int64_t sent_ns = flow->sent_ns, pace_ns = flow->pace_ns, until_ns = flow->run->start_ns + UINT32_MAX;
     uint32_t psn = lh_psn_add(flow->first_psn, flow->next), marks = 0;
     size_t taken = 0;
     for (const struct lh_packet *packet = packets; taken < count; packet++, taken++, psn = lh_psn_add(psn, 1)) {
         int64_t gap_ns = packet->time_ns - sent_ns;
-        if (!is_alike(packet, packets) || packet->bth.psn != psn || !lh_keeps_pace(pace_ns, gap_ns) || packet->time_ns > until_ns)
+        if (!is_alike(packet, packets) || packet->bth.psn != psn || !lh_keeps_pace(pace_ns, gap_ns) ||
+            packet->time_ns > until_ns)
             break;
         pace_ns = lh_pace_after(pace_ns, gap_ns);
         sent_ns = packet->time_ns;
@@ -333,7 +337,8 @@ size_t lh_track_runs(struct lh_tracker *tracker, const struct lh_packet *packets
     for (size_t more = 1; more && taken < count && is_plain_middle(&packets[taken]); taken += more) {
         const struct lh_packet *packet = &packets[taken];
         struct lh_route *route = lh_route_of(tracker, packet, false);
-        struct lh_flow *flow = route ? lh_map_get(&tracker->keys, lh_key(route, LH_KEY_REQUESTS, packet->bth.dest_qpn)) : NULL;
+        struct lh_flow *flow =
+            route ? lh_map_get(&tracker->keys, lh_key(route, LH_KEY_REQUESTS, packet->bth.dest_qpn)) : NULL;
         if (!flow || !flow->run || flow->run->kind != LH_STEP_NEW || packet->payload_bytes != flow->mtu ||
             lh_vantage(packet) != flow->vantage)
             break;

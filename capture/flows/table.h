@@ -115,7 +115,8 @@ static inline void lh_flow_extend(struct lh_flow *flow, const struct lh_packet *
 }
 
 /* Notes that `count` positions from `position` on have passed. `packet` has the last. */
-static inline void lh_flow_move_cursor(struct lh_flow *flow, const struct lh_packet *packet, int64_t position, uint32_t count)
+static inline void lh_flow_move_cursor(struct lh_flow *flow, const struct lh_packet *packet, int64_t position,
+                                       uint32_t count)
 {
     int64_t moved = position + count - flow->cursor;
     flow->recent = moved > 0 && moved < LH_RECENT_BITS ? flow->recent << moved : 0;

@@ -117,6 +117,15 @@ struct lh_flow *const *lh_tracker_flows(const struct lh_tracker *tracker, size_t
     return tracker->flows;
 }
 
+bool lh_tracker_finish(struct lh_tracker *tracker, struct lh_error *err)
+{
+    enum { FLOWS_ASKED_MAX = 1024 };
+    for (size_t i = 0; tracker->flow_count > 1 && i < LH_MIN(tracker->flow_count, FLOWS_ASKED_MAX); i++)
+        if (tracker->flows[i]->answers && !lh_infer_for_route(&tracker->trace, tracker->flows[i]))
+            return lh_fail_memory(err);
+    return true;
+}
+
 bool lh_tracker_settle(struct lh_tracker *tracker, struct lh_flow *flow, struct lh_account *account,
                        struct lh_timeline **timeline, struct lh_error *err)
 {

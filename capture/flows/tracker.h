@@ -20,7 +20,10 @@ const struct lh_notes *lh_tracker_notes(const struct lh_tracker *tracker);
 /* In order of their first sign. Some may have been connected and never have sent a packet. */
 struct lh_flow *const *lh_tracker_flows(const struct lh_tracker *tracker, size_t *count);
 
-/* Call it once for a flow, after the last packet. `timeline` may be NULL; otherwise the caller frees what it gets. */
+/* Call it after the last packet: lets flows that share a route learn from one another. */
+bool lh_tracker_finish(struct lh_tracker *tracker, struct lh_error *err);
+
+/* Call it once for a flow, after that. `timeline` may be NULL; otherwise the caller frees what it gets. */
 bool lh_tracker_settle(struct lh_tracker *tracker, struct lh_flow *flow, struct lh_account *account,
                        struct lh_timeline **timeline, struct lh_error *err);
 

@@ -32,7 +32,10 @@ struct lh_account {
 
     /* The round trip is the sum of two half-loops: from the tap to the responder and back, and to the requester. */
     int64_t downstream_ns, upstream_ns;
+    int64_t bare_downstream_ns; /* without the queue that the first burst built for itself */
     bool downstream_known, upstream_known;
+    bool upstream_loaded; /* it was measured behind a queue, or a pause */
+    bool unprompted;      /* the sender went on after waits that no ACK can have ended */
     double rtt_samples, downstream_sum_ns;
 
     struct lh_ceiling_seen ceiling; /* the one that it waited at longest */
@@ -42,12 +45,19 @@ struct lh_account {
     int64_t spent_ns[LH_CAUSE_COUNT], held_ns[LH_CAUSE_COUNT];
     uint32_t waits[LH_CAUSE_COUNT];
 
-    double peak_rate_bps;           /* on the wire, of all flows between the two hosts */
-    double full_bytes, full_ns;     /* what they carried while this flow did not wait, or stood in a queue */
-    int64_t queued_ns;              /* how long it stood in a queue */
-    uint64_t missed, late;          /* packets that the capture missed; that it only has out of order */
+    double peak_rate_bps;       /* on the wire, of all flows between the two hosts */
+    double full_bytes, full_ns; /* what they carried while this flow did not wait, or stood in a queue */
+    int64_t queued_ns;          /* how long it stood in a queue */
+    uint64_t missed, late;      /* packets that the capture missed; that it only has out of order */
     uint64_t losses, reorderings, early_resends, selective_resends;
     int64_t resend_after_ns;
     double resend_growth;
     struct lh_stall stalls[LH_FLOW_STALLS]; /* longest first */
 };
+
+static inline int64_t lh_account_bare_downstream_ns(const struct lh_account *account)
+{
+    return account->bare_downstream_ns && account->bare_downstream_ns < account->downstream_ns
+               ? account->bare_downstream_ns
+               : account->downstream_ns;
+}

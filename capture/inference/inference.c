@@ -66,7 +66,8 @@ static void hold_for_wait(struct walk *walk, int64_t from_ns, int64_t to_ns, uns
     if (claim_ns < (double)sent_ns && gap_ns < rtt_ns / 20 && cause != LH_LIMIT_PAUSE) /* a later wait may claim it */
         return;
     if (claim_ns < (double)sent_ns)
-        hold(walk, from_ns - (int64_t)claim_ns, (double)sent_ns > rtt_ns || cause != LH_LIMIT_UNKNOWN ? LH_LIMIT_LINK : cause);
+        hold(walk, from_ns - (int64_t)claim_ns,
+             (double)sent_ns > rtt_ns || cause != LH_LIMIT_UNKNOWN ? LH_LIMIT_LINK : cause);
     hold(walk, to_ns, cause);
 }
 
@@ -117,16 +118,20 @@ static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int6
     if (wait->cause != LH_LIMIT_LINK)
         hold_for_wait(walk, from_ns, to_ns, wait->cause);
 
-    double usual_ns = (double)walk->judge.loop->upstream_ns + (wait->queued ? (double)length_ns : (double)account->downstream_ns);
-    bool timed = walk->judge.loop->known || wait->ended_by == LH_ENDED_BY_TIMEOUT || !lh_was_routed(walk->judge.trace->flow->ttl);
+    double usual_ns =
+        (double)walk->judge.loop->upstream_ns + (wait->queued ? (double)length_ns : (double)account->downstream_ns);
+    bool timed = walk->judge.loop->known || wait->ended_by == LH_ENDED_BY_TIMEOUT ||
+                 !lh_was_routed(walk->judge.trace->flow->ttl);
     struct lh_stall stall = {from_ns, length_ns, before->last_frame, last_frame, wait->cause, wait->ended_by};
-    stall.alarming = wait->stalled && timed && length_ns >= ALARMING_NS && (double)length_ns > ALARMING_ROUND_TRIPS * usual_ns;
+    stall.alarming =
+        wait->stalled && timed && length_ns >= ALARMING_NS && (double)length_ns > ALARMING_ROUND_TRIPS * usual_ns;
     if (wait->stalled)
         note_stall(account, &stall);
     if (is_heard(walk))
-        tell(walk, &(struct lh_event){LH_EVENT_WAIT, from_ns, to_ns, before->last_frame, last_frame, lh_step_end(before),
-                                      .in_flight = in_flight(walk, walk->known), .rtt_ns = LH_UNKNOWN,
-                                      .cause = wait->cause, .ended_by = wait->ended_by, .stall = stall.alarming});
+        tell(walk,
+             &(struct lh_event){LH_EVENT_WAIT, from_ns, to_ns, before->last_frame, last_frame, lh_step_end(before),
+                                .in_flight = in_flight(walk, walk->known), .rtt_ns = LH_UNKNOWN, .cause = wait->cause,
+                                .ended_by = wait->ended_by, .stall = stall.alarming});
 }
 
 /* What the hosts' traffic came to while the link did not idle. Before the first ACK, a queue may only be filling. */
@@ -178,8 +183,8 @@ static void tell_step(const struct walk *walk, const struct lh_step *step)
         [LH_STEP_NEW] = LH_EVENT_BURST, [LH_STEP_AGAIN] = LH_EVENT_RESEND,    [LH_STEP_ACK] = LH_EVENT_ACK,
         [LH_STEP_NAK] = LH_EVENT_NAK,   [LH_STEP_RNR_NAK] = LH_EVENT_RNR_NAK, [LH_STEP_GAP] = LH_EVENT_NAK,
     };
-    struct lh_event event = {kinds[step->kind], step->start_ns, lh_step_end_ns(step), step->first_frame, step->last_frame,
-                             step->position, .packets = step->count, .rtt_ns = LH_UNKNOWN};
+    struct lh_event event = {kinds[step->kind], step->start_ns, lh_step_end_ns(step),   step->first_frame,
+                             step->last_frame,  step->position, .packets = step->count, .rtt_ns = LH_UNKNOWN};
     event.psn = lh_psn_add(walk->judge.trace->flow->first_psn, step->position - (step->kind == LH_STEP_ACK));
     event.in_flight = in_flight(walk, step->kind == LH_STEP_NEW ? walk->known : walk->ack);
     if (step == walk->ack->step) {
@@ -200,7 +205,8 @@ static void advance(struct walk *walk, const struct lh_step *step)
     const struct lh_ack *last_ack = &trace->acks[trace->ack_count - 1];
     if (step->kind == LH_STEP_NEW) {
         walk->burst = walk->burst ? walk->burst + 1 : trace->bursts;
-        int64_t upstream_ns = walk->judge.loop->upstream_ns, sent_ns = lh_step_end_ns(step) - upstream_ns + upstream_ns / 64;
+        int64_t upstream_ns = walk->judge.loop->upstream_ns,
+                sent_ns = lh_step_end_ns(step) - upstream_ns + upstream_ns / 64;
         while (walk->known < last_ack && walk->known[1].time_ns <= sent_ns)
             walk->known++;
     } else if (step->kind == LH_STEP_AGAIN) {
@@ -244,8 +250,63 @@ static bool is_throttled(const struct lh_trace *trace, const struct lh_pace *pac
     if (lh_flow_data_route(flow)->cnps < CNPS_LEAST || trace->ack_count < 3)
         return false;
     const struct lh_ack *first = &trace->acks[1], *last = &trace->acks[trace->ack_count - 1];
-    double rate = (double)(last->step->route_bytes - first->step->route_bytes) / (double)LH_MAX(last->time_ns - first->time_ns, 1);
+    double rate = (double)(last->step->route_bytes - first->step->route_bytes) /
+                  (double)LH_MAX(last->time_ns - first->time_ns, 1);
     return !lh_is_link_rate(rate * 8e9) && !(rate > 0.95 * pace->peak_rate && lh_is_link_rate(pace->peak_rate * 8e9));
+}
+
+bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
+{
+    if (!lh_trace_load(trace, flow))
+        return false;
+    struct lh_pace pace = lh_pace_measure(trace);
+    struct lh_loop loop = lh_loop_find(trace, LH_MAX(pace.downstream_ns, 0), -1);
+    struct lh_route *route = flow->route;
+    /* With one message at a time, no other ACK can be mistaken for the one that released it. */
+    if (loop.by_stops && loop.usual.messages == 1 && !loop.usual.mid_message && !loop.queue_upstream &&
+        (!route->upstream_ns || loop.upstream_ns < route->upstream_ns)) {
+        route->upstream_ns = loop.upstream_ns + 1;
+        route->upstream_sure = loop.upstream_ns <= pace.downstream_ns / 16;
+    }
+    return true;
+}
+
+/* Another flow of the route may have timed the path while it was empty. */
+static void note_downstream(struct lh_account *account, const struct lh_trace *trace, int64_t downstream_ns)
+{
+    const struct lh_flow *flow = trace->flow;
+    if (downstream_ns < 0)
+        return;
+    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets))
+        downstream_ns = LH_MIN(downstream_ns, flow->route->loop_ns);
+    account->downstream_ns = account->downstream_known ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
+    account->downstream_known = true;
+}
+
+/* Whether the route's packets passed the tap with hardly a break, so that a released one had to wait for its turn. */
+static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
+{
+    bool reads = lh_flow_op(trace->flow) == LH_OP_READ;
+    if (trace->ack_count < 3)
+        return false;
+    const struct lh_step *first = trace->acks[1].step, *last = trace->acks[trace->ack_count - 1].step;
+    double rate =
+        (double)(last->route_bytes - first->route_bytes) / (double)LH_MAX(last->start_ns - first->start_ns, 1);
+    return rate > 0.9 * lh_unless_zero(reads ? pace->delivery_rate : pace->burst_rate);
+}
+
+static void note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
+                          const struct lh_pace *pace)
+{
+    account->unprompted |= loop->unprompted;
+    if (!loop->known || (account->upstream_known && loop->upstream_ns >= account->upstream_ns))
+        return;
+    bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused ||
+                     is_crowded(trace, pace);
+    account->upstream_known = true;
+    account->upstream_ns = loop->upstream_ns;
+    account->upstream_loaded = disturbed && !loop->queue_upstream && loop->upstream_ns > account->downstream_ns / 32 &&
+                               (loop->by_stops || trace->flow->resent_packets);
 }
 
 bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_ns, struct lh_account *account,
@@ -254,23 +315,26 @@ bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_
     if (!lh_trace_load(trace, flow))
         return false;
     struct lh_pace pace = lh_pace_measure(trace);
-    if (pace.downstream_ns >= 0 && (!account->downstream_known || pace.downstream_ns < account->downstream_ns)) {
-        account->downstream_ns = pace.downstream_ns;
-        account->downstream_known = true;
-    }
-    struct lh_loop loop = lh_loop_find(trace, account->downstream_ns, account->upstream_known ? account->upstream_ns : -1);
-    if (loop.known && (!account->upstream_known || loop.upstream_ns < account->upstream_ns)) {
-        account->upstream_ns = loop.upstream_ns;
-        account->upstream_known = true;
-    }
+    note_downstream(account, trace, pace.downstream_ns);
+    struct lh_loop loop =
+        lh_loop_find(trace, account->downstream_ns, account->upstream_known ? account->upstream_ns : -1);
     lh_pace_measure_delivery(&pace, trace, account->downstream_ns + loop.upstream_ns);
+    note_upstream(account, trace, &loop, &pace);
+    if (trace->opening)
+        account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
     double peak_rate = lh_flow_op(flow) == LH_OP_READ ? pace.delivery_rate : pace.peak_rate;
     account->peak_rate_bps = fmax(account->peak_rate_bps, peak_rate * 8e9);
     lh_resends_judge(trace, &loop, until_ns, account);
 
-    struct walk walk = {{trace, &loop, &pace, account->downstream_ns}, account, listeners, until_ns,
-                        LH_MAX(account->held_until_ns, flow->first_ns), is_throttled(trace, &pace),
-                        .known = trace->acks, .ack = trace->acks, .span = trace->recoveries};
+    struct walk walk = {{trace, &loop, &pace, account->downstream_ns},
+                        account,
+                        listeners,
+                        until_ns,
+                        LH_MAX(account->held_until_ns, flow->first_ns),
+                        is_throttled(trace, &pace),
+                        .known = trace->acks,
+                        .ack = trace->acks,
+                        .span = trace->recoveries};
     walk_log(&walk);
     account->settled_ns = until_ns;
     return true;
@@ -280,19 +344,34 @@ enum lh_tap lh_account_tap(const struct lh_account *account, const struct lh_flo
 {
     int64_t rtt_ns = account->downstream_ns + account->upstream_ns;
     bool reads = lh_flow_op(flow) == LH_OP_READ && flow->transport != LH_OVER_IWARP;
-    enum lh_tap requester = reads ? LH_TAP_RECEIVER : LH_TAP_SENDER, responder = reads ? LH_TAP_SENDER : LH_TAP_RECEIVER;
+    enum lh_tap requester = reads ? LH_TAP_RECEIVER : LH_TAP_SENDER,
+                responder = reads ? LH_TAP_SENDER : LH_TAP_RECEIVER;
     if (!account->downstream_known)
         return LH_TAP_UNKNOWN;
     if (!account->upstream_known)
         return lh_was_routed(flow->ttl) && !lh_was_routed(flow->answer_ttl) ? responder : LH_TAP_UNKNOWN;
-    return account->upstream_ns <= rtt_ns / 10 ? requester : account->downstream_ns <= rtt_ns / 10 ? responder : LH_TAP_PATH;
+    return account->upstream_ns <= rtt_ns / 10     ? requester
+           : account->downstream_ns <= rtt_ns / 10 ? responder
+                                                   : LH_TAP_PATH;
+}
+
+/* Whether the tap can be taken to be at the requester, though the flow's own stops do not show it. */
+static bool is_at_requester(const struct lh_account *account, const struct lh_flow *flow)
+{
+    if (flow->route->upstream_sure || lh_seems_at_requester(flow))
+        return true;
+    /* With no router in sight that is the likely place, unless another flow says no or answers come from next door. */
+    return !account->upstream_known && !flow->route->upstream_ns && flow->ttl && !lh_was_routed(flow->ttl) &&
+           account->downstream_ns >= 10 * LH_NS_PER_US;
 }
 
 double lh_account_rtt_ns(const struct lh_account *account, const struct lh_flow *flow)
 {
-    /* With no router in sight the tap is taken to be at the requester, unless answers come as if from next door. */
-    bool at_requester = !lh_was_routed(flow->ttl) && account->downstream_ns >= 10 * LH_NS_PER_US;
-    if (!account->downstream_known || !(account->upstream_known || at_requester))
+    double downstream_ns = (double)lh_account_bare_downstream_ns(account);
+    if (!account->downstream_known)
         return LH_UNKNOWN;
-    return lh_unless_zero((double)(account->downstream_ns + account->upstream_ns));
+    bool measured = account->upstream_known && !account->upstream_loaded;
+    if (is_at_requester(account, flow) && !(measured && account->ceiling.stops && !flow->route->upstream_sure))
+        return lh_unless_zero(downstream_ns);
+    return measured ? lh_unless_zero(downstream_ns + (double)account->upstream_ns) : LH_UNKNOWN;
 }

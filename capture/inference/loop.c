@@ -45,7 +45,7 @@ struct sample {
 
 static bool is_idle(const struct lh_burst *burst)
 {
-    return !burst->busy && !burst->repairing && !(burst->step->flags & LH_STEP_PAUSED);
+    return !burst->busy && !burst->repairing && !burst->paused;
 }
 
 static void take_sample(struct sample *sample, const struct lh_trace *trace)
@@ -108,7 +108,8 @@ static struct fit try_candidate(const struct lh_trace *trace, const struct sampl
                 most_ns = LH_MAX(most_ns, stops[j].gap_ns);
             }
         fit.explained_ns *= stops[i].gap_ns < most_ns / 4 ? 0 : stops[i].unsure ? 0.5 : 1;
-        if (fit.explained_ns > best.explained_ns || (fit.explained_ns > 0 && fit.explained_ns == best.explained_ns && fit.usual.mid_message))
+        if (fit.explained_ns > best.explained_ns ||
+            (fit.explained_ns > 0 && fit.explained_ns == best.explained_ns && fit.usual.mid_message))
             best = fit;
     }
     return best;
@@ -208,7 +209,8 @@ static void weigh_opening(const struct lh_trace *trace, const struct sample *sam
     const struct lh_ack *ack = &trace->acks[1], *end = trace->acks + trace->ack_count;
     while (!fit->usual.mid_message && ack < end && !ack->messages)
         ack++;
-    if (!trace->opening || ack == end || first->step->start_ns - ack->time_ns < fit->upstream_ns + fit->usual.gap_ns / 4)
+    if (!trace->opening || ack == end ||
+        first->step->start_ns - ack->time_ns < fit->upstream_ns + fit->usual.gap_ns / 4)
         return;
     int64_t upstream_ns = first->step->start_ns - ack->time_ns;
     struct lh_stop stop = lh_stop_before(trace, first, upstream_ns);
@@ -264,9 +266,11 @@ static int64_t upstream_by_other_signs(const struct lh_trace *trace)
     const struct lh_flow *flow = trace->flow;
     int64_t by_nak_ns = flow->resent_packets ? nak_to_resend_ns(trace) : -1;
     int64_t by_reverse_ns = flow->route->reverse != flow->route ? flow->route->reverse->loop_ns : 0;
+    if (!by_reverse_ns && flow->route->upstream_sure)
+        by_reverse_ns = flow->route->upstream_ns;
     if (by_reverse_ns)
         return by_nak_ns < 0 ? by_reverse_ns : LH_MIN(by_nak_ns, by_reverse_ns);
-    if (by_nak_ns < 0 && !lh_was_routed(flow->ttl) && lh_was_routed(flow->answer_ttl))
+    if (by_nak_ns < 0 && lh_seems_at_requester(flow))
         return 0;
     return by_nak_ns;
 }
@@ -321,7 +325,7 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
         return (struct lh_loop){0};
     int64_t expected_ns = upstream_by_other_signs(trace);
     int64_t fallback_ns = earlier_ns >= 0 ? earlier_ns : expected_ns;
-    const struct lh_loop unclocked = {LH_MAX(fallback_ns, 0), fallback_ns >= 0};
+    struct lh_loop unclocked = {LH_MAX(fallback_ns, 0), fallback_ns >= 0};
     struct sample sample;
     take_sample(&sample, trace);
     struct fit fit = best_fit(trace, &sample);
@@ -340,6 +344,9 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
     if (rhythm.first && !rhythm.unprompted)
         weigh_opening(trace, &sample, rhythm.first, &fit, &loop);
     loop.usual = fit.usual;
-    loop.clocking = loop.queue_upstream ? LH_CLOCKED : clocking_of(&fit, &rhythm, loop.upstream_ns, downstream_ns, expected_ns);
+    loop.by_stops = true;
+    unclocked.unprompted = rhythm.unprompted >= 2;
+    loop.clocking =
+        loop.queue_upstream ? LH_CLOCKED : clocking_of(&fit, &rhythm, loop.upstream_ns, downstream_ns, expected_ns);
     return loop.clocking == LH_CLOCKED_NOT ? unclocked : loop;
 }

@@ -35,6 +35,8 @@ struct lh_loop {
     bool known;
     enum lh_clocking clocking;
     struct lh_stop usual; /* if it is clocked at all */
+    bool unprompted;      /* the first bursts followed one another before any ACK came */
+    bool by_stops;        /* the half-loop comes from the flow's own stops */
     bool queue_upstream;  /* the half-loop grew far beyond its first value */
 };
 
@@ -45,4 +47,9 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
 static inline bool lh_was_routed(uint8_t ttl)
 {
     return ttl != 0 && ttl != 64 && ttl != 128 && ttl != UINT8_MAX;
+}
+
+static inline bool lh_seems_at_requester(const struct lh_flow *flow)
+{
+    return !lh_was_routed(flow->ttl) && lh_was_routed(flow->answer_ttl);
 }

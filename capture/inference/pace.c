@@ -40,7 +40,8 @@ static int64_t with_naks(const struct lh_trace *trace, int64_t least_ns)
         const struct lh_burst *later = step->kind == LH_STEP_NAK ? lh_trace_burst_of(trace, step->position + 1) : NULL;
         if (!later || later == trace->bursts || later->step > step)
             continue;
-        int64_t sample_ns = step->start_ns - lh_step_time_of(later->step, LH_MAX(step->position + 1, later->step->position));
+        int64_t sample_ns =
+            step->start_ns - lh_step_time_of(later->step, LH_MAX(step->position + 1, later->step->position));
         if (sample_ns >= 0 && (least_ns < 0 || sample_ns < least_ns))
             least_ns = sample_ns;
     }
@@ -115,13 +116,16 @@ struct lh_pace lh_pace_measure(struct lh_trace *trace)
 {
     struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
     if (trace->flow->resent_packets) {
-        pace.downstream_ns = trace->opening && !trace->flow->rnr_naks ? with_naks(trace, pace.downstream_ns) : pace.downstream_ns;
+        pace.downstream_ns =
+            trace->opening && !trace->flow->rnr_naks ? with_naks(trace, pace.downstream_ns) : pace.downstream_ns;
         mark_repairs(trace, pace.downstream_ns);
     }
     measure_bursts(&pace, trace);
     for (size_t i = 1; i < trace->burst_count; i++) {
         struct lh_burst *burst = &trace->bursts[i];
         double idle_ns = (double)burst->gap_ns * LH_FULL - LH_NS_PER_US;
+        bool like_a_round = burst->gap_ns > pace.downstream_ns / 2 && burst->gap_ns <= 2 * pace.downstream_ns;
+        burst->paused = burst->step->flags & LH_STEP_PAUSED && !like_a_round;
         burst->busy = idle_ns <= 0 || (pace.burst_rate > 0 && gap_bytes(burst) >= idle_ns * pace.burst_rate);
     }
     return pace;
@@ -147,5 +151,21 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
 
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to)
 {
-    return pace->delivery_rate > 0 && from->step && to > from ? delivered_rate(from, to) / pace->delivery_rate : LH_UNKNOWN;
+    return pace->delivery_rate > 0 && from->step && to > from ? delivered_rate(from, to) / pace->delivery_rate
+                                                              : LH_UNKNOWN;
+}
+
+int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_trace *trace)
+{
+    if (!trace->opening || trace->ack_count < 3 || trace->flow->transport == LH_OVER_IWARP)
+        return 0;
+    const struct lh_ack *first = &trace->acks[1], *second = first + 1;
+    if (first->sample_ns < 0 || second->sample_ns < 0 || second->time_ns - second->sample_ns > first->time_ns ||
+        first->step->flags & LH_STEP_READ)
+        return 0;
+    double packet_bytes = (double)trace->flow->wire_bytes / (double)trace->flow->next;
+    double rate = fmax(pace->delivery_rate, delivered_rate(first, second));
+    double bare_ns = (double)(first->time_ns - trace->bursts[0].step->start_ns) -
+                     (double)(first->position - 1) * packet_bytes / rate;
+    return bare_ns > (double)first->sample_ns / 4 && bare_ns < (double)first->sample_ns ? (int64_t)bare_ns : 0;
 }

@@ -8,9 +8,9 @@
 
 /* Rates are wire bytes per ns, of the whole route; 0 is not known. */
 struct lh_pace {
-    double burst_rate;    /* past the tap, within bursts */
-    double peak_rate;     /* the fastest that lasts */
-    double delivery_rate; /* as ACKs that follow closely show it: the bottleneck's */
+    double burst_rate;     /* past the tap, within bursts */
+    double peak_rate;      /* the fastest that lasts */
+    double delivery_rate;  /* as ACKs that follow closely show it: the bottleneck's */
     int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
 };
 
@@ -22,6 +22,9 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
 
 /* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
+
+/* The first ACK's half-loop without the time that its packet stood behind its own burst; 0 if that cannot be told. */
+int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_trace *trace);
 
 /* Whether a wire rate is that of Ethernet or InfiniBand. */
 bool lh_is_link_rate(double rate_bps);

@@ -15,7 +15,7 @@ struct judge {
     const struct lh_recovery_span *repair; /* the latest that was needed, */
     const struct lh_step *repair_nak;      /* and its NAK, or NULL */
     uint64_t late_after_nak;               /* first copies that passed the tap after their NAK */
-    int64_t early_wait_ns; /* before the latest early resend */
+    int64_t early_wait_ns;                 /* before the latest early resend */
 };
 
 static bool is_due(const struct judge *judge, const struct lh_step *step)
@@ -105,7 +105,8 @@ static bool came_late(const struct judge *judge, const struct lh_step *step, con
 {
     if (step->flags & LH_STEP_LATE)
         return true;
-    return in_hole && (nak ? step->start_ns - nak->start_ns < judge->loop->upstream_ns / 2 : age_ns < judge->rtt_ns / 2);
+    return in_hole &&
+           (nak ? step->start_ns - nak->start_ns < judge->loop->upstream_ns / 2 : age_ns < judge->rtt_ns / 2);
 }
 
 static void count_span(struct judge *judge, const struct lh_recovery_span *span, int64_t age_ns)
@@ -124,7 +125,9 @@ static void judge_span(struct judge *judge, struct lh_recovery_span *span)
     const struct lh_ack *mended = lh_trace_ack_of(judge->trace, step->position);
     const struct lh_burst *original = lh_trace_burst_of(judge->trace, step->position);
     bool in_hole = original && original->step->position > step->position;
-    int64_t age_ns = original ? step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position)) : 0;
+    int64_t age_ns =
+        original ? step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position))
+                 : 0;
     span->mended_ns = mended ? mended->time_ns : INT64_MAX;
     const struct lh_step *nak = find_nak(judge, step->position, false);
     if (came_late(judge, step, nak, in_hole, age_ns)) {
@@ -143,7 +146,8 @@ static void judge_span(struct judge *judge, struct lh_recovery_span *span)
         if (!nak && lh_trace_is_mid_read(judge->trace, step))
             span->trigger = LH_ENDED_BY_NAK;
     } else if (!nak && span->cause == LH_LIMIT_LOSS && !in_hole && age_ns < judge->rtt_ns / 10 * 9) {
-        span->cause = LH_LIMIT_EARLY_RESEND; /* it asked for no ACK, and waiting for a later one's hid how early it was */
+        span->cause =
+            LH_LIMIT_EARLY_RESEND; /* it asked for no ACK, and waiting for a later one's hid how early it was */
     }
     if (is_aftermath(judge, span, nak)) {
         span->cause = judge->repair->cause;
@@ -164,7 +168,8 @@ static bool continues(struct judge *judge, const struct lh_recovery_span *span, 
         return false;
     if (find_nak(judge, step->position, false))
         return false;
-    return step->start_ns - span->end_ns < judge->rtt_ns / 2 || (step->position == span->end && span->end_ns >= span->mended_ns);
+    return step->start_ns - span->end_ns < judge->rtt_ns / 2 ||
+           (step->position == span->end && span->end_ns >= span->mended_ns);
 }
 
 static void add_resend(struct judge *judge, const struct lh_step *step)
@@ -205,7 +210,8 @@ static void count_holes(struct judge *judge)
     const struct lh_step *before = NULL, *end = flow->steps + flow->step_count;
     size_t cursor = 0;
     for (const struct lh_step *step = flow->steps; step < end; step++) {
-        if (step->kind == LH_STEP_GAP && step + 1 < end && !flow->resent_packets) /* amid recoveries, no gap is surely the capture's */
+        if (step->kind == LH_STEP_GAP && step + 1 < end &&
+            !flow->resent_packets) /* amid recoveries, no gap is surely the capture's */
             count_hole(judge, step, step->position, step[1].position - 1, &cursor);
         if (step->kind != LH_STEP_NEW)
             continue;
@@ -246,8 +252,8 @@ void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_
     }
     for (size_t i = 0; i < trace->recovery_count; i++) {
         const struct lh_recovery_span *span = &trace->recoveries[i];
-        account->selective_resends += span->trigger == LH_ENDED_BY_NAK && span->end == span->step->position + 1 &&
-                                      is_due(&judge, span->step);
+        account->selective_resends +=
+            span->trigger == LH_ENDED_BY_NAK && span->end == span->step->position + 1 && is_due(&judge, span->step);
     }
     blame_reordering(&judge, &before);
     count_holes(&judge);

@@ -30,7 +30,8 @@ int64_t lh_step_time_of(const struct lh_step *step, int64_t position)
 {
     if (step->count < 2)
         return step->start_ns;
-    return step->start_ns + (int64_t)((double)step->length_ns * (double)(position - step->position) / (step->count - 1));
+    return step->start_ns +
+           (int64_t)((double)step->length_ns * (double)(position - step->position) / (step->count - 1));
 }
 
 static void add_burst(struct lh_trace *trace, const struct lh_step *step)

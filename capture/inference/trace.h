@@ -11,6 +11,7 @@ struct lh_burst {
     int64_t messages; /* that have ended, up to its end */
     int64_t gap_ns;   /* 0 for the first */
     bool busy;        /* in the gap, the wire carried other packets of the same hosts without a break */
+    bool paused;      /* pause frames can explain the gap, and it is not as long as a wait for an ACK */
     bool repairing;   /* in the gap, something was resent that had not arrived */
 };
 
@@ -25,9 +26,9 @@ struct lh_ack {
 /* Resent packets in a row, as judged by the first. */
 struct lh_recovery_span {
     const struct lh_step *step;
-    int64_t end_ns, end;  /* of its last packet */
-    int64_t mended_ns;    /* when its first packet was acknowledged at the tap; INT64_MAX if never */
-    unsigned cause;       /* LH_CAUSE_SENDING if it only came late, and nothing was resent */
+    int64_t end_ns, end; /* of its last packet */
+    int64_t mended_ns;   /* when its first packet was acknowledged at the tap; INT64_MAX if never */
+    unsigned cause;      /* LH_CAUSE_SENDING if it only came late, and nothing was resent */
     enum lh_wait_end trigger;
 };
 

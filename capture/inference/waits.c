@@ -45,7 +45,8 @@ static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t 
 
 static bool looks_like_a_window(int64_t packets)
 {
-    return (packets >= WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) || packets == SOFT_ROCE_WINDOW_PACKETS;
+    return (packets >= WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
+           packets == SOFT_ROCE_WINDOW_PACKETS;
 }
 
 /* NICs round the READ depth up to a power of two, and a READ that starts inside the window may end outside it. */
@@ -79,7 +80,8 @@ static unsigned cause_of_ceiling(const struct lh_wait_judge *judge, const struct
     } else if (looks_like_a_window(stop->window) || looks_like_a_window(stop->packets) || !stop->completes) {
         cause = LH_CAUSE_WINDOW_OR_QUEUE;
     }
-    return judge->loop->clocking == LH_CLOCKED_MAYBE && cause != LH_CAUSE_WINDOW_OR_QUEUE ? LH_CAUSE_QUEUE_OR_SENDER : cause;
+    return judge->loop->clocking == LH_CLOCKED_MAYBE && cause != LH_CAUSE_WINDOW_OR_QUEUE ? LH_CAUSE_QUEUE_OR_SENDER
+                                                                                          : cause;
 }
 
 /* A ceiling comes again: it is the flow's usual one, or after a change that of the stops just before. */
@@ -101,7 +103,8 @@ static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burs
 {
     const struct lh_step *step = burst->step;
     const struct lh_ack *first = lh_trace_ack_of(judge->trace, step->position);
-    const struct lh_ack *last = step->flags & LH_STEP_READ ? lh_trace_ack_of(judge->trace, lh_step_end(step) - 1) : first;
+    const struct lh_ack *last =
+        step->flags & LH_STEP_READ ? lh_trace_ack_of(judge->trace, lh_step_end(step) - 1) : first;
     if (!last) {
         judge->queued &= burst->gap_ns <= 2 * judge->looked_gap_ns;
         judge->kept_up &= burst->gap_ns <= 2 * judge->looked_gap_ns;
@@ -109,7 +112,8 @@ static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burs
     }
     double use = lh_pace_use(judge->pace, first - 1, last);
     int64_t queue_ns = first->sample_ns - judge->downstream_ns;
-    bool steady = lh_known(use) ? use >= NEARLY_FULL : first[-1].step && first->time_ns - first[-1].time_ns <= first->sample_ns / 4 * 3;
+    bool steady = lh_known(use) ? use >= NEARLY_FULL
+                                : first[-1].step && first->time_ns - first[-1].time_ns <= first->sample_ns / 4 * 3;
     judge->looked_gap_ns = burst->gap_ns;
     judge->kept_up = use >= LH_FULL;
     judge->queued = judge->loop->queue_upstream ? burst->gap_ns < rtt_of(judge)
@@ -140,7 +144,8 @@ static void judge_idle_gap(struct lh_wait_judge *judge, const struct lh_burst *b
     } else {
         bool lower = !clocked || stop->messages < judge->loop->usual.messages;
         const struct lh_recovery_span *before = judge->recovery ? &judge->trace->recoveries[judge->recovery - 1] : NULL;
-        bool settling = before && burst->step->start_ns - before->end_ns < 4 * rtt_of(judge) && before->cause == LH_LIMIT_LOSS;
+        bool settling =
+            before && burst->step->start_ns - before->end_ns < 4 * rtt_of(judge) && before->cause == LH_LIMIT_LOSS;
         wait->cause = !stop->mid_message && lower && !stop->unsure && !settling ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
     }
 }
@@ -150,7 +155,8 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
     const struct lh_trace *trace = judge->trace;
     struct lh_wait wait = {LH_CAUSE_SENDING};
     int64_t to_ns = burst->step->start_ns, from_ns = to_ns - burst->gap_ns;
-    struct recoveries recoveries = trace->recovery_count ? recoveries_within(judge, from_ns, to_ns) : (struct recoveries){0};
+    struct recoveries recoveries =
+        trace->recovery_count ? recoveries_within(judge, from_ns, to_ns) : (struct recoveries){0};
     bool resends_now = recoveries.early || (recoveries.repair && recoveries.repair->end_ns >= from_ns);
     if (burst->busy && !resends_now)
         return wait;
@@ -167,7 +173,8 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
     } else {
         judge_idle_gap(judge, burst, recoveries.early, &wait);
         int64_t quarter_ns = burst->gap_ns / 4, middle_ns = from_ns + 2 * quarter_ns - judge->loop->upstream_ns;
-        wait.stalled = wait.cause != LH_LIMIT_SENDER && wait.cause != LH_LIMIT_LINK && (wait.stop.window > 0 || wait.stop.mid_message) &&
+        wait.stalled = wait.cause != LH_LIMIT_SENDER && wait.cause != LH_LIMIT_LINK &&
+                       (wait.stop.window > 0 || wait.stop.mid_message) &&
                        lh_trace_ack_at(trace, middle_ns - quarter_ns) == lh_trace_ack_at(trace, middle_ns + quarter_ns);
     }
     return wait;

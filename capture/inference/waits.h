@@ -25,7 +25,7 @@ struct lh_wait {
     struct lh_stop stop;
     bool at_ceiling; /* `stop` is what the sender may have outstanding */
     bool queued;
-    bool stalled;    /* data was outstanding, and nothing moved for most of it */
+    bool stalled; /* data was outstanding, and nothing moved for most of it */
 };
 
 struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst *burst);

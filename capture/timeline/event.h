@@ -16,8 +16,15 @@ enum {
 
 const char *lh_cause_name(unsigned cause);
 
-enum lh_wait_end { LH_ENDED_BY_SENDER, LH_ENDED_BY_ACK, LH_ENDED_BY_NAK, LH_ENDED_BY_TIMEOUT, LH_ENDED_BY_RNR_TIMER,
-                   LH_ENDED_BY_RESUME, LH_ENDED_BY_NOTHING };
+enum lh_wait_end {
+    LH_ENDED_BY_SENDER,
+    LH_ENDED_BY_ACK,
+    LH_ENDED_BY_NAK,
+    LH_ENDED_BY_TIMEOUT,
+    LH_ENDED_BY_RNR_TIMER,
+    LH_ENDED_BY_RESUME,
+    LH_ENDED_BY_NOTHING
+};
 
 /* The names of the values above, in order. */
 extern const char *const lh_wait_end_names[];
@@ -34,14 +41,14 @@ enum lh_event_kind {
 
 struct lh_event {
     enum lh_event_kind kind;
-    int64_t start_ns, end_ns; /* since 1970 */
+    int64_t start_ns, end_ns;         /* since 1970 */
     uint32_t first_frame, last_frame; /* of a wait: the frames on either side */
-    int64_t position;  /* packets from the flow's first; of an ACK or a NAK, the first that it does not acknowledge */
-    uint32_t psn;      /* the first of a burst or a resend; the one that an ACK or a NAK carries */
-    uint32_t packets;  /* sent, or newly acknowledged. On iWARP this, `position` and `in_flight` count bytes. */
-    double in_flight;  /* after the event; unknown without ACKs */
-    double rtt_ns;     /* of an ACK, or unknown */
-    unsigned cause;    /* of a wait or a resend */
+    int64_t position; /* packets from the flow's first; of an ACK or a NAK, the first that it does not acknowledge */
+    uint32_t psn;     /* the first of a burst or a resend; the one that an ACK or a NAK carries */
+    uint32_t packets; /* sent, or newly acknowledged. On iWARP this, `position` and `in_flight` count bytes. */
+    double in_flight; /* after the event; unknown without ACKs */
+    double rtt_ns;    /* of an ACK, or unknown */
+    unsigned cause;   /* of a wait or a resend */
     enum lh_wait_end ended_by; /* of a wait */
     bool stall;                /* the wait is far longer than a round trip, with data outstanding */
 };

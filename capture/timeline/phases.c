@@ -69,8 +69,9 @@ size_t lh_timeline_phases(const struct lh_timeline *timeline, struct lh_phase ph
     }
     for (size_t i = 0; i < count; i++) {
         struct tally tally = tally_of(timeline, cuts[i], cuts[i + 1]);
-        phases[i] = (struct lh_phase){timeline->start_ns + (int64_t)cuts[i] * timeline->slice_ns,
-                                      timeline->start_ns + (int64_t)cuts[i + 1] * timeline->slice_ns, main_cause(&tally)};
+        phases[i] =
+            (struct lh_phase){timeline->start_ns + (int64_t)cuts[i] * timeline->slice_ns,
+                              timeline->start_ns + (int64_t)cuts[i + 1] * timeline->slice_ns, main_cause(&tally)};
         for (size_t at = cuts[i]; at < cuts[i + 1]; at++)
             phases[i].acked_packets += timeline->slices[at].acked_packets;
     }

@@ -16,7 +16,8 @@ static const struct lh_option live_options[] = {
      .help = "capture here instead of reading files: a network interface, \"any\", or an RDMA device"},
     {"time", 'D', .type = LH_OPTION_I64, LIVE(duration_ns), .unit = LH_UNIT_SECONDS, .min = 1e6,
      .help = "stop after so long; otherwise at Ctrl-C"},
-    {"filter", .type = LH_OPTION_TEXT, LIVE(filter), .value = "BPF", .help = "keep only these packets, in tcpdump's language"},
+    {"filter", .type = LH_OPTION_TEXT, LIVE(filter), .value = "BPF",
+     .help = "keep only these packets, in tcpdump's language"},
     {"write", 'w', .type = LH_OPTION_OUTPUT, LIVE(write_path), .help = "also save the packets, as pcap"},
     {"snap-length", .type = LH_OPTION_U32, LIVE(snap_bytes), .unit = LH_UNIT_BYTES, .min = 64, .max = 262144,
      .fallback = "256", .help = "keep so much of each packet"},
@@ -42,10 +43,12 @@ static bool check_usage(const struct lh_call *call, struct lh_error *err)
     if (settings->live.interface)
         return !call->operand_count || lh_fail(err, "leave out one of them", "both files and --interface were given");
     if (!call->operand_count)
-        return lh_fail(err, "name a capture file, - for standard input, or --interface NAME", "there is nothing to analyze");
+        return lh_fail(err, "name a capture file, - for standard input, or --interface NAME",
+                       "there is nothing to analyze");
     for (const struct lh_option *option = live_options; option->name; option++)
         if (lh_call_given(call, option->name))
-            return lh_fail(err, "leave it out; tcpdump -r and editcap can cut a file down", "--%s needs --interface", option->name);
+            return lh_fail(err, "leave it out; tcpdump -r and editcap can cut a file down", "--%s needs --interface",
+                           option->name);
     return true;
 }
 
@@ -57,7 +60,8 @@ static struct lh_source *open_source(const struct lh_call *call, struct lh_error
         return lh_source_open_files((const char *const *)call->operands, call->operand_count, &options, err);
     struct lh_source *source = lh_live_open(&settings->live, &options, err);
     if (source)
-        lh_console_note("Capturing on %s%s.", settings->live.interface, settings->live.duration_ns ? "" : " until Ctrl-C");
+        lh_console_note("Capturing on %s%s.", settings->live.interface,
+                        settings->live.duration_ns ? "" : " until Ctrl-C");
     return source;
 }
 
@@ -104,7 +108,8 @@ const struct lh_command lh_command_analyze = {
     .interruptible = true,
     .description =
         "Works out what each sender had in flight and why it stopped, and names the limit: the NIC's window, the send "
-        "queue, the READ depth, the link, the application, loss, and more. With too little evidence it says unknown.\n\n"
+        "queue, the READ depth, the link, the application, loss, and more. With too little evidence it says "
+        "unknown.\n\n"
         "It reads pcap and pcapng, plain or compressed with gzip or zstd, with RoCE, InfiniBand or iWARP in them. "
         "Several files are one capture, and - is standard input. The capture may come from the sender, the receiver or "
         "anywhere between. It needs both directions, and only the first 128 bytes of each packet.\n\n"

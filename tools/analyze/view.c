@@ -35,7 +35,13 @@ static const struct lh_field group_fields[] = {
 };
 
 static const struct lh_field stall_fields[] = {
-    {"flow", "Flow"}, {"start_ns", "At"}, {"length_ns", "For"}, {"frames", "Frames"}, {"cause", "Cause"}, {"ended_by", "Ended by"}, {0},
+    {"flow", "Flow"},
+    {"start_ns", "At"},
+    {"length_ns", "For"},
+    {"frames", "Frames"},
+    {"cause", "Cause"},
+    {"ended_by", "Ended by"},
+    {0},
 };
 
 static const struct lh_field phase_fields[] = {
