@@ -7,7 +7,7 @@ import zlib
 
 import harness
 
-TROUBLED = "sim:rate=1G,rtt=1ms,mtu=1024,loss=1%,marks=2%,pause=10%,rnr=5%,tap=middle"
+TROUBLED = "sim:rate=1G,rtt=1ms,mtu=1024,loss=1%,marks=2%,rnr=5%,tap=middle"
 
 
 def frames(path):
@@ -65,7 +65,8 @@ class Simulator(harness.Case):
                                   ("roce1", "send", "8K"), ("infiniband", "write", "128"),
                                   ("infiniband-grh", "read", "8K")]:
             with self.subTest(framing):
-                path = self.capture(f"{TROUBLED},framing={framing},snap={snap}", "--op", op)
+                pause = "" if "infiniband" in framing else ",pause=10%"
+                path = self.capture(f"{TROUBLED},framing={framing},snap={snap}{pause}", "--op", op)
                 rows = tshark(path, "infiniband.bth.opcode", "macc.opcode", "_ws.expert", "_ws.malformed")
                 self.assertGreater(len(rows), 300)
                 self.assertEqual([row for row in rows if not any(row[:2]) or any(row[2:])], [])

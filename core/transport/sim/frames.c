@@ -44,14 +44,9 @@ struct frame {
     uint8_t variant[HEADERS_MAX_BYTES]; /* the bits that a hop may change, which the ICRC reads as ones */
 };
 
-static bool is_infiniband(enum lh_framing framing)
-{
-    return framing == LH_FRAMING_INFINIBAND || framing == LH_FRAMING_INFINIBAND_GRH;
-}
-
 uint16_t lh_sim_link_type(const struct lh_sim_path *sim_path)
 {
-    return is_infiniband(sim_path->path.framing) ? LINKTYPE_ERF : LINKTYPE_ETHERNET;
+    return lh_framing_is_infiniband(sim_path->path.framing) ? LINKTYPE_ERF : LINKTYPE_ETHERNET;
 }
 
 struct lh_port_address lh_sim_address(enum lh_framing framing, bool server)
@@ -60,7 +55,7 @@ struct lh_port_address lh_sim_address(enum lh_framing framing, bool server)
     if (framing == LH_FRAMING_ROCE2 || framing == LH_FRAMING_ROCE2_VLAN)
         address = (struct lh_port_address){.gid = {[10] = 0xff, 0xff, 192, 0, 2}};
     address.gid[sizeof address.gid - 1] = 1 + server;
-    address.lid = is_infiniband(framing) ? 1U + server : 0;
+    address.lid = lh_framing_is_infiniband(framing) ? 1U + server : 0;
     memcpy(address.ip, address.gid, sizeof address.ip);
     return address;
 }
@@ -177,7 +172,7 @@ static void put_lrh(struct frame *frame, bool global)
 
 static void put_network(struct frame *frame)
 {
-    if (is_infiniband(frame->framing)) {
+    if (lh_framing_is_infiniband(frame->framing)) {
         put_lrh(frame, frame->framing == LH_FRAMING_INFINIBAND_GRH);
         if (frame->framing == LH_FRAMING_INFINIBAND_GRH)
             put_ipv6(frame, PROTOCOL_BTH, frame->transport_bytes);
@@ -200,7 +195,7 @@ static void put_transport(struct frame *frame)
     enum { MIGRATED = 0x40, FECN = 0x80, BECN = 0x40, ACK_REQUEST = 0x80, BUFFER = 0x10000000, RKEY = 0x1000 };
     const struct lh_sim_packet *packet = &frame->sighting->packet;
     bool cnp = packet->opcode == LH_OPCODE_CNP_ROCE;
-    bool infiniband = is_infiniband(frame->framing);
+    bool infiniband = lh_framing_is_infiniband(frame->framing);
     uint32_t pad_bytes = lh_sim_is_data(packet) ? (4U - packet->payload_bytes) % 4 : 0;
     put(frame, cnp && infiniband ? LH_OPCODE_CNP_INFINIBAND : packet->opcode, 1);
     put(frame, (cnp ? 0 : MIGRATED) | pad_bytes << 4, 1);
@@ -250,7 +245,7 @@ static size_t put_packet(struct frame *frame)
     frame->transport_bytes = LH_BTH_BYTES + lh_sim_body_bytes(&frame->sighting->packet) + LH_ICRC_BYTES;
     put_network(frame);
     size_t icrc_at = frame->length + frame->transport_bytes - LH_ICRC_BYTES;
-    size_t trailer_bytes = is_infiniband(frame->framing) ? VCRC_BYTES : 0;
+    size_t trailer_bytes = lh_framing_is_infiniband(frame->framing) ? VCRC_BYTES : 0;
     put_transport(frame);
     put_zeros(frame, LH_MIN(icrc_at, snap_bytes) - frame->length);
     if (icrc_at < snap_bytes) {
@@ -279,7 +274,7 @@ static size_t put_pause(struct frame *frame)
 static uint32_t routers_passed(const struct lh_sim_path *sim_path, bool from_server)
 {
     double place = lh_sim_tap_place(sim_path, from_server);
-    if (is_infiniband(sim_path->path.framing) || sim_path->path.framing == LH_FRAMING_ROCE1)
+    if (lh_framing_is_infiniband(sim_path->path.framing) || sim_path->path.framing == LH_FRAMING_ROCE1)
         return 0;
     return place == 0 ? 0 : place < 1 ? 1 : 2;
 }
@@ -288,8 +283,6 @@ void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_t
                        const struct lh_sim_sighting *sighting, int64_t time_ns)
 {
     bool pause = sighting->packet.opcode == LH_SIM_OPCODE_PAUSE;
-    if (pause && is_infiniband(sim_path->path.framing))
-        return;
     struct frame frame; /* too large to zero for each packet */
     frame.sighting = sighting;
     frame.framing = sim_path->path.framing;

@@ -10,7 +10,6 @@ static inline double lh_sim_tap_place(const struct lh_sim_path *sim_path, bool f
     return from_server ? 1 - sim_path->tap : sim_path->tap;
 }
 
-/* Hands the frame to the tap. InfiniBand has no pause frames to show. */
 void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_tap *tap,
                        const struct lh_sim_sighting *sighting, int64_t time_ns);
 

@@ -225,6 +225,9 @@ static bool check_values(const struct lh_sim_path *sim_path, struct lh_error *er
         return lh_fail(err, "rate is the slowest hop; for example rate=10G,port=100G", "port is slower than rate");
     if (path->framing == LH_FRAMING_IWARP)
         return lh_fail(err, "calculate an iWARP path with longhaul bdp", "framing: TCP is not simulated");
+    if (lh_framing_is_infiniband(path->framing) && (sim_path->pause > 0 || sim_path->pfc_bytes > 0))
+        return lh_fail(err, "use Ethernet; for example framing=roce2", "%s: InfiniBand has no pause frames",
+                       sim_path->pause > 0 ? "pause" : "pfc");
     if (sim_path->pfc_bytes >= sim_path->queue_bytes || sim_path->ecn_bytes >= sim_path->queue_bytes)
         return lh_fail(err, "leave room above it; for example queue=1M,pfc=512K", "%s is not below queue",
                        sim_path->pfc_bytes >= sim_path->queue_bytes ? "pfc" : "ecn");

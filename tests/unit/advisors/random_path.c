@@ -75,6 +75,9 @@ void trial_trouble(struct trial *trial, enum lh_limit trouble)
         [LH_LIMIT_LOSS] = {"loss", 0.0005, 0.02},           [LH_LIMIT_REORDERING] = {"reorder", 0.0005, 0.02},
         [LH_LIMIT_RECEIVER_NOT_READY] = {"rnr", 0.01, 0.3},
     };
+    trial_settle(trial);
+    if (trouble == LH_LIMIT_PAUSE && lh_framing_is_infiniband(trial->simulation.path.path.framing))
+        trouble = LH_LIMIT_CONGESTION; /* only Ethernet has pause frames */
     trial->trouble = trouble;
     trial_add(trial, ",%s=%.2g", troubles[trouble].key, draw(trial, troubles[trouble].mild, troubles[trouble].severe));
     if (trouble == LH_LIMIT_RECEIVER_NOT_READY)

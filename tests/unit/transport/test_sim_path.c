@@ -58,6 +58,7 @@ TEST(an_error_names_its_key_and_gives_an_example)
         {BASE ",port=10G", "port is slower than rate", "port=100G"},
         {BASE ",ecn=1M", "ecn does nothing without port", "port=100G"},
         {BASE ",port=100G,queue=1M,pfc=2M", "pfc is not below queue", "pfc=512K"},
+        {"sim:rate=EDR,rtt=5ms,pause=10%", "pause: InfiniBand", "framing=roce2"},
         {BASE ",framing=iwarp", "framing", "bdp"},
         {BASE ",outage=2s,outage-every=1s", "outage-every", "outage-every=10s"},
     };
