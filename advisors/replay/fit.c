@@ -170,7 +170,7 @@ static void assume_caps(const struct lh_evidence *evidence, uint32_t ceilings, s
     workload->read_depth = LH_MIN(LH_MAX(least, USUAL_READ_DEPTH), UINT8_MAX);
     if (!(ceilings & lh_limit_bit(LH_LIMIT_NIC_WINDOW)))
         ASSUME(fit, LH_SETTING_WINDOW,
-               "The NIC's window was never met, so it is taken to have none. It is at least %s.",
+               "The NIC's window was never met, so it is taken to have none. It is at least %s packets.",
                lh_format_count(evidence->in_flight.packets).text);
     if (ceilings != lh_limit_bit(LH_LIMIT_SEND_QUEUE))
         ASSUME(fit, LH_SETTING_DEPTH, "%s send queue is taken to hold %u messages.",

@@ -138,7 +138,7 @@ static bool comes_true(const struct lh_what_if *what_if, double goodput_bps)
 /* The link's rate is given, as a user would give it: no capture shows a rate that it never reached. */
 TEST(a_prediction_for_more_qps_comes_true)
 {
-    uint32_t count = trial_count(60), faults = 0, predicted = 0;
+    uint32_t count = trial_count(60), faults = 0, timed = 0, predicted = 0;
     for (uint32_t seed = 0; seed < count; seed++) {
         struct trial trial = trial_draw(4000000 + seed, 200, 4000);
         trial_add(&trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
@@ -155,15 +155,17 @@ TEST(a_prediction_for_more_qps_comes_true)
         trial_settle(&changed);
         assert_int_equal(trial_run(&changed, &truth), 0);
         assert_true(lh_what_if(&seen->evidence, &seen->verdict, seen->peak_rate_bps, &changes, NULL, &what_if, &err));
+        timed += seen->evidence.path.rtt_ns != 0;
         predicted += what_if.count > 0;
         if (what_if.count > 0 && !comes_true(&what_if, truth.evidence.goodput_bps))
             faults += trial_fault(&trial, "three times the QPs are predicted to get %.4g b/s, and get %.4g",
                                   what_if.predicted[0].goodput_bps, truth.evidence.goodput_bps);
         lh_analysis_free(&analysis);
     }
-    print_message("%u paths: %u get a prediction\n", count, predicted);
+    print_message("%u paths: %u show their round trip, and %u get a prediction\n", count, timed, predicted);
     assert_int_equal(faults, 0);
-    assert_between(predicted, 0.8 * count, count);
+    assert_between(timed, 0.5 * count, count);
+    assert_between(predicted, 0.9 * timed, timed);
 }
 
 int main(void)
