@@ -74,9 +74,13 @@ static uint32_t window_of(const struct lh_reading *reading, const struct lh_poin
 static bool is_exceeded(const struct lh_reading *reading, const struct lh_point *held)
 {
     double most_packets = 1.12 * (held->packets + message_packets(reading, held)) * (1 + reading->noise);
-    LH_EACH_POINT (point, reading)
-        if (held->messages >= LEAST_MESSAGES && least_window_packets(reading, point) > most_packets)
+    LH_EACH_POINT (point, reading) {
+        /* A message that is larger than the window is never in flight whole. */
+        double on_path = (double)reading->task->path.rtt_ns / lh_reading_message_ns(reading, point->workload);
+        if (held->messages >= LEAST_MESSAGES && point->trial->asked.by_cm == reading->by_cm &&
+            on_path * least_window_packets(reading, point) > most_packets)
             return true;
+    }
     return false;
 }
 
@@ -95,7 +99,7 @@ struct lh_nic_caps lh_caps_read(const struct lh_reading *reading, const struct l
             caps.finest = point;
     }
     /* No window lets more through than itself. */
-    caps.window_met = caps.window_met && !is_exceeded(reading, caps.finest);
+    caps.window_met = caps.finest && caps.window_met && !is_exceeded(reading, caps.finest);
     if (caps.window_met)
         caps.window_packets = LH_MIN(window_of(reading, caps.finest), LH_WINDOW_MAX);
     return caps;

@@ -18,7 +18,7 @@ static bool is_iwarp(const struct lh_reading *reading)
 static bool is_window_proven(const struct lh_reading *reading)
 {
     const struct lh_tune_task *task = reading->task;
-    return reading->caps.window_met && task->path.rtt_ns >= LEAST_RTT_NS &&
+    return reading->caps.finest && reading->caps.window_met && task->path.rtt_ns >= LEAST_RTT_NS &&
            (lh_point_is_beaten(reading, reading->caps.finest) ||
             (task->max_qps == task->start.qps && !(reading->caps.finest->trial->seen.events.pause_frames > 0)));
 }
@@ -28,8 +28,9 @@ static bool is_at_bounds(const struct lh_reading *reading)
     const struct lh_tune_task *task = reading->task;
     const struct lh_point *fastest = reading->fastest;
     const struct lh_workload *workload = fastest->workload;
-    bool deepest = task->hold.depth || workload->depth >= task->max_depth ||
-                   (workload->op == LH_OP_READ && (task->hold.read_depth || workload->read_depth >= task->max_read_depth));
+    bool deepest =
+        task->hold.depth || workload->depth >= task->max_depth ||
+        (workload->op == LH_OP_READ && (task->hold.read_depth || workload->read_depth >= task->max_read_depth));
     bool largest = task->hold.size || 2 * workload->size_bytes > task->max_size_bytes;
     bool capped = reading->unit || (largest && (deepest || lh_caps_requests_hold(&reading->caps, fastest)));
     return workload->qps >= task->max_qps && capped;
@@ -63,7 +64,8 @@ static struct lh_verdict verdict_of(const struct lh_reading *reading, const stru
         return surely(LH_LIMIT_SEND_QUEUE);
     if (point->state == LH_STATE_HELD && is_window_proven(reading))
         return surely(window);
-    if (own.limit == window || own.limit == LH_LIMIT_LINK || (own.limit == LH_LIMIT_SENDER && point->trial->asked.pace_bps > 0))
+    if (own.limit == window || own.limit == LH_LIMIT_LINK ||
+        (own.limit == LH_LIMIT_SENDER && point->trial->asked.pace_bps > 0))
         return (struct lh_verdict){.doubt = "The search ended before another trial could confirm a limit."};
     return own;
 }
@@ -71,8 +73,8 @@ static struct lh_verdict verdict_of(const struct lh_reading *reading, const stru
 /* More QPs gave no more, though the link was not seen full: so the limit is one that all QPs share. */
 static struct lh_verdict verdict_on_level(const struct lh_reading *reading)
 {
- const struct lh_point *fastest = reading->fastest;
- enum lh_limit own = fastest->trial->verdict.limit;
+    const struct lh_point *fastest = reading->fastest;
+    enum lh_limit own = fastest->trial->verdict.limit;
     if (own == LH_LIMIT_PCIE || (own == LH_LIMIT_SENDER && fastest->trial->asked.pace_bps == 0))
         return fastest->trial->verdict;
     const struct lh_events *events = &fastest->trial->seen.events;
@@ -100,7 +102,8 @@ static struct lh_verdict verdict_on_level(const struct lh_reading *reading)
         return (struct lh_verdict){.candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
                                    .doubt = "More QPs gave no more, yet no queue, loss or busy host was seen."};
     if (!lh_is_power_of_two(verdict.candidates))
-        return (struct lh_verdict){.candidates = verdict.candidates, .doubt = "Counters show each, but not what it cost."};
+        return (struct lh_verdict){.candidates = verdict.candidates,
+                                   .doubt = "Counters show each, but not what it cost."};
     verdict.candidates = 0;
     return verdict;
 }
@@ -128,7 +131,7 @@ static void find_caps(const struct lh_reading *reading, struct lh_conclusion *co
     const struct lh_nic_caps *caps = &reading->caps;
     conclusion->max_requests = lh_unless_zero(caps->max_requests);
     conclusion->may_have_window = caps->finest || lh_reading_base_in(reading, LH_STATE_HINDERED);
-    if (!is_window_proven(reading))
+    if (!caps->finest || !is_window_proven(reading))
         return;
     if (is_iwarp(reading)) {
         conclusion->window_bytes = round(caps->finest->messages * (double)caps->finest->workload->size_bytes);
@@ -149,7 +152,8 @@ static void find_needs(const struct lh_reading *reading, struct lh_conclusion *c
     }
 }
 
-static void compare_trials(const struct lh_tune *tune, const struct lh_reading *reading, struct lh_conclusion *conclusion)
+static void compare_trials(const struct lh_tune *tune, const struct lh_reading *reading,
+                           struct lh_conclusion *conclusion)
 {
     double least_bps = INFINITY, most_bps = 0;
     LH_EACH_POINT (point, reading) {

@@ -1,23 +1,18 @@
 #include "advisors/tune/reading.h"
 
 #include "advisors/tune/caps.h"
+#include "advisors/tune/trouble.h"
 #include "core/base/numbers.h"
 #include "core/wire/opcode.h"
 #include "core/wire/overhead.h"
 
-#define AT_BOUND 0.985   /* of a known bound: nothing more is to be had */
-#define AT_PORT 0.95     /* of the port or of the guess: that is the link's rate, and the rest goes to resends */
-#define AT_OFFER 0.88    /* of what was offered; completions in batches cost a little */
-#define BEATEN 0.96      /* of the fastest trial: so the path was not full */
-#define NEAR_GUESS 0.03  /* the guess at the bottleneck counts as borne out */
-#define QUEUED 1.06      /* times the idle round trip */
-#define TIGHTER 0.88     /* one way of connecting, over the other */
-#define SOME_WASTE 0.03  /* below this, loss changes no answer */
-#define MUCH_WASTE 0.12  /* above this, loss hides a window */
-#define TELLING_EVENTS 4 /* expected in the lighter trials, before their absence means anything */
-
-/* About how long DCQCN takes to undo the cut that one CNP brings. */
-#define CUT_NS 20e6
+#define AT_BOUND 0.985  /* of a known bound: nothing more is to be had */
+#define AT_PORT 0.95    /* of the port or of the guess: that is the link's rate, and the rest goes to resends */
+#define AT_OFFER 0.88   /* of what was offered; completions in batches cost a little */
+#define BEATEN 0.96     /* of the fastest trial: so the path was not full */
+#define NEAR_GUESS 0.03 /* the guess at the bottleneck counts as borne out */
+#define QUEUED 1.06     /* times the idle round trip */
+#define TIGHTER 0.88    /* one way of connecting, over the other */
 
 static double wire_bits(const struct lh_tune_task *task, const struct lh_workload *workload)
 {
@@ -37,32 +32,9 @@ double lh_reading_one_message_bps(const struct lh_reading *reading, const struct
 
 static double rate_of(const struct lh_tune_task *task, const struct lh_trial *trial)
 {
-    return trial->end == LH_TRIAL_MEASURED ? trial->seen.goodput_bps * lh_wire_factor(&task->path, &trial->seen.workload)
-                                           : 0;
-}
-
-/* `events` in a round trip of one QP. */
-static double per_round_trip(const struct lh_trial *trial, double events)
-{
-    const struct lh_evidence *seen = &trial->seen;
-    double packets_per_s = seen->goodput_bps / (8 * (double)seen->workload.size_bytes) *
-                           (double)lh_message_packets(seen->workload.size_bytes, seen->path.mtu);
-    double packets = packets_per_s * (double)seen->path.rtt_ns / LH_NS_PER_S / seen->workload.qps;
-    return fmax(events / lh_unless_zero(seen->events.data_packets) * packets, 0);
-}
-
-/* The signs of a queue that is too full. */
-static double signs_of(const struct lh_trial *trial)
-{
-    return fmax(trial->seen.events.losses, 0) + fmax(trial->seen.events.cnps, 0);
-}
-
-/* About the share of its time that they cost. */
-static double disturbance_of(const struct lh_trial *trial)
-{
-    const struct lh_events *events = &trial->seen.events;
-    double cut_round_trips = fmax(CUT_NS / (double)trial->seen.path.rtt_ns, 1);
-    return per_round_trip(trial, events->losses) + per_round_trip(trial, events->cnps) * cut_round_trips + trial->timeout_share;
+    return trial->end == LH_TRIAL_MEASURED
+               ? trial->seen.goodput_bps * lh_wire_factor(&task->path, &trial->seen.workload)
+               : 0;
 }
 
 static void choose_connection(struct lh_reading *reading, const struct lh_tune *tune)
@@ -70,7 +42,7 @@ static void choose_connection(struct lh_reading *reading, const struct lh_tune *
     reading->by_cm = tune->trials[0].asked.by_cm;
     for (const struct lh_trial *other = tune->trials; other < tune->trials + tune->count; other++) {
         const struct lh_trial *own = lh_trial_compared_with(tune, other);
-        if (!own || disturbance_of(own) > MUCH_WASTE || disturbance_of(other) > MUCH_WASTE)
+        if (!own || lh_trouble_share(own) > LH_MUCH_TROUBLE || lh_trouble_share(other) > LH_MUCH_TROUBLE)
             continue;
         double ratio = other->seen.goodput_bps / own->seen.goodput_bps;
         reading->connections_differ = ratio < TIGHTER || ratio > 1 / TIGHTER;
@@ -91,49 +63,9 @@ static void gather(struct lh_reading *reading, const struct lh_tune *tune)
             .workload = &trial->seen.workload,
             .state = LH_STATE_OFFERED,
             .rate_bps = rate_of(&tune->task, trial),
-            .waste = per_round_trip(trial, trial->seen.events.losses),
+            .waste = lh_trouble_per_round_trip(trial, trial->seen.events.losses),
             .queued = trial->seen.loaded_rtt_ns > QUEUED * (double)tune->task.path.rtt_ns,
         };
-    }
-}
-
-/* Any paced trial is lighter than one that bursts. */
-static bool is_lighter(const struct lh_point *point, const struct lh_point *than)
-{
-    double pace_bps = point->trial->asked.pace_bps, than_pace_bps = than->trial->asked.pace_bps;
-    if (point->trial->purpose == LH_PURPOSE_TRAIN || than->trial->purpose == LH_PURPOSE_TRAIN)
-        return than->trial->purpose != LH_PURPOSE_TRAIN ||
-               (point->trial->purpose == LH_PURPOSE_TRAIN && point->workload->size_bytes < than->workload->size_bytes);
-    if (pace_bps > 0 || than_pace_bps > 0)
-        return pace_bps > 0 && (than_pace_bps == 0 || pace_bps < than_pace_bps);
-    const struct lh_workload *a = point->workload, *b = than->workload;
-    return (double)a->qps * lh_outstanding_messages(a) * (double)a->size_bytes <
-           0.9 * b->qps * lh_outstanding_messages(b) * (double)b->size_bytes;
-}
-
-/* Random loss takes the same share of the packets at any load. A queue that overflows spares the lighter trials. */
-static void judge_loss(struct lh_reading *reading, struct lh_point *point)
-{
-    const struct lh_trial *trial = point->trial;
-    bool broke = trial->end == LH_TRIAL_BROKE;
-    if (!broke && disturbance_of(trial) < SOME_WASTE)
-        return;
-    double packets = 0, signs = 0;
-    LH_EACH_POINT (other, reading) {
-        if (other->state != LH_STATE_OVERFLOWED && other->trial->end == LH_TRIAL_MEASURED && is_lighter(other, point)) {
-            packets += fmax(other->trial->seen.events.data_packets, 0);
-            signs += signs_of(other->trial);
-        }
-    }
-    double expected = packets * signs_of(trial) / lh_unless_zero(trial->seen.events.data_packets);
-    bool spared = expected >= TELLING_EVENTS ? signs < expected / TELLING_EVENTS
-                                             : packets > 0 && signs == 0 && (point->queued || reading->overflowed) &&
- !(trial->seen.goodput_bps > 0.97 * trial->seen.rate_limit_bps);
-    if (broke || spared) {
-        point->state = LH_STATE_OVERFLOWED;
-        reading->overflowed = true;
-    } else {
-        point->doubtful = !(expected >= TELLING_EVENTS) && signs == 0;
     }
 }
 
@@ -158,11 +90,6 @@ static void average_repeats(struct lh_reading *reading)
     }
 }
 
-static bool kept_pace(const struct lh_trial *trial)
-{
-    return trial->seen.goodput_bps > AT_OFFER * trial->seen.rate_limit_bps;
-}
-
 /* One message at a time takes a round trip, and its own time in the bottleneck. A slow host only lowers the guess. */
 static double guess_from_train(const struct lh_tune_task *task, const struct lh_point *train)
 {
@@ -170,24 +97,9 @@ static double guess_from_train(const struct lh_tune_task *task, const struct lh_
     double spread_ns = bits * train->workload->qps / train->rate_bps * LH_NS_PER_S - (double)task->path.rtt_ns;
     /* The idle round trip holds the time of one small packet. */
     bits -= 8 * (lh_packet_overhead_bytes(task->path.framing) + LH_RETH_BYTES);
-    return spread_ns > 0 && signs_of(train->trial) == 0 && !kept_pace(train->trial) ? bits / spread_ns * LH_NS_PER_S : LH_UNKNOWN;
-}
-
-/* A message leaves at the port's rate, however it is paced. So suspect one that is larger than all that got through. */
-static void find_burst(struct lh_reading *reading)
-{
-    uint64_t passed_bytes = 0;
-    LH_EACH_POINT (point, reading)
-        if (point->state != LH_STATE_OVERFLOWED)
-            passed_bytes = LH_MAX(passed_bytes, point->workload->size_bytes);
-    for (struct lh_point *point = reading->points; point < reading->points + reading->count; point++) {
-        const struct lh_trial *trial = point->trial;
-        double pace_bps = trial->asked.pace_bps * lh_wire_factor(&reading->task->path, point->workload);
-        bool slow = trial->purpose == LH_PURPOSE_TRAIN || (pace_bps > 0 && pace_bps < reading->guess_bps);
-        point->too_large = point->state == LH_STATE_OVERFLOWED && slow && point->workload->size_bytes > passed_bytes;
-        if (point->too_large)
-            reading->burst_bytes = passed_bytes;
-    }
+    return spread_ns > 0 && lh_trouble_signs(train->trial) == 0 && !lh_trial_kept_pace(train->trial)
+               ? bits / spread_ns * LH_NS_PER_S
+               : LH_UNKNOWN;
 }
 
 static void find_bounds(struct lh_reading *reading, const struct lh_evidence *first)
@@ -197,7 +109,7 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
     LH_EACH_POINT (point, reading)
         if (point->trial->purpose == LH_PURPOSE_TRAIN && point->rate_bps > 0)
             reading->guess_bps = guess_from_train(task, point);
-    find_burst(reading);
+    lh_trouble_find_burst(reading);
     LH_EACH_POINT (point, reading) {
         most_bps = fmax(most_bps, point->rate_bps);
         if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0 && !point->too_large)
@@ -212,23 +124,6 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
         reading->guess_bps = reading->port_bps;
     if (most_bps > (1 + NEAR_GUESS) * reading->guess_bps || too_fast_bps < reading->guess_bps)
         reading->guess_bps = LH_UNKNOWN;
-}
-
-static bool is_host_bound(const struct lh_trial *trial)
-{
-    return trial->verdict.limit == LH_LIMIT_SENDER && !kept_pace(trial);
-}
-
-static bool is_hindered(const struct lh_point *point)
-{
-    const uint32_t hindrances = lh_limit_bit(LH_LIMIT_REORDERING) | lh_limit_bit(LH_LIMIT_EARLY_RESEND) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY) |
-                                lh_limit_bit(LH_LIMIT_CONGESTION) | 
-                                lh_limit_bit(LH_LIMIT_PCIE);
-    const struct lh_trial *trial = point->trial;
-    const struct lh_events *events = &trial->seen.events;
-    double others = fmax(events->reorderings, 0) + fmax(events->early_resends, 0) + fmax(events->rnr_naks, 0);
-    return disturbance_of(trial) + per_round_trip(trial, others) > MUCH_WASTE ||
-           (lh_limit_bit(trial->verdict.limit) & hindrances) || is_host_bound(trial);
 }
 
 bool lh_point_is_beaten(const struct lh_reading *reading, const struct lh_point *point)
@@ -250,11 +145,11 @@ static void classify(const struct lh_reading *reading, struct lh_point *point)
     if (point->state == LH_STATE_OVERFLOWED || point->trial->purpose == LH_PURPOSE_TRAIN)
         return;
     bool at_link = point->rate_bps >= (1 - NEAR_GUESS) * fmin(reading->bound_bps, reading->guess_bps);
-    bool at_queue = point->queued && disturbance_of(point->trial) < MUCH_WASTE;
+    bool at_queue = point->queued && lh_trouble_share(point->trial) < LH_MUCH_TROUBLE;
     if ((at_link || at_queue) && !lh_point_is_beaten(reading, point))
         point->state = LH_STATE_FULL;
     else if (point->rate_bps < AT_OFFER * point->offer_bps)
-        point->state = is_hindered(point) ? LH_STATE_HINDERED : LH_STATE_HELD;
+        point->state = lh_trial_is_hindered(point->trial) ? LH_STATE_HINDERED : LH_STATE_HELD;
 }
 
 bool lh_point_is_eligible(const struct lh_reading *reading, const struct lh_point *point)
@@ -298,7 +193,8 @@ static void choose_best(struct lh_reading *reading)
     if (!reading->fastest)
         return;
     /* Where loss already takes some of the link, smaller settings may not give up so much that it is no longer full. */
-    double top_bps = reading->fastest->rate_bps, full_bps = (AT_PORT + 0.005) * fmin(reading->bound_bps, reading->guess_bps);
+    double top_bps = reading->fastest->rate_bps,
+           full_bps = (AT_PORT + 0.005) * fmin(reading->bound_bps, reading->guess_bps);
     reading->good_bps = top_bps >= full_bps ? fmax(LH_GOOD_SHARE * top_bps, full_bps) : LH_GOOD_SHARE * top_bps;
     double least_bps = reading->good_bps / lh_wire_factor(&reading->task->path, reading->fastest->workload);
     LH_EACH_POINT (point, reading)
@@ -312,7 +208,8 @@ static double push_of(const struct lh_reading *reading, const struct lh_point *p
     bool capped = point->state == LH_STATE_HELD || point->state == LH_STATE_HINDERED;
     if (capped && lh_point_is_base(reading, point))
         return point->rate_bps;
-    double by_requests = lh_unless_zero(reading->caps.max_requests) * lh_reading_one_message_bps(reading, point->workload);
+    double by_requests =
+        lh_unless_zero(reading->caps.max_requests) * lh_reading_one_message_bps(reading, point->workload);
     const struct lh_point *unit = reading->unit;
     double by_unit = unit ? unit->rate_bps / unit->workload->qps * point->workload->qps : LH_UNKNOWN;
     return fmin(point->offer_bps, fmin(by_requests, by_unit));
@@ -345,7 +242,7 @@ double lh_reading_link_bps(const struct lh_reading *reading)
         return LH_UNKNOWN;
     if (fastest->rate_bps >= AT_PORT * reading->port_bps)
         return reading->port_bps;
-    if (fastest->rate_bps >= AT_PORT * reading->bound_bps || is_host_bound(fastest->trial))
+    if (fastest->rate_bps >= AT_PORT * reading->bound_bps || lh_trial_is_host_bound(fastest->trial))
         return LH_UNKNOWN;
     if (fastest->rate_bps >= AT_PORT * reading->guess_bps)
         return fmax(fastest->rate_bps, reading->guess_bps);
@@ -353,25 +250,19 @@ double lh_reading_link_bps(const struct lh_reading *reading)
     bool met = false;
     LH_EACH_POINT (point, reading)
         met |= point->state == LH_STATE_FULL;
-    return met && fastest->waste < MUCH_WASTE ? fastest->rate_bps : LH_UNKNOWN;
+    return met && fastest->waste < LH_MUCH_TROUBLE ? fastest->rate_bps : LH_UNKNOWN;
 }
 
 void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune)
 {
-    *reading = (struct lh_reading){.task = &tune->task,
-                                   .port_bps = LH_UNKNOWN,
-                                   .bound_bps = LH_UNKNOWN,
-                                   .guess_bps = LH_UNKNOWN,
-                                   .noise = 0};
+    *reading = (struct lh_reading){
+        .task = &tune->task, .port_bps = LH_UNKNOWN, .bound_bps = LH_UNKNOWN, .guess_bps = LH_UNKNOWN, .noise = 0};
     if (tune->count == 0)
         return;
     choose_connection(reading, tune);
     gather(reading, tune);
     struct lh_point *end = reading->points + reading->count;
-    /* Twice, since one overflow makes it likely that the other losses were. */
-    for (int pass = 0; pass < 2; pass++)
-        for (struct lh_point *point = reading->points; point < end; point++)
-            judge_loss(reading, point);
+    lh_trouble_find_overflows(reading);
     average_repeats(reading);
     find_bounds(reading, &tune->trials[0].seen);
     for (struct lh_point *point = reading->points; point < end; point++)
@@ -386,8 +277,9 @@ void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune)
         return;
     /* Resends always take some of a lossy link. */
     double top_bps = reading->fastest->rate_bps;
-    reading->settled = top_bps >= AT_BOUND * reading->bound_bps ||
-                       (reading->fastest->waste > 0.01 && top_bps >= AT_PORT * fmin(reading->bound_bps, reading->guess_bps));
+    reading->settled =
+        top_bps >= AT_BOUND * reading->bound_bps ||
+        (reading->fastest->waste > 0.01 && top_bps >= AT_PORT * fmin(reading->bound_bps, reading->guess_bps));
     LH_EACH_POINT (point, reading)
         reading->settled |= proves_ceiling(reading, point);
 }

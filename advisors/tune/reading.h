@@ -21,22 +21,22 @@ struct lh_point {
     const struct lh_trial *trial;
     const struct lh_workload *workload; /* as it ran */
     enum lh_state state;
-    double rate_bps;  /* the mean of the trials that are alike */
-    size_t repeats;   /* how many others are */
-    double offer_bps; /* what its depth and its pace allow */
-    double push_bps;  /* the same, under the caps of the NIC: what a path without a bottleneck would give it */
+    double rate_bps;          /* the mean of the trials that are alike */
+    size_t repeats;           /* how many others are */
+    double offer_bps;         /* what its depth and its pace allow */
+    double push_bps;          /* the same, under the caps of the NIC: what a path without a bottleneck would give it */
     double messages, packets; /* in flight on each QP */
     double waste;             /* losses in a round trip of one QP */
     bool queued;              /* the round trip grew under load */
-    bool too_large; /* it overflowed a queue by the size of its messages, rather than by its rate */
+    bool too_large;           /* it overflowed a queue by the size of its messages, rather than by its rate */
     bool doubtful;            /* it met loss, and no lighter trial was long enough to compare */
 };
 
 /* The caps of the NIC on each QP. */
 struct lh_nic_caps {
-    uint32_t max_requests;   /* 0 if none was met */
-    bool window_met;         /* a QP was held with fewer messages in flight than another trial had */
-    uint32_t window_packets; /* 0 until a trial with messages small enough has measured it */
+    uint32_t max_requests;         /* 0 if none was met */
+    bool window_met;               /* a QP was held with fewer messages in flight than another trial had */
+    uint32_t window_packets;       /* 0 until a trial with messages small enough has measured it */
     const struct lh_point *finest; /* the held trial that had the most messages in flight, or NULL */
 };
 
@@ -49,22 +49,22 @@ struct lh_reading {
     struct lh_point points[LH_TRIALS_MAX]; /* without those of the other connection, if the two differ */
 
     double port_bps;
-    double bound_bps; /* the least of the port, the bus and the rate limit */
-    double guess_bps; /* the bottleneck, from how far it spread the packets of one message */
-    double noise;     /* the widest range among trials that are alike, over their mean */
-    bool overflowed;  /* some trial has */
+    double bound_bps;     /* the least of the port, the bus and the rate limit */
+    double guess_bps;     /* the bottleneck, from how far it spread the packets of one message */
+    double noise;         /* the widest range among trials that are alike, over their mean */
+    bool overflowed;      /* some trial has */
     uint64_t burst_bytes; /* the largest message that the bottleneck's queue is known to take; 0 is any */
 
     struct lh_nic_caps caps;
     const struct lh_point *unit;    /* the most that a QP can carry, once more QPs are the only way on */
     const struct lh_point *fastest; /* of those that keep the held settings and did not overflow */
     const struct lh_point *best;    /* the smallest of those that is as good */
-    double good_bps; /* what it takes to be as good */
+    double good_bps;                /* what it takes to be as good */
     bool settled;                   /* pushing harder is known to give no more */
 };
 
 #define LH_EACH_POINT(point, reading)                                                                                  \
-    for (const struct lh_point *point = (reading)->points; point < (reading)->points + (reading)->count; point++)
+    for (const struct lh_point *(point) = (reading)->points; (point) < (reading)->points + (reading)->count; (point)++)
 
 void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune);
 

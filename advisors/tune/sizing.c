@@ -44,7 +44,8 @@ static struct lh_workload multiply(const struct lh_reading *reading, const struc
     double qp_bps = unit->rate_bps / unit->workload->qps;
     workload.qps = within_bound(reading->task, aim, aim->rate_bps / qp_bps);
 
-    /* Twice what the window holds keeps it full. But whole QPs can overshoot, and then the depth must hold them back. */
+    /* Twice what the window holds keeps it full. But whole QPs can overshoot, and then the depth must hold them back.
+     */
     double messages = exp2(ceil(log2(fmax(1.9 * unit->messages, 2))));
     if (unit->state == LH_STATE_HINDERED || messages > lh_outstanding_messages(&workload))
         messages = lh_outstanding_messages(&workload);
@@ -81,7 +82,8 @@ static struct lh_workload spread_thin(const struct lh_reading *reading, const st
            4 * (double)lh_message_packets(workload.size_bytes, task->path.mtu) > aim->most_packets)
         workload.size_bytes /= 2;
     double packets = (double)lh_message_packets(workload.size_bytes, task->path.mtu);
-    lh_set_outstanding(task, &workload, fmin(floor(aim->most_packets / packets), lh_unless_zero(reading->caps.max_requests)));
+    lh_set_outstanding(task, &workload,
+                       fmin(floor(aim->most_packets / packets), lh_unless_zero(reading->caps.max_requests)));
     double qps = workload.qps * messages_for(reading, &workload, aim->offer_bps) / lh_outstanding_messages(&workload);
     workload.qps = within_bound(task, aim, qps);
     if (qps > workload.qps)

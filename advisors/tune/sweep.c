@@ -94,9 +94,8 @@ static void find_dip(struct lh_sweep *sweep, size_t index)
 struct lh_sweep_point *lh_sweep_next(struct lh_sweep *sweep)
 {
     for (;; sweep->cursor++) {
-        bool listed = sweep->cursor == sweep->planned ||
-                      (sweep->plan.double_qps_to && sweep->cursor > 0 && sweep->cursor == sweep->count &&
-                       has_stopped_growing(sweep));
+        bool listed = sweep->cursor == sweep->planned || (sweep->plan.double_qps_to && sweep->cursor > 0 &&
+                                                          sweep->cursor == sweep->count && has_stopped_growing(sweep));
         if (listed && !sweep->rechecking) {
             for (size_t i = 0; i < sweep->count; i++)
                 find_dip(sweep, i);

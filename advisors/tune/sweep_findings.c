@@ -26,7 +26,8 @@ static void sample(const struct lh_sweep_point *points, size_t count, struct lh_
         if (tune->count == 0 || seen->workload.qps < task->start.qps)
             task->start = seen->workload;
         task->max_qps = LH_MAX(task->max_qps, seen->workload.qps);
-        task->path = (struct lh_path){.rtt_ns = seen->path.rtt_ns, .mtu = seen->path.mtu, .framing = seen->path.framing};
+        task->path =
+            (struct lh_path){.rtt_ns = seen->path.rtt_ns, .mtu = seen->path.mtu, .framing = seen->path.framing};
         task->rate_limit_bps = fmax(seen->rate_limit_bps, 0);
         tune->trials[tune->count++] = points[i].trial;
     }
@@ -45,7 +46,8 @@ static void predict(struct lh_sweep_point *points, size_t count)
         struct lh_prediction prediction = lh_model_predict(&conclusion.model, &seen->workload);
         point->predicted_bps = fmin(prediction.goodput_bps, seen->rate_limit_bps);
         double share = seen->goodput_bps / prediction.ceilings_bps[LH_CEILING_NIC_WINDOW];
-        if (lh_known(conclusion.window_packets) && fabs(share - 1) < 0.03 && point->trial.verdict.limit != LH_LIMIT_LINK) {
+        if (lh_known(conclusion.window_packets) && fabs(share - 1) < 0.03 &&
+            point->trial.verdict.limit != LH_LIMIT_LINK) {
             point->trial.verdict = (struct lh_verdict){.limit = LH_LIMIT_NIC_WINDOW, .confidence = LH_CONFIDENCE_HIGH};
             seen->path.window_packets = conclusion.model.window_packets;
             seen->path.ack_every = conclusion.model.ack_every;
@@ -131,7 +133,8 @@ static void add_size_dip(const struct lh_sweep *sweep, struct lh_findings *findi
         return;
     const struct lh_sweep_point *smaller = point->beaten_by;
     struct lh_finding *finding = lh_findings_add(
-        findings, "size-dip", LH_SEVERITY_WARNING, "Messages of %s get %s, where %s gets %s; measuring again showed the same.",
+        findings, "size-dip", LH_SEVERITY_WARNING,
+        "Messages of %s get %s, where %s gets %s; measuring again showed the same.",
         lh_format_size((double)point->workload.size_bytes).text, lh_format_rate(rate_of(point)).text,
         lh_format_size((double)smaller->workload.size_bytes).text, lh_format_rate(rate_of(smaller)).text);
     lh_finding_number(finding, "size_bytes", (double)point->workload.size_bytes);
@@ -183,10 +186,10 @@ void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings
     mark(sweep);
     if (sweep->best) {
         const struct lh_evidence *best = &sweep->best->trial.seen;
-        struct lh_finding *finding = lh_findings_add(
-            findings, "swept", LH_SEVERITY_INFO, "The %s %s, with %s.",
-            sweep->best->mark == LH_MARK_KNEE ? "rate levels off at" : "fastest point gets",
-            lh_format_rate(best->goodput_bps).text, lh_format_settings(&best->workload).text);
+        struct lh_finding *finding =
+            lh_findings_add(findings, "swept", LH_SEVERITY_INFO, "The %s %s, with %s.",
+                            sweep->best->mark == LH_MARK_KNEE ? "rate levels off at" : "fastest point gets",
+                            lh_format_rate(best->goodput_bps).text, lh_format_settings(&best->workload).text);
         lh_finding_number(finding, "points", (double)sweep->count);
         lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
         lh_advise_measured(best, finding);

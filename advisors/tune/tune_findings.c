@@ -71,7 +71,8 @@ static struct phrase window_of(const struct lh_conclusion *conclusion)
     return phrase;
 }
 
-static void explain_bounds(const struct lh_tune *tune, const struct lh_conclusion *conclusion, struct lh_finding *finding)
+static void explain_bounds(const struct lh_tune *tune, const struct lh_conclusion *conclusion,
+                           struct lh_finding *finding)
 {
     if (!lh_known(conclusion->needed_qps)) {
         lh_finding_detail(finding, "More QPs would carry more. The link's own rate was not reached, and is unknown.");
@@ -79,7 +80,8 @@ static void explain_bounds(const struct lh_tune *tune, const struct lh_conclusio
     }
     struct phrase allowed = qps_of(tune->task.max_qps);
     lh_finding_detail(finding, "The link was not filled, but seems to run at %s. That needs %s, and the bound is %s.",
-                      lh_format_rate(conclusion->likely_link_bps).text, qps_of(conclusion->needed_qps).text, allowed.text);
+                      lh_format_rate(conclusion->likely_link_bps).text, qps_of(conclusion->needed_qps).text,
+                      allowed.text);
     if (lh_known(conclusion->needed_window_packets))
         lh_finding_detail(finding, "To fill it with %s, the NIC would need a window of %s packets.", allowed.text,
                           lh_format_count(conclusion->needed_window_packets).text);
@@ -99,9 +101,10 @@ static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_
     };
     const struct lh_evidence *best = &conclusion->best.evidence;
     enum lh_outcome outcome = conclusion->outcome;
-    struct lh_finding *finding = lh_findings_add(
-        findings, "tuned", outcome <= LH_OUTCOME_RATE_LIMITED ? LH_SEVERITY_INFO : LH_SEVERITY_WARNING,
-        "With %s%s: %s. %s.", qps_of(best->workload.qps).text, claims[outcome], gain_of(tune, best->goodput_bps).text, window_of(conclusion).text);
+    struct lh_finding *finding =
+        lh_findings_add(findings, "tuned", outcome <= LH_OUTCOME_RATE_LIMITED ? LH_SEVERITY_INFO : LH_SEVERITY_WARNING,
+                        "With %s%s: %s. %s.", qps_of(best->workload.qps).text, claims[outcome],
+                        gain_of(tune, best->goodput_bps).text, window_of(conclusion).text);
     lh_finding_number(finding, "window_packets", conclusion->window_packets);
     lh_finding_number(finding, "link_rate_bps", conclusion->link_bps);
     lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
@@ -170,15 +173,16 @@ static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *
 static void add_cm_window(const struct lh_conclusion *conclusion, struct lh_findings *findings)
 {
     const struct lh_evidence *best = &conclusion->best.evidence;
-    struct lh_finding *finding = lh_findings_add(
-        findings, "cm-window", LH_SEVERITY_WARNING,
-        "The same settings get %s with rdma_cm and %s without. This result is for QPs connected %s.",
-        lh_format_rate(conclusion->by_cm_bps).text, lh_format_rate(conclusion->by_hand_bps).text,
-        best->by_cm ? "by rdma_cm" : "by hand");
+    struct lh_finding *finding =
+        lh_findings_add(findings, "cm-window", LH_SEVERITY_WARNING,
+                        "The same settings get %s with rdma_cm and %s without. This result is for QPs connected %s.",
+                        lh_format_rate(conclusion->by_cm_bps).text, lh_format_rate(conclusion->by_hand_bps).text,
+                        best->by_cm ? "by rdma_cm" : "by hand");
     lh_finding_number(finding, "by_cm_bps", conclusion->by_cm_bps);
     lh_finding_number(finding, "by_verbs_bps", conclusion->by_hand_bps);
-    lh_finding_detail(finding, "rdma_cm lets NICs agree on features such as selective repeat, which can bring a window of "
-                               "their own. Lustre, NVMe-oF and NFS connect by rdma_cm; NCCL and perftest do not.");
+    lh_finding_detail(finding,
+                      "rdma_cm lets NICs agree on features such as selective repeat, which can bring a window of "
+                      "their own. Lustre, NVMe-oF and NFS connect by rdma_cm; NCCL and perftest do not.");
     lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                                      "If your program connects the other way, tune for that."),
                    "longhaul tune %s %s", lh_shell_word(best->host, "HOST").text, best->by_cm ? "--no-cm" : "--cm");
@@ -199,7 +203,8 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
     }
     lh_advise_measured(&best->evidence, tuned);
     if (conclusion->outcome == LH_OUTCOME_UNFINISHED)
-        lh_finding_remedy(tuned, LH_STANDING_PRACTICE, LH_UNKNOWN, "Tune again with a larger --max-trials or --budget.");
+        lh_finding_remedy(tuned, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Tune again with a larger --max-trials or --budget.");
 
     size_t at = findings->count;
     lh_rules_apply(&best->evidence, &best->verdict, app, findings);

@@ -56,7 +56,8 @@ class Sweep(harness.Case):
         self.assertTrue(result["points"][0]["error"])
 
     def test_ctrl_c_keeps_every_finished_point(self):
-        words = [harness.PROGRAM, "sweep", "sim:rate=400G,rtt=5ms,mtu=1024,window=64", "-q", "1,2,4096", "-D", "20", "--json"]
+        path = "sim:rate=400G,rtt=5ms,mtu=1024,window=64"
+        words = [harness.PROGRAM, "sweep", path, "-q", "1,2,4096", "-D", "20", "--json"]
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                               env=harness.environment()) as sweep:
             next(line for line in sweep.stderr if "2/3" in line)

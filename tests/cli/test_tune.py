@@ -60,7 +60,8 @@ class Tune(harness.Case):
         self.assertIn("--rate-limit", finding(result, "tuned")["remedies"][0]["lines"][0])
 
     def test_random_loss_is_not_taken_for_a_bottleneck(self):
-        self.expect(self.tune(WINDOW + ",loss=0.1%"), {"best.goodput_bps": FULL, "best.rate_limit_bps": None}, has=["loss"])
+        self.expect(self.tune(WINDOW + ",loss=0.1%"), {"best.goodput_bps": FULL, "best.rate_limit_bps": None},
+                    has=["loss"])
 
     def test_a_tighter_window_by_rdma_cm_is_said_and_tuned(self):
         path = "sim:rate=10G,rtt=5ms,mtu=1024,cm-window=512"
@@ -112,7 +113,8 @@ class Tune(harness.Case):
     def test_the_text_leads_with_the_answer_and_the_page_has_the_curve(self):
         page = self.scratch() / "tune.html"
         text = self.text("tune", WINDOW, "--time", "100ms", "--html", page)
-        self.assertRegex(" ".join(text.split()), r"^Simulated.* 11 QPs the link is full: 9\.2\d? Gb/s, up from 83\d Mb/s")
+        self.assertRegex(" ".join(text.split()),
+                         r"^Simulated.* 11 QPs the link is full: 9\.2\d? Gb/s, up from 83\d Mb/s")
         self.assertIn("Goodput by QP count", page.read_text())
 
     def test_wrong_usage_is_refused(self):

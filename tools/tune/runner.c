@@ -16,8 +16,9 @@ static bool may_go_on(void *context, double fraction, const char *status)
 {
     (void)status;
     struct lh_runner *runner = context;
-    runner->stopped |= !lh_progress_report(runner->progress, runner->done + runner->share * fmax(fraction, 0), runner->status) ||
-                       (runner->deadline_ns && lh_clock_now_ns() >= runner->deadline_ns);
+    runner->stopped |=
+        !lh_progress_report(runner->progress, runner->done + runner->share * fmax(fraction, 0), runner->status) ||
+        (runner->deadline_ns && lh_clock_now_ns() >= runner->deadline_ns);
     return !runner->stopped;
 }
 

@@ -22,8 +22,8 @@ struct settings {
 static const struct lh_option list_options[] = {
     {"qps", 'q', "qp", LH_OPTION_LIST, AT(lists[LH_AXIS_QPS]), .min = 1, .max = LH_QPS_MAX, .fallback = "1",
      .help = "queue pairs"},
-    {"depth", 't', "tx-depth", LH_OPTION_LIST, AT(lists[LH_AXIS_DEPTH]), .min = 1, .max = LH_DEPTH_MAX, .fallback = "128",
-     .help = "messages outstanding on each QP"},
+    {"depth", 't', "tx-depth", LH_OPTION_LIST, AT(lists[LH_AXIS_DEPTH]), .min = 1, .max = LH_DEPTH_MAX,
+     .fallback = "128", .help = "messages outstanding on each QP"},
     {"size", 's', .type = LH_OPTION_LIST, AT(lists[LH_AXIS_SIZE]), .unit = LH_UNIT_BYTES, .min = 1,
      .max = LH_SIZE_MAX_BYTES, .fallback = "64K", .help = "bytes in a message"},
     {"all", 'a', .type = LH_OPTION_FLAG, AT(all), .help = "the same as --size 2..8M"},
@@ -122,7 +122,8 @@ static bool measure_points(const struct settings *settings, struct lh_runner *ru
     return true;
 }
 
-static enum lh_exit sweep_path(struct lh_call *call, struct lh_runner *runner, struct lh_sweep *sweep, struct lh_error *err)
+static enum lh_exit sweep_path(struct lh_call *call, struct lh_runner *runner, struct lh_sweep *sweep,
+                               struct lh_error *err)
 {
     const struct settings *settings = call->settings;
     bool whole = measure_points(settings, runner, sweep, err);
@@ -186,7 +187,8 @@ const struct lh_command lh_command_sweep = {
     .max_operands = 1,
     .interruptible = true,
     .description =
-        "Measures the goodput to a HOST that runs `longhaul serve` for every combination of the listed values, over one "
+        "Measures the goodput to a HOST that runs `longhaul serve` for every combination of the listed values, over "
+        "one "
         "connection. The QP count changes fastest, then the depth, the size, the MTU and the operation. With no list, "
         "it doubles the QPs until the rate stops growing.\n\n"
         "Beside each point stands the path model's rate, fitted to the sweep, and the knee is marked. A larger size "

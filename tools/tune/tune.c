@@ -47,7 +47,8 @@ static const struct lh_option trial_options[] = {
 };
 
 static const struct lh_option connecting_options[] = {
-    {"no-cm", .type = LH_OPTION_FLAG, AT(no_cm), .help = "tune QPs that are connected by hand, even if rdma_cm's are tighter"},
+    {"no-cm", .type = LH_OPTION_FLAG, AT(no_cm),
+     .help = "tune QPs that are connected by hand, even if rdma_cm's are tighter"},
     {0},
 };
 
@@ -73,7 +74,8 @@ static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_s
         .max_depth = LH_MIN(LH_USUAL_DEPTH_MAX, facts->max_depth),
         .max_read_depth = facts->max_read_depth,
         .max_size_bytes = LH_MIN(LH_USUAL_SIZE_MAX_BYTES, LH_MIN(near->max_size_bytes, far->max_size_bytes)),
-        .rate_limit_bps = fmax(fmin(lh_unless_zero(settings->run.rate_limit_bps), lh_unless_zero(facts->caps.rate_bps)), 0),
+        .rate_limit_bps =
+            fmax(fmin(lh_unless_zero(settings->run.rate_limit_bps), lh_unless_zero(facts->caps.rate_bps)), 0),
         .connecting = facts->needs_cm              ? LH_CONNECTING_ONLY_CM
                       : settings->connection.by_cm ? LH_CONNECTING_BY_CM
                       : settings->no_cm            ? LH_CONNECTING_BY_HAND
@@ -95,7 +97,8 @@ static int64_t duration_ns(const struct tuning *tuning)
         return tuning->settings->run.duration_ns;
     /* Connecting and draining take about as long as the least run. */
     int64_t least_ns = LH_MAX(LEAST_ROUND_TRIPS * facts->rtt_ns, LEAST_TRIAL_NS);
-    int64_t share_ns = (tuning->runner.deadline_ns - lh_clock_now_ns()) / (int64_t)(tune->task.max_trials - tune->count);
+    int64_t share_ns =
+        (tuning->runner.deadline_ns - lh_clock_now_ns()) / (int64_t)(tune->task.max_trials - tune->count);
     int64_t ample_ns = LH_MAX(2 * LH_NS_PER_S, 60 * facts->rtt_ns);
     return share_ns - least_ns >= ample_ns ? 0 : LH_MAX(share_ns - least_ns, least_ns);
 }
@@ -163,7 +166,8 @@ static void explain_no_result(const struct tuning *tuning, struct lh_error *err)
     else if (tuning->runner.stopped)
         lh_error_set(err, "raise --budget", "the time ran out before any trial gave settings to recommend");
     else
-        lh_error_set(err, "give a smaller --size or a --rate-limit, or raise --max-trials", "every trial overloaded the path");
+        lh_error_set(err, "give a smaller --size or a --rate-limit, or raise --max-trials",
+                     "every trial overloaded the path");
 }
 
 static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struct lh_error *err)
@@ -202,7 +206,8 @@ static bool check_usage(const struct lh_call *call, const struct settings *setti
     if (settings->no_cm && settings->connection.by_cm)
         return lh_fail(err, "keep one of them", "--cm and --no-cm contradict each other");
     if (settings->max_qps && settings->run.workload.qps > settings->max_qps)
-        return lh_fail(err, "keep one of them", "--qps holds the count at %u, above --max-qps", settings->run.workload.qps);
+        return lh_fail(err, "keep one of them", "--qps holds the count at %u, above --max-qps",
+                       settings->run.workload.qps);
     return lh_check_length(call, &settings->run, err);
 }
 

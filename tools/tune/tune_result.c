@@ -11,8 +11,8 @@ static json_t *json_trial(const struct lh_tune *tune, const struct lh_conclusion
     const struct lh_trial *trial = &tune->trials[index];
     bool best = trial == conclusion->best.trial, failed = trial->end != LH_TRIAL_MEASURED;
     json_t *row = LH_JSON_OBJECT({"number", json_integer((json_int_t)index + 1)},
-                                 {"purpose", json_string(lh_purpose_names[trial->purpose])}, {"why", lh_json_text(trial->why)},
-                                 {"best", json_boolean(best)},
+                                 {"purpose", json_string(lh_purpose_names[trial->purpose])},
+                                 {"why", lh_json_text(trial->why)}, {"best", json_boolean(best)},
                                  {"mark", lh_json_text(best                            ? "best"
                                                        : failed                        ? "failed"
                                                        : trial->seen.events.losses > 0 ? "loss"
@@ -31,8 +31,8 @@ static json_t *json_curve(const struct lh_tune *tune, const struct lh_conclusion
     uint32_t best_qps = workload.qps, last = LH_MIN(2 * best_qps, LH_QPS_MAX);
     for (workload.qps = tune->task.start.qps; workload.qps <= last;) {
         double goodput_bps = lh_model_predict(&conclusion->model, &workload).goodput_bps;
-        curve = lh_json_append(curve, LH_JSON_OBJECT({"qps", json_integer(workload.qps)},
-                                                     {"predicted_bps", lh_json_whole(goodput_bps)}));
+        curve = lh_json_append(
+            curve, LH_JSON_OBJECT({"qps", json_integer(workload.qps)}, {"predicted_bps", lh_json_whole(goodput_bps)}));
         uint32_t next = workload.qps + 1 + workload.qps / 8;
         workload.qps = workload.qps < best_qps ? LH_MIN(next, best_qps) : next;
     }
@@ -48,24 +48,27 @@ static json_t *json_best(const struct lh_conclusion *conclusion)
                                         {"spread_fraction", lh_json_real(conclusion->spread)}));
 }
 
-json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *conclusion, const struct lh_error *failures)
+json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *conclusion,
+                     const struct lh_error *failures)
 {
     json_t *trials = json_array();
     for (size_t i = 0; i < tune->count; i++)
         trials = lh_json_append(trials, json_trial(tune, conclusion, i, &failures[i]));
-    json_t *result = LH_JSON_OBJECT(
-        {"outcome", json_string(lh_outcome_names[conclusion->outcome])},
-        {"before", lh_json_measurement(&tune->trials[0].seen)}, {"best", json_best(conclusion)},
-        {"window_packets", lh_json_whole(conclusion->window_packets)},
-        {"window_bytes", lh_json_whole(conclusion->window_bytes)}, {"max_requests", lh_json_whole(conclusion->max_requests)},
-        {"link_rate_bps", lh_json_whole(conclusion->link_bps)},
-        {"likely_link_rate_bps", lh_json_whole(lh_known(conclusion->link_bps) ? LH_UNKNOWN : conclusion->likely_link_bps)},
-        {"needed", LH_JSON_OBJECT({"qps", lh_json_whole(conclusion->needed_qps)},
-                                  {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
-        {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
-                                       {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
-                                       {"by_verbs_bps", lh_json_whole(conclusion->by_hand_bps)})},
-        {"trials", trials}, {"curve", json_curve(tune, conclusion)});
+    json_t *result =
+        LH_JSON_OBJECT({"outcome", json_string(lh_outcome_names[conclusion->outcome])},
+                       {"before", lh_json_measurement(&tune->trials[0].seen)}, {"best", json_best(conclusion)},
+                       {"window_packets", lh_json_whole(conclusion->window_packets)},
+                       {"window_bytes", lh_json_whole(conclusion->window_bytes)},
+                       {"max_requests", lh_json_whole(conclusion->max_requests)},
+                       {"link_rate_bps", lh_json_whole(conclusion->link_bps)},
+                       {"likely_link_rate_bps",
+                        lh_json_whole(lh_known(conclusion->link_bps) ? LH_UNKNOWN : conclusion->likely_link_bps)},
+                       {"needed", LH_JSON_OBJECT({"qps", lh_json_whole(conclusion->needed_qps)},
+                                                 {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
+                       {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
+                                                      {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
+                                                      {"by_verbs_bps", lh_json_whole(conclusion->by_hand_bps)})},
+                       {"trials", trials}, {"curve", json_curve(tune, conclusion)});
     return lh_json_merge(result, lh_json_verdict(&conclusion->best.verdict));
 }
 

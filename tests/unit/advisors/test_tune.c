@@ -16,10 +16,10 @@ struct world {
     struct lh_path path;
     double port_bps; /* 0 is a software device's */
     uint32_t cm_window;
-    double noise;       /* each rate is off by up to this fraction */
-    double host_bps;    /* a limit that all QPs share, and that builds no queue */
-    double bus_bps;     /* the same, but known from the host's facts */
-    uint32_t most_qps;  /* a run with more cannot be set up */
+    double noise;      /* each rate is off by up to this fraction */
+    double host_bps;   /* a limit that all QPs share, and that builds no queue */
+    double bus_bps;    /* the same, but known from the host's facts */
+    uint32_t most_qps; /* a run with more cannot be set up */
     bool cm_is_refused;
     struct lh_random random;
 };
@@ -232,7 +232,8 @@ TEST(any_number_of_trials_gives_a_true_answer)
         tune.task.max_trials = trials;
         struct lh_conclusion found = search(&world, &tune);
         assert_true(!lh_known(found.window_packets) || found.window_packets == 512);
-        assert_int_equal(found.outcome, found.best.evidence.goodput_bps > 36e9 ? LH_OUTCOME_FILLED : LH_OUTCOME_UNFINISHED);
+        assert_int_equal(found.outcome,
+                         found.best.evidence.goodput_bps > 36e9 ? LH_OUTCOME_FILLED : LH_OUTCOME_UNFINISHED);
 
         struct lh_findings findings = {0};
         lh_tune_findings(&tune, &found, LH_APP_NONE, &findings);
