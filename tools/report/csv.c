@@ -155,8 +155,9 @@ bool lh_render_csv(FILE *out, const json_t *document, const struct lh_view *view
     bool simulated = lh_value_simulated(document);
     if (block || table) {
         const json_t *rows = lh_value_at(document, block ? block->at : table);
-        return block || is_rows(rows) || (json_is_array(rows) && json_array_size(rows) == 0) ? put_rows(out, rows, block, simulated, err)
-                                            : no_such_table(document, table, err);
+        return block || is_rows(rows) || (json_is_array(rows) && json_array_size(rows) == 0)
+                   ? put_rows(out, rows, block, simulated, err)
+                   : no_such_table(document, table, err);
     }
     json_t *rows = json_pack("[O]", lh_value_at(document, NULL)); /* a result with no table is one row */
     bool done = rows ? put_rows(out, rows, NULL, simulated, err) : lh_fail_memory(err);

@@ -14,7 +14,9 @@ static const struct {
 } common[] = {
     [LH_COMMON_GOODPUT] = {"goodput_bps", "Goodput", {"predicted.goodput_bps", "observed.goodput_bps"}},
     [LH_COMMON_LIMIT] = {"limit", "Limit", {"predicted.limit", "limit", "given.limit", "observed.limit"}},
-    [LH_COMMON_RTT] = {"rtt_ns", "Round trip", {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
+    [LH_COMMON_RTT] = {"rtt_ns",
+                       "Round trip",
+                       {"rtt_ns", "rtt_ns.p50", "best.rtt_ns", "flows.0.rtt_ns", "path.rtt_ns"}},
     {"window_packets", "Window (packets)", {"window_packets", "flows.0.window_packets", "path.window_packets"}},
     {"op", "Operation", {"settings.op", "best.op", "given.op", "flows.0.op"}},
     {"qps", "QPs", {"settings.qps", "best.qps", "given.qps"}},

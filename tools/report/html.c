@@ -280,7 +280,8 @@ bool lh_render_html(FILE *out, const json_t *document, const struct lh_view *vie
     for (size_t most_rows = ROWS_AT_FIRST;; most_rows /= 2) {
         char *text = NULL;
         size_t size_bytes = 0;
-        const struct page page = {open_memstream(&text, &size_bytes), document, lh_value_headline(document, view), most_rows};
+        const struct page page = {open_memstream(&text, &size_bytes), document, lh_value_headline(document, view),
+                                  most_rows};
         if (!page.out)
             return lh_fail_memory(err);
         bool done = put_page(&page, view, err) && (!ferror(page.out) || lh_fail_memory(err));

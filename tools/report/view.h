@@ -15,7 +15,7 @@
 struct lh_field {
     const char *key;
     const char *label;
-    bool detail; /* too much for 80 columns: only in HTML and CSV */
+    bool detail;  /* too much for 80 columns: only in HTML and CSV */
     bool command; /* of facts: a line to paste into a shell */
 };
 
