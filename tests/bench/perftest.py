@@ -37,7 +37,7 @@ def main(build, *chosen):
     points = [(number, point) for number, point in enumerate(POINTS) if not chosen or str(number) in chosen]
     with tempfile.TemporaryDirectory() as folder:
         measure(os.path.abspath(os.path.join(build, "longhaul")), points, folder)
-        print("| RTT | Operation | QPs | Size | perftest, Mb/s | longhaul, Mb/s | Ratio | perftest's CPU | longhaul's CPU |")
+        print("| RTT | Op | QPs | Size | perftest, Mb/s | longhaul, Mb/s | Ratio | perftest's CPU | Our CPU |")
         for number, (rtt, op, qps, size, *_) in points:
             text = pathlib.Path(folder, f"{number}.txt").read_text()
             ours = json.loads(pathlib.Path(folder, f"{number}.json").read_text())["directions"][0]

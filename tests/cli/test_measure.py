@@ -88,8 +88,8 @@ class Bandwidth(harness.Case):
 
     def test_an_outage_shows_as_the_worst_interval(self):
         result = self.json("bw", "sim:rate=100M,rtt=5ms,outage=200ms,outage-at=1s", "-D", "3", "-t", "4")
-        self.expect(result, {"directions.0.worst_interval_bps": 0, "directions.0.worst_interval_start_ns": (0.9e9, 1.3e9)},
-                    has=["unsteady"])
+        self.expect(result, has=["unsteady"])
+        self.expect(result["directions"][0], {"worst_interval_bps": 0, "worst_interval_start_ns": (0.9e9, 1.3e9)})
 
     def test_a_dead_path_fails_with_what_was_measured(self):
         result = self.json("bw", WINDOWED + ",outage=100s,outage-at=200ms", "-D", "60", status=1)
@@ -104,7 +104,7 @@ class Bandwidth(harness.Case):
         self.expect(harness.validate(result), {"limit": "nic-window"})
 
     def endless(self):
-        client = subprocess.Popen([harness.PROGRAM, "bw", WINDOWED, "-D", "1000000", "--interval", "1", "--json-stream"],
+        client = subprocess.Popen([harness.PROGRAM, "bw", WINDOWED, "-D", "999999", "--interval", "1", "--json-stream"],
                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=harness.environment())
         self.addCleanup(client.__exit__, None, None, None)
         self.addCleanup(client.kill)
@@ -133,8 +133,9 @@ class Bandwidth(harness.Case):
         self.expect(result["settings"], {"connected_by": "rdma_cm", "ack_timeout": 18, "mtu": 512, "depth": 64})
 
     def test_bad_usage(self):
-        for words, says in [([], "needs a HOST"), (["sim:rate=40G"], "rtt"), ([WINDOWED, "-m", "1500"], "not an RDMA MTU"),
-                            ([WINDOWED, "-D", "1", "-n", "5"], "--time and --iters"), ([WINDOWED, "--uc"], "--rate-limit"),
+        for words, says in [([], "needs a HOST"), (["sim:rate=40G"], "rtt"), ([WINDOWED, "--uc"], "--rate-limit"),
+                            ([WINDOWED, "-m", "1500"], "not an RDMA MTU"),
+                            ([WINDOWED, "-D", "1", "-n", "5"], "--time and --iters"),
                             ([WINDOWED, "-a", "-s", "1K"], "--all and --size"), ([WINDOWED, "-q", "16385"], "16,?384"),
                             ([WINDOWED, "--json", "--json-stream"], "standard output"),
                             ([WINDOWED, "--ssh", "far"], "no far host")]:

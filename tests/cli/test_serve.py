@@ -98,7 +98,8 @@ class Server(Case):
 
     def test_it_outlives_rubbish(self):
         self.serve()
-        for data, says in [(b"GET ", "does not speak"), (b"\0\0\0\0", "does not speak"), (b"\0\0\0\2[]", "no JSON object"),
+        for data, says in [(b"GET ", "does not speak"), (b"\0\0\0\0", "does not speak"),
+                           (b"\0\0\0\2[]", "no JSON object"),
                            (struct.pack(">I", 4097), "limit is 4 KiB"), (frame(type="start"), "out of place"),
                            (frame(type="hello", protocol=1, challenge="zz"), "bad 'challenge'")]:
             self.assertRegex(self.call().ask(data)["cause"], says)
@@ -192,7 +193,8 @@ class Client(Case):
         self.client_fails(says="(?s)no server answers.*longhaul serve")
 
     def test_servers_that_are_not_ours(self):
-        for messages, says in [([b"SSH-2.0-OpenSSH\r\n"], "does not speak longhaul's protocol"), ([], "closed the connection"),
+        for messages, says in [([b"SSH-2.0-OpenSSH\r\n"], "does not speak longhaul's protocol"),
+                               ([], "closed the connection"),
                                ([frame(type="greeting", protocol=7)], "speaks protocol 7"),
                                ([frame(type="error", cause="\x1b[2Jgone")], "^[^\x1b]*gone")]:
             self.pretend(*messages)
@@ -211,8 +213,8 @@ class Client(Case):
         return (folder / "words").read_text()
 
     def test_ssh_starts_a_server_with_a_key_of_its_own(self):
-        words = self.by_ssh('echo Last login: never; exec sh -c "$4 --bind 127.0.0.1"', "--ssh-program", harness.PROGRAM,
-                            says=ADMITTED)
+        words = self.by_ssh('echo Last login: never; exec sh -c "$4 --bind 127.0.0.1"',
+                            "--ssh-program", harness.PROGRAM, says=ADMITTED)
         self.assertRegex(words, r"^-T -- me@127.0.0.1 .*longhaul.* serve --once .*--key-file - ")
 
     def test_ssh_that_fails(self):
