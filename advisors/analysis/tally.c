@@ -62,7 +62,8 @@ static void add_ceiling(struct lh_tally *tally, const struct lh_flow *flow, cons
     bool met = account->ceiling.stops >= 2;
     if (!met && !(lh_known(lh_account_rtt_ns(account, flow)) && (account->upstream_known || !lh_was_routed(flow->ttl))))
         return;
-    double amount = (double)(met ? account->ceiling.packets : account->most_packets);
+    /* The start of a long message may be acknowledged before its end is sent. */
+    double amount = fmin(met ? (double)account->ceiling.packets : LH_UNKNOWN, lh_unless_zero((double)account->most_packets));
     double messages = (double)(met ? account->ceiling.messages : account->most_messages);
     double size_bytes = size_bytes_of(flow), each_bytes = (double)lh_flow_payload_bytes(flow) / packets_of(flow);
     if (is_iwarp(flow)) {
@@ -147,6 +148,7 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
         tally->busiest = flow;
         tally->placed = account->upstream_known && account->upstream_ns <= account->downstream_ns / 8;
         tally->unprompted = account->unprompted;
+        tally->crowded = account->crowded;
         tally->first_ns = flow->first_ns;
     }
     tally->flows++;

@@ -72,6 +72,12 @@ static unsigned main_cause(const double *shares)
     return recovering >= CONTENDS ? recovery : most;
 }
 
+/* With a packet or two to a message, no burst shows what the wire can carry. */
+static bool has_small_messages(const struct lh_evidence *evidence)
+{
+    return evidence->workload.size_bytes <= 2 * (uint64_t)(evidence->path.mtu ? evidence->path.mtu : LH_MTU_MAX);
+}
+
 static struct lh_verdict judge_link(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps,
                                     struct lh_verdict verdict)
 {
@@ -83,7 +89,7 @@ static struct lh_verdict judge_link(const struct lh_tally *tally, const struct l
         return unknown(0, "The sender did not stop, but the capture may hold no more than its first burst.");
     if (tally->queued > tally->weight / 2 || lh_is_link_rate(link_bps))
         return verdict;
-    if (evidence->workload.size_bytes <= 2 * (uint64_t)evidence->path.mtu || !evidence->path.mtu)
+    if (has_small_messages(evidence))
         return unknown(
             lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
             "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
@@ -168,11 +174,10 @@ static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_ev
                       (double)(tally->last_ns - tally->first_ns + 1);
     double useful = evidence->events.data_packets / (evidence->events.data_packets + evidence->events.resent_packets);
     uint32_t limits = wire_bps * useful > 0.88 * lh_unless_zero(tally->peak_rate_bps) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
-    /* With a packet or two to a message, no burst shows what the wire can carry. */
-    bool small = evidence->in_flight.packets <= 2 * evidence->in_flight.messages;
-    if (small && tally->bulk_flows > 1 && (!tally->placed || evidence->events.cnps > 0))
+    bool small = has_small_messages(evidence);
+    if (tally->bulk_flows > 1 && (small || tally->crowded) && (!tally->placed || evidence->events.cnps > 0))
         limits |= lh_limit_bit(LH_LIMIT_LINK);
-    if (tally->busiest->paused && evidence->events.pause_frames >= SIGNALS_LEAST &&
+    if ((tally->busiest->paused || !tally->placed) && evidence->events.pause_frames >= SIGNALS_LEAST &&
         !(tally->placed && limit == LH_LIMIT_LINK))
         limits |= lh_limit_bit(LH_LIMIT_PAUSE);
     if (evidence->events.cnps >= SIGNALS_LEAST && (limit == LH_LIMIT_SENDER || limit == LH_LIMIT_UNKNOWN))

@@ -266,7 +266,7 @@ bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
     if (loop.by_stops && loop.usual.messages == 1 && !loop.usual.mid_message && !loop.queue_upstream &&
         (!route->upstream_ns || loop.upstream_ns < route->upstream_ns)) {
         route->upstream_ns = loop.upstream_ns + 1;
-        route->upstream_sure = loop.upstream_ns <= pace.downstream_ns / 16;
+        route->upstream_sure = loop.upstream_ns <= LH_MIN(pace.downstream_ns, route->loop_ns) / 16;
     }
     return true;
 }
@@ -286,26 +286,38 @@ static void note_downstream(struct lh_account *account, const struct lh_trace *t
 /* Whether the route's packets passed the tap with hardly a break, so that a released one had to wait for its turn. */
 static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
 {
-    bool reads = lh_flow_op(trace->flow) == LH_OP_READ;
     if (trace->ack_count < 3)
         return false;
     const struct lh_step *first = trace->acks[1].step, *last = trace->acks[trace->ack_count - 1].step;
     double rate =
         (double)(last->route_bytes - first->route_bytes) / (double)LH_MAX(last->start_ns - first->start_ns, 1);
-    return rate > 0.9 * lh_unless_zero(reads ? pace->delivery_rate : pace->burst_rate);
+    return rate > 0.9 * lh_unless_zero(pace->burst_rate > 0 ? pace->burst_rate : pace->delivery_rate);
+}
+
+/* A window lets the next READ go while data still comes, and a queue only after it. Long READs blur the half-loop. */
+static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop, const struct lh_pace *pace)
+{
+    const struct lh_flow *flow = trace->flow;
+    double message_ns = (double)flow->size_bytes / lh_unless_zero(pace->delivery_rate);
+    return lh_flow_op(flow) == LH_OP_READ && message_ns > 0.05 * (double)(pace->downstream_ns + loop->upstream_ns);
 }
 
 static void note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
                           const struct lh_pace *pace)
 {
     account->unprompted |= loop->unprompted;
+    account->crowded = is_crowded(trace, pace);
+    if (trace->ack_count < 2)
+        return;
+    /* Among other QPs, bursts that are cut into pieces overstate the wire's rate. */
+    bool shared = trace->flow->route->packets > 2 * (trace->flow->packets + trace->flow->resent_packets);
+    account->crowded |= shared && lh_pace_use(pace, trace->acks + 1, trace->acks + trace->ack_count - 1) > 0.85;
+    bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused || (shared && trace->flow->resent_packets) || (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
     if (!loop->known || (account->upstream_known && loop->upstream_ns >= account->upstream_ns))
         return;
-    bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused ||
-                     is_crowded(trace, pace);
     account->upstream_known = true;
     account->upstream_ns = loop->upstream_ns;
-    account->upstream_loaded = disturbed && !loop->queue_upstream && loop->upstream_ns > account->downstream_ns / 32 &&
+    account->upstream_loaded = disturbed && loop->upstream_ns > account->downstream_ns / 32 &&
                                (loop->by_stops || trace->flow->resent_packets);
 }
 
@@ -318,7 +330,7 @@ bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_
     note_downstream(account, trace, pace.downstream_ns);
     struct lh_loop loop =
         lh_loop_find(trace, account->downstream_ns, account->upstream_known ? account->upstream_ns : -1);
-    lh_pace_measure_delivery(&pace, trace, account->downstream_ns + loop.upstream_ns);
+    lh_pace_measure_delivery(&pace, trace, loop.upstream_ns);
     note_upstream(account, trace, &loop, &pace);
     if (trace->opening)
         account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
@@ -360,8 +372,9 @@ static bool is_at_requester(const struct lh_account *account, const struct lh_fl
 {
     if (flow->route->upstream_sure || lh_seems_at_requester(flow))
         return true;
+    bool over_ip = flow->framing <= LH_FRAMING_ROCE2_IPV6 || flow->framing == LH_FRAMING_IWARP;
     /* With no router in sight that is the likely place, unless another flow says no or answers come from next door. */
-    return !account->upstream_known && !flow->route->upstream_ns && flow->ttl && !lh_was_routed(flow->ttl) &&
+    return !account->upstream_known && !flow->route->upstream_ns && over_ip && !lh_was_routed(flow->ttl) &&
            account->downstream_ns >= 10 * LH_NS_PER_US;
 }
 
@@ -371,7 +384,8 @@ double lh_account_rtt_ns(const struct lh_account *account, const struct lh_flow 
     if (!account->downstream_known)
         return LH_UNKNOWN;
     bool measured = account->upstream_known && !account->upstream_loaded;
-    if (is_at_requester(account, flow) && !(measured && account->ceiling.stops && !flow->route->upstream_sure))
+    bool plainly_far = measured && account->upstream_ns > account->downstream_ns / 4 && !flow->route->upstream_sure;
+    if (is_at_requester(account, flow) && !plainly_far)
         return lh_unless_zero(downstream_ns);
     return measured ? lh_unless_zero(downstream_ns + (double)account->upstream_ns) : LH_UNKNOWN;
 }

@@ -115,7 +115,7 @@ static struct fit try_candidate(const struct lh_trace *trace, const struct sampl
     return best;
 }
 
-/* Delays only add to a half-loop, but an ACK that the capture missed takes away: hence a low quantile. */
+/* Delays only add to a half-loop, but an ACK that the capture missed takes away: so if any is missed, not the least. */
 static int64_t refine(const struct lh_trace *trace, const struct sample *sample, const struct fit *fit)
 {
     double lags_ns[SAMPLE_MAX];
@@ -126,7 +126,7 @@ static int64_t refine(const struct lh_trace *trace, const struct sample *sample,
         if (stop.release && lh_stops_agree(trace, &stop, &fit->usual))
             lags_ns[count++] = (double)lag_of(trace, sample->bursts[i], &stop);
     }
-    return count ? (int64_t)lh_quantile(lags_ns, count, 0.2) : fit->upstream_ns;
+    return count ? (int64_t)lh_quantile(lags_ns, count, trace->flow->hole_end ? 0.2 : 0) : fit->upstream_ns;
 }
 
 struct search {
@@ -185,19 +185,30 @@ struct rhythm {
     const struct lh_burst *first;
     size_t unprompted; /* that ended before any ACK came */
     int64_t period_ns;
+    double period_jitter_ns, lag_jitter_ns; /* sums: from one gap's end to the next; from an ACK to a gap's end */
 };
 
-static struct rhythm rhythm_of(const struct lh_trace *trace, int64_t gap_ns)
+static struct rhythm rhythm_of(const struct lh_trace *trace, const struct fit *fit)
 {
     struct rhythm rhythm = {0};
-    int64_t count = 0;
+    int64_t count = 0, gap_ns = fit->usual.gap_ns, before_ns = 0;
+    double period_ns = LH_UNKNOWN, lag_ns = LH_UNKNOWN;
     for (const struct lh_burst *burst = trace->bursts + 1; burst < trace->bursts + trace->burst_count; burst++) {
         if (!is_idle(burst) || burst->gap_ns < gap_ns / 2)
             continue;
         rhythm.first = rhythm.first ? rhythm.first : burst;
         rhythm.unprompted += trace->opening && burst->step->start_ns < trace->acks[1].time_ns;
         rhythm.period_ns = (burst->step->start_ns - rhythm.first->step->start_ns) / LH_MAX(count, 1);
-        count++;
+        struct lh_stop stop = lh_stop_before(trace, burst, fit->upstream_ns);
+        double period_now_ns = count++ ? (double)(burst->step->start_ns - before_ns) : LH_UNKNOWN;
+        double lag_now_ns = stop.release ? (double)lag_of(trace, burst, &stop) : LH_UNKNOWN;
+        if (lh_known(period_now_ns + period_ns + lag_now_ns + lag_ns)) {
+            rhythm.period_jitter_ns += fabs(period_now_ns - period_ns);
+            rhythm.lag_jitter_ns += fabs(lag_now_ns - lag_ns);
+        }
+        before_ns = burst->step->start_ns;
+        period_ns = period_now_ns;
+        lag_ns = lag_now_ns;
     }
     return rhythm;
 }
@@ -284,7 +295,9 @@ static enum lh_clocking clocking_of(const struct fit *fit, const struct rhythm *
         return LH_CLOCKED;
     if (rhythm->unprompted >= 2)
         return LH_CLOCKED_NOT;
-    if (expected_ns >= 0) {
+    /* A TTL misses a long link that has no router on it. A timer keeps its period, and a queue its lag behind the ACK. */
+    bool follows_acks = expected_ns == 0 && rhythm->lag_jitter_ns < 0.8 * rhythm->period_jitter_ns;
+    if (expected_ns >= 0 && !(follows_acks && upstream_ns > gap_ns / 8)) {
         int64_t slack_ns = LH_MIN(gap_ns / 8 + expected_ns / 16, gap_ns / 3);
         if (upstream_ns > expected_ns + slack_ns)
             return LH_CLOCKED_NOT;
@@ -333,7 +346,7 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
         return unclocked;
 
     struct lh_loop loop = {refine(trace, &sample, &fit), true};
-    struct rhythm rhythm = rhythm_of(trace, fit.usual.gap_ns);
+    struct rhythm rhythm = rhythm_of(trace, &fit);
     if (fallback_ns > loop.upstream_ns + fit.usual.gap_ns / 4) {
         struct fit expected = try_candidate(trace, &sample, fallback_ns);
         if (expected.explained_ns >= 0.7 * fit.explained_ns) {
@@ -341,7 +354,7 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
             loop.upstream_ns = refine(trace, &sample, &fit);
         }
     }
-    if (rhythm.first && !rhythm.unprompted)
+    if (rhythm.first && !rhythm.unprompted && loop.upstream_ns > downstream_ns / 128)
         weigh_opening(trace, &sample, rhythm.first, &fit, &loop);
     loop.usual = fit.usual;
     loop.by_stops = true;

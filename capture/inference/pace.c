@@ -136,14 +136,14 @@ static double delivered_rate(const struct lh_ack *from, const struct lh_ack *to)
     return (double)(to->step->route_bytes - from->step->route_bytes) / (double)LH_MAX(to->time_ns - from->time_ns, 1);
 }
 
-void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t rtt_ns)
+void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t upstream_ns)
 {
     double rates[SAMPLES_MAX];
     size_t count = 0, stride = (trace->ack_count / SAMPLES_MAX + 1) | 1;
     for (size_t i = 2; i < trace->ack_count && count < SAMPLES_MAX; i += stride) {
         const struct lh_ack *ack = &trace->acks[i];
         bool same_read = ack->step->flags & LH_STEP_READ && ack[-1].position != ack[-1].completed;
-        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)rtt_ns)
+        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)(LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns))
             rates[count++] = delivered_rate(ack - 1, ack);
     }
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;

@@ -17,8 +17,8 @@ struct lh_pace {
 /* Also marks the bursts whose gap is busy, or holds a repair. */
 struct lh_pace lh_pace_measure(struct lh_trace *trace);
 
-/* Sets the delivery rate, which needs the round trip; that is 0 if it is not known. */
-void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t rtt_ns);
+/* Sets the delivery rate, from ACKs that are closer than a round trip. `upstream_ns` is 0 if it is not known. */
+void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t upstream_ns);
 
 /* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
