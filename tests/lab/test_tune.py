@@ -11,7 +11,7 @@ class Tune(guest.Case):
         "write": "longhaul tune far -m 1024 --json",
         "read": "wan --rtt 40ms; longhaul tune far --op read -m 1024 --time 500ms --json",
         "budget": "longhaul tune far -m 1024 --max-qps 2 --budget 4 --json",
-        "lost": """longhaul serve --port 18600 2>/dev/null & server=$!
+        "lost": """longhaul serve --port 18600 &>/dev/null & server=$!
                    listening 18600
                    mkfifo /run/progress
                    (grep -q -m 1 2/3 && kill -KILL $server; cat >/dev/null) </run/progress &
@@ -30,7 +30,7 @@ class Tune(guest.Case):
 
     def test_the_budget_ends_the_search_with_the_best_so_far(self):
         self.expect(self.result("budget"), {"best.goodput_bps": (9e6, 22e6)})
-        self.assertLess(self.step("budget").seconds, 5)
+        self.assertLess(self.step("budget").seconds, 4.5)
 
     def test_a_sweep_keeps_its_points_when_the_server_is_lost(self):
         self.expect(self.result("lost", status=1), {"points.1.goodput_bps": harness.near(20e6, 0.1),

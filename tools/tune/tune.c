@@ -17,6 +17,9 @@
 enum { LEAST_ROUND_TRIPS = 8 };
 #define LEAST_TRIAL_NS (100 * LH_NS_PER_MS)
 
+/* What it takes to stop a run and to leave. */
+enum { ENDING_ROUND_TRIPS = 3 };
+
 struct settings {
     struct lh_run_settings run;
     struct lh_connection_settings connection;
@@ -176,6 +179,8 @@ static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struc
     const struct lh_session_facts *facts = lh_session_facts(connection->session);
     struct lh_tune *tune = &tuning->tune;
     tune->task = task_of(call, facts);
+    if (tuning->runner.deadline_ns && !facts->virtual_time)
+        tuning->runner.deadline_ns -= ENDING_ROUND_TRIPS * facts->rtt_ns;
     lh_console_note("The %sround trip is %s, and the MTU is %u.", facts->simulated ? "simulated " : "",
                     lh_format_time((double)facts->rtt_ns).text, tune->task.path.mtu);
     const struct lh_error *fatal = search(tuning);
