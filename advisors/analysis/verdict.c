@@ -113,7 +113,7 @@ static struct lh_verdict judge_rhythm(const struct lh_tally *tally, const struct
 static struct lh_verdict judge_far_sender(const struct lh_tally *tally, const struct lh_evidence *evidence)
 {
     struct lh_verdict verdict = unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, evidence),
-                                        "The sender stops between messages. A capture at the sender shows why.");
+                                        tally->placed ? "Requests go out while others are outstanding, at no steady ceiling." : "The sender stops between messages. A capture at the sender shows why.");
     verdict.limit = tally->unprompted ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
     return verdict;
 }
@@ -151,7 +151,9 @@ static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct
         return unknown(limits_above(shares, WORTH_NAMING, evidence), "No one cause holds the sender for long.");
     if (cause == LH_CAUSE_QUEUE_OR_SENDER)
         return judge_rhythm(tally, evidence);
-    if (cause == LH_LIMIT_SENDER && !tally->placed)
+    /* A window lets a READ go in the middle of another's data, at no steady count of messages. */
+    bool reads_overlap = evidence->workload.op == LH_OP_READ && evidence->in_flight.messages > 1;
+    if (cause == LH_LIMIT_SENDER && (!tally->placed || reads_overlap))
         return judge_far_sender(tally, evidence);
     if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
         return unknown(limits_of(cause, evidence),

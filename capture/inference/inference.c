@@ -119,7 +119,7 @@ static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int6
         hold_for_wait(walk, from_ns, to_ns, wait->cause);
 
     double usual_ns =
-        (double)walk->judge.loop->upstream_ns + (wait->queued ? (double)length_ns : (double)account->downstream_ns);
+        (double)walk->judge.loop->upstream_ns + fmax((double)account->downstream_ns, wait->ended_by == LH_ENDED_BY_ACK ? (double)walk->ack->sample_ns : 0);
     bool timed = walk->judge.loop->known || wait->ended_by == LH_ENDED_BY_TIMEOUT ||
                  !lh_was_routed(walk->judge.trace->flow->ttl);
     struct lh_stall stall = {from_ns, length_ns, before->last_frame, last_frame, wait->cause, wait->ended_by};
@@ -332,6 +332,8 @@ bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_
         lh_loop_find(trace, account->downstream_ns, account->upstream_known ? account->upstream_ns : -1);
     lh_pace_measure_delivery(&pace, trace, loop.upstream_ns);
     note_upstream(account, trace, &loop, &pace);
+    if (flow->route->upstream_sure && account->upstream_loaded)
+        loop.upstream_ns = LH_MIN(loop.upstream_ns, flow->route->upstream_ns);
     if (trace->opening)
         account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
     double peak_rate = lh_flow_op(flow) == LH_OP_READ ? pace.delivery_rate : pace.peak_rate;

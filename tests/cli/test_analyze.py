@@ -33,6 +33,7 @@ LAB = {
     "sender-idle": ("sender", 46, 40, "sender", []),
     "bottleneck": ("link", 10, 129, "sender", []),
     "bottleneck-at-receiver": ("link", None, None, "receiver", []),
+    "bottleneck-four-qps": ("link", 16, 129, "sender", []),
     "loss": ("loss", 20, 129, "sender", ["loss", "stall"]),
     "loss-at-receiver": ("loss", 20, 129, "receiver", ["loss", "stall"]),
     "rnr": ("receiver-not-ready", 10, 128, "sender", ["receiver-not-ready", "stall"]),

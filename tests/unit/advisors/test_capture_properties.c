@@ -54,8 +54,7 @@ static void check_rtt(const struct trial *trial, const struct lh_evidence *seen,
 {
     const struct lh_path *path = &trial->simulation.path.path;
     double packet_ns = 8e9 * (path->mtu + lh_packet_overhead_bytes(path->framing)) / path->rate_bps;
-    bool timeable =
-        trial->simulation.path.tap == 0 || (trial->trouble == LH_LIMIT_UNKNOWN && trial->model.limit != LH_LIMIT_LINK);
+    bool timeable = is_timeable(trial);
     tally->timeable += timeable;
     tally->rtts += timeable && seen->path.rtt_ns != 0;
     if (seen->path.rtt_ns != 0 &&
