@@ -63,7 +63,8 @@ static void add_ceiling(struct lh_tally *tally, const struct lh_flow *flow, cons
     if (!met && !(lh_known(lh_account_rtt_ns(account, flow)) && (account->upstream_known || !lh_was_routed(flow->ttl))))
         return;
     /* The start of a long message may be acknowledged before its end is sent. */
-    double amount = fmin(met ? (double)account->ceiling.packets : LH_UNKNOWN, lh_unless_zero((double)account->most_packets));
+    double amount =
+        fmin(met ? (double)account->ceiling.packets : LH_UNKNOWN, lh_unless_zero((double)account->most_packets));
     double messages = (double)(met ? account->ceiling.messages : account->most_messages);
     double size_bytes = size_bytes_of(flow), each_bytes = (double)lh_flow_payload_bytes(flow) / packets_of(flow);
     if (is_iwarp(flow)) {

@@ -16,8 +16,8 @@ struct lh_samples {
 struct lh_tally {
     const struct lh_flow *busiest;
     enum lh_tap tap;
-    bool placed, unprompted, crowded;    /* of the busiest: the tap is at its requester; the rest as in its account */
-    uint64_t flows, bulk_flows; /* the second: with a tenth of the busiest one's payload or more */
+    bool placed, unprompted, crowded; /* of the busiest: the tap is at its requester; the rest as in its account */
+    uint64_t flows, bulk_flows;       /* the second: with a tenth of the busiest one's payload or more */
     uint64_t payload_bytes;
     int64_t first_ns, last_ns;           /* of all */
     int64_t bulk_first_ns, bulk_last_ns; /* as the sender would time them */

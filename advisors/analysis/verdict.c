@@ -112,8 +112,10 @@ static struct lh_verdict judge_rhythm(const struct lh_tally *tally, const struct
 /* Away from the sender, a wait that the method cannot explain is the application's only if no ACK can have ended it. */
 static struct lh_verdict judge_far_sender(const struct lh_tally *tally, const struct lh_evidence *evidence)
 {
-    struct lh_verdict verdict = unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, evidence),
-                                        tally->placed ? "Requests go out while others are outstanding, at no steady ceiling." : "The sender stops between messages. A capture at the sender shows why.");
+    struct lh_verdict verdict =
+        unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, evidence),
+                tally->placed ? "Requests go out while others are outstanding, at no steady ceiling."
+                              : "The sender stops between messages. A capture at the sender shows why.");
     verdict.limit = tally->unprompted ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
     return verdict;
 }

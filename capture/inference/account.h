@@ -35,7 +35,7 @@ struct lh_account {
     int64_t bare_downstream_ns; /* without the queue that the first burst built for itself */
     bool downstream_known, upstream_known;
     bool upstream_loaded; /* it was measured behind a queue, or a pause */
-    bool crowded; /* the route's packets left hardly a break */
+    bool crowded;         /* the route's packets left hardly a break */
     bool unprompted;      /* the sender went on after waits that no ACK can have ended */
     double rtt_samples, downstream_sum_ns;
 

@@ -103,6 +103,19 @@ static double in_flight(const struct walk *walk, const struct lh_ack *ack)
     return (double)LH_MAX(lh_step_end(walk->burst->step) - ack->position, 0);
 }
 
+/* An ACK may be slow because it stands in a queue: the flow's own, or that of far busier flows. */
+static bool is_alarming(const struct walk *walk, const struct lh_wait *wait, int64_t length_ns)
+{
+    const struct lh_flow *flow = walk->judge.trace->flow;
+    bool by_timer = wait->ended_by == LH_ENDED_BY_TIMEOUT, by_answer = wait->ended_by <= LH_ENDED_BY_ACK;
+    if (!wait->stalled || length_ns < ALARMING_NS || (by_answer && flow->packets < flow->route->packets / 16))
+        return false;
+    if (!walk->judge.loop->known && !by_timer && lh_was_routed(flow->ttl))
+        return false;
+    int64_t downstream_ns = LH_MAX(walk->account->downstream_ns, by_answer ? walk->ack->sample_ns : 0);
+    return length_ns / ALARMING_ROUND_TRIPS > downstream_ns + walk->judge.loop->upstream_ns;
+}
+
 static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int64_t to_ns, uint32_t last_frame)
 {
     struct lh_account *account = walk->account;
@@ -118,13 +131,7 @@ static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int6
     if (wait->cause != LH_LIMIT_LINK)
         hold_for_wait(walk, from_ns, to_ns, wait->cause);
 
-    double usual_ns =
-        (double)walk->judge.loop->upstream_ns + fmax((double)account->downstream_ns, wait->ended_by == LH_ENDED_BY_ACK ? (double)walk->ack->sample_ns : 0);
-    bool timed = walk->judge.loop->known || wait->ended_by == LH_ENDED_BY_TIMEOUT ||
-                 !lh_was_routed(walk->judge.trace->flow->ttl);
-    struct lh_stall stall = {from_ns, length_ns, before->last_frame, last_frame, wait->cause, wait->ended_by};
-    stall.alarming =
-        wait->stalled && timed && length_ns >= ALARMING_NS && (double)length_ns > ALARMING_ROUND_TRIPS * usual_ns;
+    struct lh_stall stall = {from_ns, length_ns, before->last_frame, last_frame, wait->cause, wait->ended_by, is_alarming(walk, wait, length_ns)};
     if (wait->stalled)
         note_stall(account, &stall);
     if (is_heard(walk))
@@ -312,18 +319,22 @@ static void note_upstream(struct lh_account *account, const struct lh_trace *tra
     /* Among other QPs, bursts that are cut into pieces overstate the wire's rate. */
     bool shared = trace->flow->route->packets > 2 * (trace->flow->packets + trace->flow->resent_packets);
     account->crowded |= shared && lh_pace_use(pace, trace->acks + 1, trace->acks + trace->ack_count - 1) > 0.85;
-    bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused || (shared && trace->flow->resent_packets) || (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
+    bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused ||
+                     (shared && trace->flow->resent_packets) ||
+                     (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
     if (!loop->known || (account->upstream_known && loop->upstream_ns >= account->upstream_ns))
         return;
     account->upstream_known = true;
     account->upstream_ns = loop->upstream_ns;
-    account->upstream_loaded = disturbed && loop->upstream_ns > account->downstream_ns / 32 &&
-                               (loop->by_stops || trace->flow->resent_packets);
+    account->upstream_loaded =
+        disturbed && loop->upstream_ns > account->downstream_ns / 32 && (loop->by_stops || trace->flow->resent_packets);
 }
 
 bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_ns, struct lh_account *account,
               const struct lh_listeners *listeners)
 {
+    if (!flow->step_count)
+        return true;
     if (!lh_trace_load(trace, flow))
         return false;
     struct lh_pace pace = lh_pace_measure(trace);

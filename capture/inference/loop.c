@@ -295,7 +295,8 @@ static enum lh_clocking clocking_of(const struct fit *fit, const struct rhythm *
         return LH_CLOCKED;
     if (rhythm->unprompted >= 2)
         return LH_CLOCKED_NOT;
-    /* A TTL misses a long link that has no router on it. A timer keeps its period, and a queue its lag behind the ACK. */
+    /* A TTL misses a long link that has no router on it. A timer keeps its period, and a queue its lag behind the ACK.
+     */
     bool follows_acks = expected_ns == 0 && rhythm->lag_jitter_ns < 0.8 * rhythm->period_jitter_ns;
     if (expected_ns >= 0 && !(follows_acks && upstream_ns > gap_ns / 8)) {
         int64_t slack_ns = LH_MIN(gap_ns / 8 + expected_ns / 16, gap_ns / 3);
@@ -358,7 +359,7 @@ struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns,
         weigh_opening(trace, &sample, rhythm.first, &fit, &loop);
     loop.usual = fit.usual;
     loop.by_stops = true;
-    unclocked.unprompted = rhythm.unprompted >= 2;
+    unclocked.unprompted = rhythm.unprompted > 0;
     loop.clocking =
         loop.queue_upstream ? LH_CLOCKED : clocking_of(&fit, &rhythm, loop.upstream_ns, downstream_ns, expected_ns);
     return loop.clocking == LH_CLOCKED_NOT ? unclocked : loop;

@@ -143,7 +143,8 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
     for (size_t i = 2; i < trace->ack_count && count < SAMPLES_MAX; i += stride) {
         const struct lh_ack *ack = &trace->acks[i];
         bool same_read = ack->step->flags & LH_STEP_READ && ack[-1].position != ack[-1].completed;
-        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)(LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns))
+        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) <
+                             0.6 * (double)(LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns))
             rates[count++] = delivered_rate(ack - 1, ack);
     }
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
@@ -162,6 +163,8 @@ int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_t
     const struct lh_ack *first = &trace->acks[1], *second = first + 1;
     if (first->sample_ns < 0 || second->sample_ns < 0 || second->time_ns - second->sample_ns > first->time_ns ||
         first->step->flags & LH_STEP_READ)
+        return 0;
+    if (second->sample_ns - first->sample_ns <= (second->time_ns - first->time_ns) / 20) /* no queue grew */
         return 0;
     double packet_bytes = (double)trace->flow->wire_bytes / (double)trace->flow->next;
     double rate = fmax(pace->delivery_rate, delivered_rate(first, second));

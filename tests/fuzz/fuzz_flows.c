@@ -23,9 +23,10 @@ static void make_tcp(struct lh_packet *packet, struct maker *maker, const uint8_
     static const uint8_t request[20] = "MPA ID Req Frame\0\1";
     static const uint8_t write[16] = {0x04, 0x0a, 0xc1, 0x40};
     bool opens = record[1] == 0;
-    maker->tcp = (struct lh_tcp){opens ? request : write, packet->payload_bytes ? (opens ? sizeof request : sizeof write) : 0,
-                                 .seq = sequence * 1040, .ack = sequence * 1040, .window = record[6],
-                                 .flags = record[1] == 1 ? LH_TCP_SYN : LH_TCP_ACK};
+    maker->tcp =
+        (struct lh_tcp){opens ? request : write, packet->payload_bytes ? (opens ? sizeof request : sizeof write) : 0,
+                        .seq = sequence * 1040,  .ack = sequence * 1040,
+                        .window = record[6],     .flags = record[1] == 1 ? LH_TCP_SYN : LH_TCP_ACK};
     packet->kind = LH_PACKET_TCP;
     packet->framing = LH_FRAMING_IWARP;
     packet->payload_bytes = packet->payload_bytes ? 1040 : 0;
@@ -42,13 +43,18 @@ static struct lh_packet make_packet(struct maker *maker, const uint8_t *record)
     *psn = back ? *psn : lh_psn_add(sequence, 1);
     maker->time_ns = LH_MIN(maker->time_ns + ((int64_t)record[3] << record[4] % 54), INT64_C(1) << 62);
 
-    struct lh_packet packet = {maker->time_ns, .payload_bytes = record[5] & 1 ? 1024 : record[5], .ttl = (uint8_t)(64 - (record[7] & 1)),
-                               .ip_id = record[7] >> 1};
+    struct lh_packet packet = {maker->time_ns, .payload_bytes = record[5] & 1 ? 1024 : record[5],
+                               .ttl = (uint8_t)(64 - (record[7] & 1)), .ip_id = record[7] >> 1};
     lh_address_set_ipv4(&packet.source, (const uint8_t[]){192, 0, 2, back});
     lh_address_set_ipv4(&packet.destination, (const uint8_t[]){192, 0, 2, !back});
     const struct lh_opcode *opcode = lh_opcode_of(record[1]);
-    packet.bth = (struct lh_bth){2U + (choice & 3), sequence, {(uint32_t)record[6] << record[7] % 25}, record[1], record[6],
-                                 (uint8_t)((choice >> 4 & 1) | (opcode->reth ? LH_BTH_RETH : 0) | (opcode->aeth ? LH_BTH_AETH : 0))};
+    packet.bth = (struct lh_bth){
+        2U + (choice & 3),
+        sequence,
+        {(uint32_t)record[6] << record[7] % 25},
+        record[1],
+        record[6],
+        (uint8_t)((choice >> 4 & 1) | (opcode->reth ? LH_BTH_RETH : 0) | (opcode->aeth ? LH_BTH_AETH : 0))};
     if (choice >> 5 == 6) {
         make_tcp(&packet, maker, record, sequence);
     } else if (choice >> 5 == 7) {

@@ -46,6 +46,19 @@ static double observe(struct trial *trial, struct lh_analysis *analysis)
     return ran ? simulated.evidence.goodput_bps : LH_UNKNOWN;
 }
 
+/* Only a TTL places a tap whose sender never rests. Elsewhere it must rest, and a READ be short beside the rest. */
+static bool is_timeable(const struct trial *trial)
+{
+    const struct lh_path *path = &trial->simulation.path.path;
+    const struct lh_workload *workload = &trial->simulation.settings.workload;
+    bool at_client = trial->simulation.path.tap == 0;
+    if (at_client && path->framing <= LH_FRAMING_ROCE2_IPV6)
+        return true;
+    double line_bps = lh_line_goodput_bps(path, workload->op, workload->size_bytes);
+    bool long_reads = workload->op == LH_OP_READ && 8e9 * (double)workload->size_bytes / line_bps > 0.05 * (double)path->rtt_ns;
+    return trial->trouble == LH_LIMIT_UNKNOWN && trial->model.goodput_bps < 0.85 * line_bps && (at_client || !long_reads);
+}
+
 /*
  * A tap cannot tell a packet's own time on the wire from the path's delay. Away from the requester it sees the second
  * half of the round trip only where the sender waits for nothing but an ACK.
