@@ -4,6 +4,7 @@
 
 #include "capture/flows/table.h"
 #include "capture/inference/inference.h"
+#include "capture/inference/round_trip.h"
 #include "core/base/numbers.h"
 #include "core/wire/overhead.h"
 

@@ -50,6 +50,22 @@ static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *st
     return too_soon ? LH_LIMIT_REORDERING : LH_LIMIT_LOSS;
 }
 
+/* The least that a resend's ACK can take. If the packets sent after `mended` all find a queue, so did the resend. */
+static double least_answer_ns(const struct judge *judge, const struct lh_ack *mended)
+{
+    enum { LATER_ACKS = 3, LOOKED_AT_MAX = 64 };
+    const struct lh_ack *end = judge->trace->acks + judge->trace->ack_count;
+    double later_ns = LH_UNKNOWN;
+    int found = 0;
+    for (const struct lh_ack *ack = mended; ack < end && ack - mended < LOOKED_AT_MAX && found < LATER_ACKS; ack++)
+        if (ack->sample_ns >= 0 && ack->time_ns - ack->sample_ns >= mended->time_ns) {
+            later_ns = fmin(later_ns, (double)ack->sample_ns);
+            found++;
+        }
+    bool clean = found == LATER_ACKS && !judge->repair;
+    return fmax(0.98 * (double)judge->account->downstream_ns, clean ? 0.6 * later_ns : 0);
+}
+
 /* A timer fired early if the ACK was on its way. A requester asks again for lost READ data as soon as it can know. */
 static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *step, const struct lh_ack *mended,
                                int64_t age_ns)
@@ -62,7 +78,7 @@ static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *
     }
     double after_ns = (double)(mended->time_ns - step->start_ns);
     if (after_ns > 0)
-        return after_ns < 0.98 * (double)judge->account->downstream_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+        return after_ns < least_answer_ns(judge, mended) ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
     if (!judge->loop->known)
         return LH_LIMIT_UNKNOWN;
     double upstream_ns = (double)judge->loop->upstream_ns * (step->flags & LH_STEP_READ ? 0.9 : 1.05);
