@@ -44,7 +44,7 @@ static long bar_reach(const struct lh_plot *plot, const struct lh_plot_trace *tr
 static void put_shape(FILE *out, const struct lh_plot *plot, const struct lh_plot_trace *trace)
 {
     enum lh_trace kind = trace->series->trace;
-    bool joined = kind == LH_TRACE_LINE || kind == LH_TRACE_MODEL || kind == LH_TRACE_BAND;
+    bool joined = kind == LH_TRACE_LINE || kind == LH_TRACE_MODEL;
     long reach = bar_reach(plot, trace);
     if (lh_known(trace->level))
         fprintf(out, "M0 %ldH%d", down(plot, trace->level), EXTENT);
@@ -58,11 +58,11 @@ static void put_shape(FILE *out, const struct lh_plot *plot, const struct lh_plo
             fprintf(out, "H%ldV%dH%ldz", across(plot, point->x_end), EXTENT, x);
         else if (kind == LH_TRACE_BARS)
             fprintf(out, "h%ldV%dh%ldV%ldz", reach, EXTENT, -2 * reach, down(plot, point->y));
+        else if (kind == LH_TRACE_BAND) /* not a filled outline, which would claim a range where no row has one */
+            fprintf(out, "V%ld", down(plot, point->y_low));
         else if (!joined)
             fputs("h0", out);
     }
-    for (size_t i = trace->count; kind == LH_TRACE_BAND && i-- > 0;)
-        fprintf(out, "L%ld %ld", across(plot, trace->points[i].x), down(plot, trace->points[i].y_low));
 }
 
 static void put_class(FILE *out, const struct lh_plot_trace *trace)
