@@ -1,0 +1,144 @@
+"""bw and lat on real verbs: Soft-RoCE over 50 ms, and software iWARP."""
+import struct
+import unittest
+
+import guest
+from harness import near
+
+OPERATIONS = [(op, way) for op in ("write", "read", "send") for way in ("verbs", "rdma_cm")]
+
+# Four messages of 4 KiB each 50 ms are 2.62 Mb/s: a known rate, and little work for the guest.
+SMALL = "-m 1024 -s 4K -t 4 -D 1 --json"
+SMALL_BPS = 4 * 4096 * 8 / 0.05
+
+STAND_IN_SSH = """
+mkdir -p bin
+printf '#!/bin/sh\\nexec sh -c "$4"\\n' >bin/ssh
+chmod +x bin/ssh
+export PATH=$PWD/bin:$PATH
+"""
+
+AS_NOBODY = "chmod a+rw /dev/infiniband/*; setpriv --reuid 65534 --clear-groups --regid 65534"
+
+
+def frames(path):
+    data, at = path.read_bytes(), 24
+    while at < len(data):
+        length = struct.unpack_from("<I", data, at + 8)[0]
+        yield data[at + 16:at + 16 + length]
+        at += 16 + length
+
+
+class SoftRoce(guest.Case):
+    options = ["--rtt", "50ms"]
+    steps = {
+        "one": "longhaul bw far -m 1024 --capture one.pcap --json",
+        "analysis": "longhaul analyze one.pcap --json",
+        "four": "longhaul bw far -m 1024 -q 4 -D 0.7 --json",
+        **{op + way: f"longhaul bw far --op {op} {'-R' * (way == 'rdma_cm')} --verify {SMALL}"
+           for op, way in OPERATIONS},
+        "both": f"longhaul bw far6 -b --op send -q 3 --threads 2 {SMALL}",
+        "reverse": f"longhaul bw far6 --reverse -R --op read -o 2 {SMALL}",
+        "marked": f"longhaul bw far6 -q 2 -R --tos 104 --flow-label 0x12345 --capture marked.pcap {SMALL}",
+        "paced": "longhaul bw far -s 4K --rate-limit 1M -D 1 --json",
+        "full": "wan --rate 8M; longhaul bw far -m 1024 -s 16K -t 6 -D 1.5 --json",
+        "uc": "wan --forward-loss 10%; longhaul bw far --uc -m 1024 --rate-limit 8M -D 1 --json",
+        "black hole": "wan --hop-mtu 1500; longhaul bw far -R -s 4K -t 4 -D 1 --json",
+        "huge pages": f"! longhaul bw far --hugepages {SMALL} && sysctl -q vm.nr_hugepages=2 && "
+                      f"longhaul bw far --hugepages {SMALL}",
+        "memlock": f"ulimit -l 1024; {AS_NOBODY} longhaul bw far -s 8M",
+        "ssh": STAND_IN_SSH + f"longhaul bw --ssh me@far -p 18600 {SMALL}",
+        **{"lat " + op: f"longhaul lat far --op {op} -s 2,8K -n 5 --json" for op in ("write", "read", "send")},
+        "outage": "wan --rtt 10ms; (sleep 2; outage 300ms) & longhaul lat far -D 4 --json",
+        **{f"many {way}": f"wan --rtt 1s; longhaul bw far {way} -q 1024 -s 2 -t 1 -n 1 --json" for way in ("", "-R")},
+    }
+
+    def test_one_qp_is_held_by_the_window_and_four_lift_it(self):
+        one = self.result("one")
+        self.expect(one, {"goodput_bps": near(20.3e6, 0.03), "limit": "nic-window", "window_packets": (128, 130),
+                          "rtt_ns": near(50e6, 0.01), "simulated": False, "capture.limit": "nic-window",
+                          "directions.0.cpu_fraction": (0, 0.1), "ends.client.device": "rxa",
+                          "ends.server.device": "rxb"},
+                    lacks=["loss", "early-resend", "path-mtu"])
+        self.expect(self.result("analysis"), {"limit": "nic-window", "flows.0.window_packets": (128, 130)})
+        self.assertGreaterEqual(self.result("four")["goodput_bps"], 3.8 * one["goodput_bps"])
+        self.assertRegex(self.step("one").stderr, r"Mb/s +round trip +50.* in flight")
+
+    def test_each_operation_over_each_way_of_connecting(self):
+        for op, way in OPERATIONS:
+            with self.subTest(op=op, way=way):
+                self.expect(self.result(op + way),
+                            {"goodput_bps": near(SMALL_BPS, 0.03), "limit": "send-queue", "settings.connected_by": way,
+                             "directions.0.checked_messages": (70, 90), "directions.0.corrupt_messages": 0},
+                            lacks=["loss"])
+
+    def test_the_server_posts_too_over_ipv6(self):
+        self.expect(self.result("both"), {"directions.0.goodput_bps": near(3 * SMALL_BPS, 0.03),
+                                          "directions.1.goodput_bps": near(3 * SMALL_BPS, 0.03),
+                                          "ends.client.framing": "roce2-ipv6", "settings.threads": 2})
+        self.expect(self.result("reverse"), {"goodput_bps": near(SMALL_BPS / 2, 0.03), "limit": "read-depth"})
+
+    def test_the_marking_and_the_mtu_reach_the_wire_through_rdma_cm(self):
+        self.step("marked")
+        data = [frame for frame in frames(self.folder / "marked.pcap") if frame[62] == 0x07]  # WRITE middle
+        self.assertEqual({frame[14:20].hex() for frame in data}, {f"66812345{8 + 12 + 1024 + 4:04x}"})
+        self.assertEqual(len({frame[54:56] for frame in data}), 1, "one UDP source port")
+
+    def test_a_pace_and_a_full_link_are_not_taken_for_a_window(self):
+        self.expect(self.result("paced"), {"goodput_bps": near(1e6, 0.02), "limit": "sender"})
+        self.expect(self.result("full"), {"goodput_bps": near(8e6 * 1024 / 1107, 0.02), "limit": "link"})
+
+    def test_uc_counts_the_loss(self):
+        self.expect(self.result("uc"), {"goodput_bps": near(7.2e6, 0.06), "directions.0.loss_fraction": (0.06, 0.14)})
+
+    def test_an_mtu_black_hole(self):
+        self.expect(self.result("black hole"), {"path_mtu": 1024, "goodput_bps": near(SMALL_BPS, 0.03)},
+                    has=["path-mtu"])
+
+    def test_memory_that_cannot_be_had_is_asked_for(self):
+        self.assertIn("vm.nr_hugepages=1", self.step("huge pages").stderr)
+        self.expect(self.result("huge pages"), {"settings.hugepages": True})
+        self.assertRegex(self.step("memlock", 1).stderr, r"(?s)pins about 8.*limit is 1 MiB.*ulimit -l 9216")
+
+    def test_ssh_does_the_whole_job(self):
+        self.expect(self.result("ssh"), {"goodput_bps": near(SMALL_BPS, 0.03), "host": "far"})
+
+    def test_latency_is_the_whole_round_trip(self):
+        for op in "write", "read", "send":
+            self.expect(self.result("lat " + op),
+                        {"rtt_ns.min": near(50e6, 0.01), "points.1.rtt_ns.p50": near(50e6, 0.01)})
+
+    def test_an_outage_shows_in_the_latency(self):
+        result = self.result("outage")
+        self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 900e6)}, has=["stall"])
+
+    def test_connecting_many_qps_takes_a_few_round_trips(self):
+        self.expect(self.result("many "), {"setup_ns": (1e9, 3e9), "directions.0.completed_messages": 1024})
+        self.expect(self.result("many -R"), {"setup_ns": (2e9, 7e9), "directions.0.completed_messages": 1024})
+
+
+class Iwarp(guest.Case):
+    options = ["--rtt", "50ms", "--iwarp"]
+    steps = {
+        **{op: f"longhaul bw far --op {op} {'--verify' * (op != 'write')} -s 4K -t 4 -D 1 --json"
+           for op in ("write", "read", "send")},
+        "both": "longhaul bw far6 -b -q 2 -s 4K -t 4 -D 1 --json",
+        "lat": "longhaul lat far -n 5 --json",
+        "uc": "longhaul bw far --uc --rate-limit 1M",
+    }
+
+    def test_rdma_cm_is_chosen_and_a_message_counts_once_it_has_arrived(self):
+        for op in "write", "read", "send":
+            with self.subTest(op=op):
+                self.expect(self.result(op), {"goodput_bps": near(SMALL_BPS, 0.03), "limit": "send-queue",
+                                              "settings.connected_by": "rdma_cm", "ends.client.framing": "iwarp"},
+                            lacks=["corrupt"])
+        self.expect(self.result("both"), {"goodput_bps": near(4 * SMALL_BPS, 0.03)})
+        self.expect(self.result("lat"), {"rtt_ns.min": near(50e6, 0.01)})
+
+    def test_it_has_no_uc(self):
+        self.assertIn("no UC", self.step("uc", 1).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
