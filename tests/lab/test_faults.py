@@ -98,7 +98,7 @@ class Faults(guest.Case):
         self.assertIn("the client has been silent for 20 s", self.ends("client stopped", 0, 21))
 
     def test_ctrl_c(self):
-        self.expect(self.client_ends("ctrl-c", 1, "", status=0), {"interrupted": True})
+        self.expect(self.client_ends("ctrl-c", 1, "^$", status=0), {"interrupted": True})
 
     def test_a_link_that_is_cut(self):
         self.expect(self.client_ends("link cut", 8.5, "nothing has got through"), {"limit": "unreachable"})
