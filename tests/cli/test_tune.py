@@ -121,6 +121,7 @@ class Tune(harness.Case):
         self.refused("tune", status=2, says="needs a HOST")
         self.refused("tune", WINDOW, "--cm", "--no-cm", status=2, says="contradict")
         self.refused("tune", WINDOW, "--qps", "8", "--max-qps", "4", status=2, says="above --max-qps")
+        self.refused("tune", WINDOW, "--time", "10ms", status=2, says="needs 8 round trips, which is 40 ms")
         self.refused("tune", WINDOW, "--mtu", "1500", status=2, says="not an RDMA MTU")
 
 

@@ -17,8 +17,8 @@
 enum { LEAST_ROUND_TRIPS = 8 };
 #define LEAST_TRIAL_NS (100 * LH_NS_PER_MS)
 
-/* What it takes to stop a run and to leave. */
-enum { ENDING_ROUND_TRIPS = 3 };
+/* What it takes to set a run up; and to stop one and leave. */
+enum { SETUP_ROUND_TRIPS = 3, ENDING_ROUND_TRIPS = 3 };
 
 struct settings {
     struct lh_run_settings run;
@@ -106,6 +106,14 @@ static int64_t duration_ns(const struct tuning *tuning)
     return share_ns - least_ns >= ample_ns ? 0 : LH_MAX(share_ns - least_ns, least_ns);
 }
 
+/* Setting a run up cannot be cut short, and a run that is cut short teaches nothing. */
+static bool fits_budget(const struct tuning *tuning, int64_t run_ns)
+{
+    const struct lh_session_facts *facts = lh_session_facts(tuning->runner.connection.session);
+    return !tuning->runner.deadline_ns || facts->virtual_time ||
+           lh_clock_now_ns() + run_ns + SETUP_ROUND_TRIPS * facts->rtt_ns < tuning->runner.deadline_ns;
+}
+
 static void show_trial(const struct lh_trial *trial, const struct lh_error *failure)
 {
     const struct lh_evidence *seen = &trial->seen;
@@ -130,6 +138,10 @@ static const struct lh_error *search(struct tuning *tuning)
         run.by_cm = trial->asked.by_cm;
         run.rate_limit_bps = trial->asked.pace_bps > 0 ? trial->asked.pace_bps : run.rate_limit_bps;
         run.duration_ns = duration_ns(tuning);
+        if (!fits_budget(tuning, run.duration_ns)) {
+            runner->stopped = true;
+            return NULL;
+        }
         lh_console_note("%zu. %s", tune->count + 1, trial->why);
         snprintf(runner->status, sizeof runner->status, "%s", lh_format_settings(&run.workload).text);
         if (!lh_runner_run(runner, &run, trial, failure))
@@ -178,6 +190,12 @@ static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struc
     const struct lh_connection *connection = &tuning->runner.connection;
     const struct lh_session_facts *facts = lh_session_facts(connection->session);
     struct lh_tune *tune = &tuning->tune;
+    int64_t least_ns = LEAST_ROUND_TRIPS * facts->rtt_ns;
+    if (tuning->settings->run.duration_ns && tuning->settings->run.duration_ns < least_ns) {
+        lh_error_set(err, "raise --time, or drop it", "--time: a trial needs %d round trips, which is %s on this path",
+                     LEAST_ROUND_TRIPS, lh_format_time((double)least_ns).text);
+        return LH_EXIT_USAGE;
+    }
     tune->task = task_of(call, facts);
     if (tuning->runner.deadline_ns && !facts->virtual_time)
         tuning->runner.deadline_ns -= ENDING_ROUND_TRIPS * facts->rtt_ns;
