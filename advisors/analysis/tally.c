@@ -256,7 +256,8 @@ struct lh_traffic lh_tally_traffic(struct lh_tally *tally, const struct lh_notes
     double link_bps = median(&tally->link_bps);
     traffic.evidence = evidence_of(tally, notes, whole_route);
     traffic.verdict = lh_tally_judge(tally, &traffic.evidence, link_bps);
-    if (traffic.verdict.limit == LH_LIMIT_UNKNOWN && traffic.evidence.in_flight.messages == 1 && tally->held[LH_CAUSE_QUEUE_OR_SENDER] > tally->weight / 2) {
+    if (traffic.verdict.limit == LH_LIMIT_UNKNOWN && traffic.evidence.in_flight.messages == 1 &&
+        tally->held[LH_CAUSE_QUEUE_OR_SENDER] > tally->weight / 2) {
         traffic.evidence.path.rtt_ns = 0; /* what looks like the round trip may be the application's period */
         traffic.evidence.loaded_rtt_ns = LH_UNKNOWN;
     }

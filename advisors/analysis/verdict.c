@@ -199,7 +199,8 @@ struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_e
         return verdict;
     verdict.candidates = named | others;
     verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
-    if (verdict.limit == LH_LIMIT_SENDER || (named & lh_limit_bit(LH_LIMIT_SENDER) && tally->crowded)) /* a weak claim gives way */
+    if (verdict.limit == LH_LIMIT_SENDER ||
+        (named & lh_limit_bit(LH_LIMIT_SENDER) && tally->crowded)) /* a weak claim gives way */
         return unknown(verdict.candidates, verdict.doubt);
     return verdict;
 }

@@ -130,7 +130,13 @@ static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int6
     if (wait->cause != LH_LIMIT_LINK)
         hold_for_wait(walk, from_ns, to_ns, wait->cause);
 
-    struct lh_stall stall = {from_ns, length_ns, before->last_frame, last_frame, wait->cause, wait->ended_by, is_alarming(walk, wait, length_ns)};
+    struct lh_stall stall = {from_ns,
+                             length_ns,
+                             before->last_frame,
+                             last_frame,
+                             wait->cause,
+                             wait->ended_by,
+                             is_alarming(walk, wait, length_ns)};
     if (wait->stalled)
         note_stall(account, &stall);
     if (is_heard(walk))

@@ -152,18 +152,19 @@ static void consider(struct search *search, int64_t upstream_ns, int64_t gap_ns)
 /* Tries the latest ACKs before `burst` that ended a silence like its gap: of all ACKs, or of completions. */
 static void search_from(struct search *search, const struct lh_burst *burst, bool completions)
 {
-    const struct lh_ack *first = search->trace->acks, *later = NULL;
+    const struct lh_ack *first = search->trace->acks;
+    int64_t later_ns = -1;
     int found = 0;
     for (const struct lh_ack *ack = lh_trace_ack_at(search->trace, burst->step->start_ns);; ack--) {
         if (ack > first && completions && ack->messages == ack[-1].messages)
             continue;
-        if (later && (ack == first || later->time_ns - ack->time_ns >= burst->gap_ns - burst->gap_ns / 4)) {
-            consider(search, burst->step->start_ns - later->time_ns, burst->gap_ns);
+        if (later_ns >= 0 && (ack == first || later_ns - ack->time_ns >= burst->gap_ns - burst->gap_ns / 4)) {
+            consider(search, burst->step->start_ns - later_ns, burst->gap_ns);
             found++;
         }
         if (ack == first || found == CANDIDATES_PER_SEED)
             return;
-        later = ack;
+        later_ns = ack->time_ns;
     }
 }
 

@@ -77,6 +77,9 @@ static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *
         return age_ns < judge->rtt_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
     }
     double after_ns = (double)(mended->time_ns - step->start_ns);
+    /* Until something is repaired, the ACK before shows the round trip under load. */
+    if (after_ns > 0 && !judge->repair && (double)age_ns + after_ns < 1.25 * (double)mended[-1].sample_ns)
+        return LH_LIMIT_EARLY_RESEND;
     if (after_ns > 0)
         return after_ns < least_answer_ns(judge, mended) ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
     if (!judge->loop->known)
@@ -105,8 +108,6 @@ static void count_early_resend(struct judge *judge, const struct lh_recovery_spa
 static bool is_aftermath(const struct judge *judge, const struct lh_recovery_span *span, const struct lh_step *nak)
 {
     const struct lh_recovery_span *before = judge->repair;
-    if (!before)
-        return false;
     if (nak)
         return span->cause == LH_LIMIT_LOSS && before->cause == LH_LIMIT_REORDERING && judge->repair_nak &&
                nak->start_ns - judge->repair_nak->start_ns < judge->rtt_ns;
@@ -165,7 +166,7 @@ static void judge_span(struct judge *judge, struct lh_recovery_span *span)
         span->cause =
             LH_LIMIT_EARLY_RESEND; /* it asked for no ACK, and waiting for a later one's hid how early it was */
     }
-    if (is_aftermath(judge, span, nak)) {
+    if (judge->repair && is_aftermath(judge, span, nak)) {
         span->cause = judge->repair->cause;
         span->trigger = judge->repair->trigger;
         return;
@@ -191,12 +192,11 @@ static bool continues(struct judge *judge, const struct lh_recovery_span *span, 
 static void add_resend(struct judge *judge, const struct lh_step *step)
 {
     struct lh_trace *trace = judge->trace;
-    struct lh_recovery_span *span = trace->recovery_count ? &trace->recoveries[trace->recovery_count - 1] : NULL;
-    if (!span || !continues(judge, span, step)) {
-        span = &trace->recoveries[trace->recovery_count++];
-        *span = (struct lh_recovery_span){step};
-        judge_span(judge, span);
+    if (!trace->recovery_count || !continues(judge, &trace->recoveries[trace->recovery_count - 1], step)) {
+        trace->recoveries[trace->recovery_count++] = (struct lh_recovery_span){step};
+        judge_span(judge, &trace->recoveries[trace->recovery_count - 1]);
     }
+    struct lh_recovery_span *span = &trace->recoveries[trace->recovery_count - 1];
     span->end = lh_step_end(step);
     span->end_ns = lh_step_end_ns(step);
     if (span->cause == LH_CAUSE_SENDING && !(step->flags & LH_STEP_LATE) && is_due(judge, step))

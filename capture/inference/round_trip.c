@@ -52,7 +52,7 @@ static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop,
 }
 
 void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
-                          const struct lh_pace *pace)
+                              const struct lh_pace *pace)
 {
     account->unprompted |= loop->unprompted;
     account->crowded = is_crowded(trace, pace);

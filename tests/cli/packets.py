@@ -8,11 +8,11 @@ MTU = 1024
 PACKET_BITS = 8 * (MTU + 82)
 
 
-def roce(time_ns, opcode, psn, qp=0x10, back=False, asks=False, extension=b"", payload=0, ttl=None):
+def roce(time_ns, opcode, psn, qp=0x10, back=False, asks=False, extension=b"", payload=0):
     """A packet as a tap at the sender sees it: (time, length, the bytes that were kept)."""
     hosts = [bytes([192, 0, 2, 1]), bytes([198, 51, 100, 1])]
     udp_bytes = 8 + 12 + len(extension) + payload + 4
-    frame = (bytes(12) + b"\x08\x00" + struct.pack(">BBHIBBH", 0x45, 0, 20 + udp_bytes, 0x4000, ttl or 64 - back, 17, 0) +
+    frame = (bytes(12) + b"\x08\x00" + struct.pack(">BBHIBBH", 0x45, 0, 20 + udp_bytes, 0x4000, 64 - back, 17, 0) +
              hosts[back] + hosts[not back] + struct.pack(">HHHH", 0xC000, 4791, udp_bytes, 0) +
              struct.pack(">BBHII", opcode, 0, 0xFFFF, qp + 0x8000 * back, asks << 31 | psn % 2**24) + extension)
     return int(time_ns), 34 + udp_bytes, frame

@@ -73,7 +73,8 @@ class Lab(harness.Case):
 
     def test_an_outage_is_a_stall_that_the_timer_ends(self):
         self.expect(self.analyze("outage"), {"stalls.0.length_ns": (268 * MS, 310 * MS), "stalls.0.cause": "loss",
-                                             "stalls.0.ended_by": "timeout", "stalls.0.frames": "362-366"}, has=["stall"])
+                                             "stalls.0.ended_by": "timeout", "stalls.0.frames": "362-366"},
+                    has=["stall"])
 
     def test_the_text_leads_with_the_verdict_and_the_page_is_small(self):
         page = self.scratch() / "page.html"
@@ -92,8 +93,9 @@ class Built(harness.Case):
                                ("capture-duplicates", packets + [(t + 700, n, frame) for t, n, frame in packets]),
                                (None, packets[777:])]:
             with self.subTest(fault):
-                self.expect(self.analyze(changed), {"limit": "nic-window", "flows.0.window_packets": 129,
-                                                    "flows.0.resent_packets": 0, "flows.0.rtt_ns": harness.near(40 * MS, 0.05)},
+                self.expect(self.analyze(changed),
+                            {"limit": "nic-window", "flows.0.window_packets": 129, "flows.0.resent_packets": 0,
+                             "flows.0.rtt_ns": harness.near(40 * MS, 0.05)},
                             has=[fault] if fault else [], lacks=FAULTS - {fault})
 
     def test_one_direction_gives_no_verdict(self):
@@ -112,20 +114,23 @@ class Built(harness.Case):
     def test_a_reused_qp_number_is_a_new_flow(self):
         first = p.writes(1000, MS, lambda _: 100)
         second = [(t + 100 * MS, n, frame) for t, n, frame in p.writes(2000, MS, lambda _: 200, psn=5000000)]
-        self.expect(self.analyze(first + second), {"flows.0.window_packets": 200, "flows.1.window_packets": 100}, lacks=FAULTS)
+        self.expect(self.analyze(first + second), {"flows.0.window_packets": 200, "flows.1.window_packets": 100},
+                    lacks=FAULTS)
 
     def test_many_qps_with_the_same_psns_give_one_verdict_and_a_bounded_list(self):
         packets = [packet for qp in range(1100) for packet in p.writes(
             64, 50 * MS, lambda _: 16, 64, lambda i, at: max(at, qp * 15 * US), qp=0x100 + qp)]
         result = self.analyze(packets)
         self.expect(result, {"limit": "nic-window", "capture.flows": 1100, "capture.groups": 1, "groups.0.qps": 1100,
-                             "groups.0.window_packets": 16, "groups.0.rtt_ns": harness.near(50 * MS, 0.01)}, lacks=FAULTS)
+                             "groups.0.window_packets": 16, "groups.0.rtt_ns": harness.near(50 * MS, 0.01)},
+                    lacks=FAULTS)
         self.assertEqual(len(result["flows"]), 1024)
 
     def test_a_flow_longer_than_its_log_is_counted_once(self):
         result = self.analyze(p.writes(80000, MS, lambda _: 40, message=1))
-        self.expect(result, {"limit": "send-queue", "flows.0.window_messages": 40, "flows.0.payload_bytes": 80000 * p.MTU,
-                             "goodput_bps": harness.near(40 * 8 * p.MTU / 1e-3, 0.01), "flows.0.time_split.sending": (0.03, 0.04)},
+        self.expect(result, {"limit": "send-queue", "flows.0.window_messages": 40,
+                             "flows.0.payload_bytes": 80000 * p.MTU, "flows.0.time_split.sending": (0.03, 0.04),
+                             "goodput_bps": harness.near(40 * 8 * p.MTU / 1e-3, 0.01)},
                     lacks=FAULTS)
         self.assertLessEqual(len(result["timeline"]), 512)
 
@@ -159,7 +164,8 @@ class Built(harness.Case):
 
     def test_unreliable_packets_are_counted_and_not_judged(self):
         packets = [p.roce(i * US + i // 64 * MS, p.UC | p.WRITE_MIDDLE, 2 * i, payload=p.MTU) for i in range(640)]
-        self.expect(self.analyze(packets), {"limit": "unknown", "flows.0.transport": "uc", "flows.0.payload_bytes": 640 * p.MTU},
+        self.expect(self.analyze(packets),
+                    {"limit": "unknown", "flows.0.transport": "uc", "flows.0.payload_bytes": 640 * p.MTU},
                     lacks=FAULTS)
 
     def test_a_fatal_nak_is_named(self):

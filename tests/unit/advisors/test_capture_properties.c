@@ -55,8 +55,10 @@ static bool is_timeable(const struct trial *trial)
     if (at_client && path->framing <= LH_FRAMING_ROCE2_IPV6)
         return true;
     double line_bps = lh_line_goodput_bps(path, workload->op, workload->size_bytes);
-    bool long_reads = workload->op == LH_OP_READ && 8e9 * (double)workload->size_bytes / line_bps > 0.05 * (double)path->rtt_ns;
-    return trial->trouble == LH_LIMIT_UNKNOWN && trial->model.goodput_bps < 0.85 * line_bps && (at_client || !long_reads);
+    bool long_reads =
+        workload->op == LH_OP_READ && 8e9 * (double)workload->size_bytes / line_bps > 0.05 * (double)path->rtt_ns;
+    return trial->trouble == LH_LIMIT_UNKNOWN && trial->model.goodput_bps < 0.85 * line_bps &&
+           (at_client || !long_reads);
 }
 
 /*
