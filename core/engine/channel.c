@@ -67,10 +67,10 @@ bool lh_channel_connect(struct lh_channel *channel, const char *host, uint32_t p
     for (const struct addrinfo *at = addresses; at && channel->fd < 0 && cause != EINTR; at = at->ai_next) {
         int fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         cause = fd < 0 ? errno : connect_socket(fd, at, progress);
-        if (fd >= 0)
+        if (cause == 0)
             *channel = lh_channel_of(fd, "the server");
-        if (cause != 0)
-            lh_channel_close(channel);
+        else if (fd >= 0)
+            close(fd);
     }
     freeaddrinfo(addresses);
     if (cause == EINTR)

@@ -23,7 +23,7 @@ static uint64_t slot_at(const struct lh_lane *lane, uint32_t qp, uint64_t number
 {
     const struct lh_lane_layout *layout = &lane->layout;
     if (!lane->plan->settings.verify)
-        return (qp < layout->slots ? qp : qp % (uint32_t)layout->slots) * layout->slot_bytes;
+        return (qp % (uint32_t)layout->slots) * layout->slot_bytes;
     uint64_t qp_slots = layout->slots / layout->qps;
     return layout->slots_at + (qp * qp_slots + number % qp_slots) * layout->slot_bytes;
 }

@@ -78,8 +78,8 @@ static bool work(struct visit *visit, struct lh_error *err)
         lh_channel_wait(&visit->service->channel);
         return true;
     }
-    const struct lh_lane *lane = lh_crew_lane(responder->crew, 0);
-    for (int64_t until_ns = lane->now_ns + LOOK_NS; lane->now_ns < until_ns && lh_responder_has_work(responder);) {
+    for (int64_t until_ns = lh_clock_now_ns() + LOOK_NS;
+         lh_clock_now_ns() < until_ns && lh_responder_has_work(responder);) {
         bool busy = false;
         if (!lh_responder_step(responder, &busy, err))
             return false;

@@ -24,7 +24,8 @@ static struct lh_group *open_group(struct lh_port *port, const struct lh_group_s
 {
     struct lh_group *group = passes(err) ? plain.open_group(port, settings, err) : NULL;
     if (group) {
-        group->buffer = (uint8_t *)calloc(1, sizeof(uint8_t *) + settings->buffer_bytes) + sizeof(uint8_t *);
+        uint8_t *memory = calloc(1, sizeof(uint8_t *) + settings->buffer_bytes);
+        group->buffer = memory + sizeof(uint8_t *);
         group->address.buffer = (uintptr_t)group->buffer;
         rig.open_groups++;
     }
