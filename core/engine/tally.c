@@ -103,6 +103,8 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     if (!transfer->steady)
         messages_per_s = (double)extent.completed / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
     transfer->goodput_bps = messages_per_s * 8 * (double)crew->plan.settings.workload.size_bytes;
+    if (!transfer->steady) /* a paced message takes up its whole turn, however soon it completes */
+        transfer->goodput_bps = fmin(transfer->goodput_bps, lh_unless_zero(crew->plan.settings.rate_limit_bps));
     return share_among_qps(crew, (double)extent.completed, transfer, err);
 }
 

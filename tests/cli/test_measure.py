@@ -63,6 +63,10 @@ class Bandwidth(harness.Case):
     def test_a_run_too_short_for_its_path_names_no_limit(self):
         self.expect(self.json("bw", WINDOWED, "-n", "8"), {"limit": "unknown", "directions.0.steady": False})
 
+    def test_one_paced_message_is_not_above_its_limit(self):
+        self.expect(self.json("bw", WINDOWED, "--rate-limit", "1k"),
+                    {"goodput_bps": 1000, "directions.0.steady": False})
+
     def test_both_directions_are_reported_apart(self):
         result = self.json("bw", WINDOWED, *SHORT, "-b", "-q", "2")
         self.expect(result, {"goodput_bps": near(4 * 838.9e6, 0.01), "directions.0.direction": "forward",
