@@ -81,8 +81,9 @@ class SoftRoce(guest.Case):
     def test_the_marking_and_the_mtu_reach_the_wire_through_rdma_cm(self):
         self.step("marked")
         data = [frame for frame in frames(self.folder / "marked.pcap") if frame[62] == 0x07]  # WRITE middle
-        self.assertEqual({frame[14:20].hex() for frame in data}, {f"66812345{8 + 12 + 1024 + 4:04x}"})
-        self.assertEqual(len({frame[54:56] for frame in data}), 1, "one UDP source port")
+        self.assertEqual({frame[14:20].hex() for frame in data}, {f"66800000{8 + 12 + 1024 + 4:04x}"})
+        # Soft-RoCE leaves the label out of the header, but folds it into the UDP source port as NICs do.
+        self.assertEqual({frame[54:56].hex() for frame in data}, {f"{0xc000 | 0x2345 ^ 0x4:x}"})
 
     def test_a_pace_and_a_full_link_are_not_taken_for_a_window(self):
         self.expect(self.result("paced"), {"goodput_bps": near(1e6, 0.02), "limit": "sender"})
