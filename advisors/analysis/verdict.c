@@ -181,11 +181,13 @@ static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_ev
     bool small = has_small_messages(evidence);
     if (tally->bulk_flows > 1 && (small || tally->crowded) && (!tally->placed || evidence->events.cnps > 0))
         limits |= lh_limit_bit(LH_LIMIT_LINK);
-    if ((tally->busiest->paused || !tally->placed) && evidence->events.pause_frames >= SIGNALS_LEAST &&
-        !(tally->placed && limit == LH_LIMIT_LINK))
+    /* A sender that is held back delays its answers as well, which can pass for any ceiling. */
+    if (evidence->events.pause_frames >= SIGNALS_LEAST)
         limits |= lh_limit_bit(LH_LIMIT_PAUSE);
-    if (evidence->events.cnps >= SIGNALS_LEAST && (limit == LH_LIMIT_SENDER || limit == LH_LIMIT_UNKNOWN))
+    if (evidence->events.cnps >= SIGNALS_LEAST)
         limits |= lh_limit_bit(LH_LIMIT_CONGESTION);
+    if (limit == LH_LIMIT_LOSS && evidence->events.reorderings > 0)
+        limits |= lh_limit_bit(LH_LIMIT_REORDERING);
     return limits;
 }
 
