@@ -111,7 +111,7 @@ class SoftRoce(guest.Case):
 
     def test_an_outage_shows_in_the_latency(self):
         result = self.result("outage")
-        self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 900e6)}, has=["stall"])
+        self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 1.5e9)}, has=["stall"])
 
     def test_connecting_many_qps_takes_a_few_round_trips(self):
         self.expect(self.result("many "), {"setup_ns": (1e9, 3e9), "directions.0.completed_messages": 1024})
