@@ -20,7 +20,12 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET zlib libzstd)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
-lh_add_folders(core bdp capture advisors tools packaging)
+add_subdirectory(core)
+add_subdirectory(bdp)
+add_subdirectory(capture)
+add_subdirectory(advisors)
+add_subdirectory(tools)
+add_subdirectory(packaging)
 
 if(LH_TESTS)
     enable_testing()

@@ -1,5 +1,11 @@
-lh_present_layers(below core/base core/wire core/host core/transport core/engine bdp capture)
-lh_layer(advisors USES ${below} LIBRARIES PkgConfig::jansson SOURCES findings/catalogue.c findings/evidence.c findings/finding.c)
+lh_layer(advisors USES engine bdp capture LIBRARIES PkgConfig::jansson SOURCES findings/catalogue.c findings/evidence.c findings/finding.c)
 
 # Each of these adds its sources to lh_advisors.
-lh_add_folders(rules apps analysis runs replay tune doctor perftest)
+add_subdirectory(rules)
+add_subdirectory(apps)
+add_subdirectory(analysis)
+add_subdirectory(runs)
+add_subdirectory(replay)
+add_subdirectory(tune)
+add_subdirectory(doctor)
+add_subdirectory(perftest)

@@ -6,4 +6,6 @@ lh_layer(capture USES base wire LIBRARIES PkgConfig::pcap PkgConfig::compression
     source/pcap.c source/pcapng.c source/source.c source/stream.c source/timekeeper.c source/unpack.c
     source/writer.c)
 
-lh_add_folders(flows inference timeline)
+add_subdirectory(flows)
+add_subdirectory(inference)
+add_subdirectory(timeline)

@@ -1,1 +1,5 @@
-lh_add_folders(base wire host transport engine)
+add_subdirectory(base)
+add_subdirectory(wire)
+add_subdirectory(host)
+add_subdirectory(transport)
+add_subdirectory(engine)

@@ -3,7 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 add_executable(lh_generate generate/main.c generate/manual.c generate/completion.c)
 lh_configure(lh_generate)
 lh_embed(lh_generate lh_completion_bash generate/completion.bash)
-target_link_libraries(lh_generate PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_tools> -Wl,--no-whole-archive lh_tools)
+target_link_libraries(lh_generate PRIVATE lh_tools)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${generated}/longhaul.1 ${generated}/longhaul.bash ${generated}/_longhaul

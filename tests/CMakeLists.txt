@@ -24,9 +24,7 @@ function(lh_unit_tests layer)
 endfunction()
 
 foreach(layer base wire host transport engine bdp capture advisors tools)
-    if(TARGET lh_${layer})
-        lh_unit_tests(${layer})
-    endif()
+    lh_unit_tests(${layer})
 endforeach()
 
 # Debian's own Python, which is the one that sees the modules that apt installs.
@@ -47,6 +45,11 @@ endfunction()
 lh_script_tests(cli 600)
 lh_script_tests(lab 1200)
 lh_script_tests(release 600)
+
+# The tests that start threads, which tools/check runs again under ThreadSanitizer.
+set(threaded test_capture_source test_engine_session test_engine_server_side)
+set_property(TEST ${threaded} test_cli_serve APPEND PROPERTY LABELS threads)
+add_custom_target(threaded_tests DEPENDS ${threaded} longhaul)
 
 # Each tests/bench/*.c is a program that a benchmark runs.
 file(GLOB programs CONFIGURE_DEPENDS bench/*.c)

@@ -126,6 +126,17 @@ static struct lh_verdict judge_window(const struct lh_evidence *evidence, const 
     return named(LH_LIMIT_NIC_WINDOW, watched && likely ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM);
 }
 
+/* A ping also waits behind a burst, on a link that idles until the next one. */
+static struct lh_verdict judge_queue(const struct lh_evidence *evidence, const struct load *load)
+{
+    bool in_bursts = load->depth == 1 || (evidence->workload.qps == 1 && load->round_trip < 2);
+    if (!in_bursts)
+        return named(LH_LIMIT_LINK, LH_CONFIDENCE_HIGH);
+    return probably(LH_LIMIT_LINK,
+                    either(LH_LIMIT_LINK, LH_LIMIT_NIC_WINDOW,
+                           "The link may still idle between bursts. If it does, more QPs raise the rate."));
+}
+
 /* For a transfer that nothing disturbs. */
 static struct lh_verdict judge_in_flight(const struct lh_evidence *evidence, const struct load *load)
 {
@@ -144,13 +155,9 @@ static struct lh_verdict judge_in_flight(const struct lh_evidence *evidence, con
         return named(load->depth_limit, LH_CONFIDENCE_HIGH);
     if (load->round_trip >= STANDING_QUEUE && !can_fill)
         return either(load->depth_limit, LH_LIMIT_LINK, "The messages are so few that the link idles between them.");
-    if (load->round_trip >= STANDING_QUEUE && load->depth == 1)
-        return probably(LH_LIMIT_LINK,
-                        either(LH_LIMIT_LINK, LH_LIMIT_NIC_WINDOW,
-                               "QPs that send one message at a time can fall into step, and idle together."));
     if (load->round_trip >= STANDING_QUEUE)
         return hosts_matter ? either(LH_LIMIT_LINK, LH_LIMIT_SENDER, "A queue stands, but it may be in a host.")
-                            : named(LH_LIMIT_LINK, LH_CONFIDENCE_HIGH);
+                            : judge_queue(evidence, load);
     if (used >= NEAR_CEILING && load->round_trip >= SOME_QUEUE)
         return either(load->depth_limit, LH_LIMIT_LINK, "The round trip grew under load, but only a little.");
     if (used >= NEAR_CEILING) {
@@ -182,12 +189,13 @@ static struct disturbance worst_disturbance(const struct lh_evidence *evidence, 
     const struct lh_events *events = &evidence->events;
     double rtt_ns = (double)evidence->path.rtt_ns;
     double timeout = lh_known(evidence->ack_timeout_ns) ? evidence->ack_timeout_ns / rtt_ns : 1;
-    /* What one event costs, in round trips. A CNP's cut lasts for milliseconds; a pause stops every QP. */
+    /* What one event costs, in round trips. An RNR NAK can waste a long message; a CNP's cut lasts for milliseconds; a
+     * pause stops every QP. */
     const struct {
         enum lh_limit limit;
         double count, least, most;
     } kinds[] = {
-        {LH_LIMIT_RECEIVER_NOT_READY, events->rnr_naks, 1, 1 + fmax(evidence->rnr_wait_ns, LH_NS_PER_MS) / rtt_ns},
+        {LH_LIMIT_RECEIVER_NOT_READY, events->rnr_naks, 1, 8 + fmax(evidence->rnr_wait_ns, LH_NS_PER_MS) / rtt_ns},
         {LH_LIMIT_LOSS, events->losses, 1, fmax(2, timeout)},
         {LH_LIMIT_REORDERING, events->reorderings, 1, 2},
         {LH_LIMIT_EARLY_RESEND, events->early_resends, 0, 1},

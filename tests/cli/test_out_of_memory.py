@@ -19,6 +19,11 @@ LINES = [
     ["compare", "saved.json", "saved.json"],
     ["explain", harness.DATA / "perftest" / "write-bw-window.txt", "--rtt", "50ms", "--json"],
     ["bw", SIM, "-D", "50ms", "-b", "--op", "send", "--json"],
+    ["analyze", CAPTURES / "one-at-a-time.pcap.gz", "--json"],
+    ["replay", CAPTURES / "one-at-a-time.pcap.gz", "--depth", "2", "--json"],
+    ["tune", SIM, "--json"],
+    ["sweep", SIM, "-q", "1,2", "-D", "50ms", "--json"],
+    ["doctor", "--mlxconfig", harness.DATA / "doctor" / "mlxconfig.txt", "--rate", "40G", "--rtt", "5ms", "--json"],
     ["lat", SIM, "-n", "20", "--json"],
 ]
 
