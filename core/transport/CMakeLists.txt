@@ -2,4 +2,4 @@ lh_layer(transport USES base wire host LIBRARIES PkgConfig::verbs
          SOURCES transport.c null.c verbs/verbs.c verbs/group.c verbs/data.c verbs/cm.c)
 
 # This adds its sources to lh_transport.
-lh_add_folders(sim)
+add_subdirectory(sim)
