@@ -64,13 +64,17 @@ static bool read_gid(const char *folder, const char *index, enum lh_protocol pro
     return true;
 }
 
-static bool read_gids(const char *folder, struct lh_device_port *port)
+/* Soft-RoCE has 1,024 entries, each a file to read. The kernel fills the lowest free one, so a long gap is the end. */
+static bool read_gids(const char *folder, bool software, struct lh_device_port *port)
 {
+    size_t longest_gap = software ? 32 : SIZE_MAX;
     struct lh_listing listing = lh_listing_read(lh_file_path("%s/gids", folder).text);
     port->gids = calloc(listing.count + 1, sizeof *port->gids);
-    for (size_t i = 0; port->gids && i < listing.count; i++)
-        if (read_gid(folder, listing.entries[i]->d_name, port->protocol, &port->gids[port->gid_count]))
-            port->gid_count++;
+    for (size_t i = 0, gap = 0; port->gids && i < listing.count && gap <= longest_gap; i++) {
+        bool used = read_gid(folder, listing.entries[i]->d_name, port->protocol, &port->gids[port->gid_count]);
+        port->gid_count += used;
+        gap = used ? 0 : gap + 1;
+    }
     lh_listing_free(&listing);
     return port->gids != NULL;
 }
@@ -114,7 +118,7 @@ static bool read_port(const char *device_folder, const char *number, bool softwa
 
     /* A port with no link shows a default. */
     port->rate_bps = software || port->state == LH_PORT_DOWN ? LH_UNKNOWN : read_rate_bps(folder.text, port->protocol);
-    return read_gids(folder.text, port);
+    return read_gids(folder.text, software, port);
 }
 
 static void read_identity(const char *folder, struct lh_device *device)
