@@ -58,14 +58,17 @@ struct lh_finding *lh_findings_find(const struct lh_findings *findings, const ch
     return NULL;
 }
 
+static void free_remedy(struct lh_remedy *remedy)
+{
+    for (size_t line = 0; line < remedy->line_count; line++)
+        free(remedy->lines[line]);
+    free(remedy->summary);
+}
+
 static void free_finding(struct lh_finding *finding)
 {
-    for (size_t i = 0; i < finding->remedy_count; i++) {
-        struct lh_remedy *remedy = &finding->remedies[i];
-        for (size_t line = 0; line < remedy->line_count; line++)
-            free(remedy->lines[line]);
-        free(remedy->summary);
-    }
+    for (size_t i = 0; i < finding->remedy_count; i++)
+        free_remedy(&finding->remedies[i]);
     for (size_t i = 0; i < finding->fact_count; i++)
         free(finding->facts[i].text);
     free(finding->futile);
@@ -100,6 +103,19 @@ void lh_finding_futile(struct lh_finding *finding, const char *format, ...)
     va_start(args, format);
     append(finding->owner, &finding->futile, format, args);
     va_end(args);
+}
+
+void lh_finding_prefix(struct lh_finding *finding, const char *words)
+{
+    if (!finding || !finding->summary)
+        return;
+    char *summary = NULL;
+    if (asprintf(&summary, "%s %s", words, finding->summary) < 0) {
+        finding->owner->out_of_memory = true;
+        return;
+    }
+    free(finding->summary);
+    finding->summary = summary;
 }
 
 static void add_fact(struct lh_finding *finding, struct lh_fact fact)
@@ -139,6 +155,13 @@ struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing
     append(finding->owner, &remedy->summary, summary_format, args);
     va_end(args);
     return remedy;
+}
+
+void lh_remedy_replace(struct lh_remedy *remedy, enum lh_standing standing, double goodput_bps, const char *summary)
+{
+    free_remedy(remedy);
+    *remedy = (struct lh_remedy){remedy->owner, strdup(summary), standing, goodput_bps};
+    remedy->owner->out_of_memory |= !remedy->summary;
 }
 
 void lh_remedy_line(struct lh_remedy *remedy, const char *format, ...)

@@ -74,6 +74,9 @@ void lh_findings_free(struct lh_findings *findings);
 LH_PRINTF(2, 3) void lh_finding_detail(struct lh_finding *finding, const char *format, ...);
 LH_PRINTF(2, 3) void lh_finding_futile(struct lh_finding *finding, const char *format, ...);
 
+/* Puts words in front of the summary. */
+void lh_finding_prefix(struct lh_finding *finding, const char *words);
+
 /* A number that is unknown, or a NULL text, adds nothing. */
 void lh_finding_number(struct lh_finding *finding, const char *key, double number);
 void lh_finding_text(struct lh_finding *finding, const char *key, const char *text);
@@ -82,6 +85,9 @@ void lh_finding_text(struct lh_finding *finding, const char *key, const char *te
 LH_PRINTF(4, 5)
 struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing standing, double goodput_bps,
                                     const char *summary_format, ...);
+
+/* Drops the remedy's lines too. */
+void lh_remedy_replace(struct lh_remedy *remedy, enum lh_standing standing, double goodput_bps, const char *summary);
 
 /* Pass any word that came from outside through lh_shell_word(). */
 LH_PRINTF(2, 3) void lh_remedy_line(struct lh_remedy *remedy, const char *format, ...);

@@ -46,11 +46,12 @@ struct lh_finding *lh_rule_loss(const struct lh_case *c)
     struct lh_path lossless = evidence->path;
     lossless.loss = 0;
     bool predictable = evidence->origin == LH_ORIGIN_MODEL;
-    struct lh_remedy *remedy = lh_finding_remedy(
-        finding, predictable ? LH_STANDING_PREDICTED : LH_STANDING_PRACTICE,
-        predictable ? lh_model_predict(&lossless, &evidence->workload).goodput_bps : LH_UNKNOWN,
-        "Stop the loss. If it ends when the sender is paced with --rate-limit, a queue overflows; if not, look for CRC "
-        "errors, a policer or a bad optic.");
+    struct lh_remedy *remedy =
+        lh_finding_remedy(finding, predictable ? LH_STANDING_PREDICTED : LH_STANDING_PRACTICE,
+                          predictable ? lh_model_predict(&lossless, &evidence->workload).goodput_bps : LH_UNKNOWN,
+                          "Find where packets are lost, and stop it.");
+    lh_finding_detail(finding, "If the loss ends when the sender is paced with --rate-limit, a queue overflows. If "
+                               "not, look for CRC errors, a policer or a bad optic.");
     lh_remedy_line(remedy, "longhaul doctor --watch");
     if (!c->is_limit)
         return finding;

@@ -123,13 +123,7 @@ static void lead_with_measured(struct lh_finding *finding, const struct lh_evide
     struct lh_remedy *first = finding->remedies;
     if (finding->remedy_count == 0 || first->standing != LH_STANDING_PREDICTED || first->line_count == 0)
         return;
-    free(first->summary);
-    for (size_t i = 0; i < first->line_count; i++)
-        free(first->lines[i]);
-    size_t count = finding->remedy_count;
-    finding->remedy_count = 0;
-    lh_finding_remedy(finding, LH_STANDING_MEASURED, best->goodput_bps, "Use the settings above.");
-    finding->remedy_count = count;
+    lh_remedy_replace(first, LH_STANDING_MEASURED, best->goodput_bps, "Use the settings above.");
 }
 
 /* Whoever may have no more QPs wants the setting of the NIC or the host first. */
@@ -162,12 +156,7 @@ static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *
     struct lh_finding *finding = findings->items[at];
     finding->severity = LH_SEVERITY_INFO;
     lead_with_measured(finding, &conclusion->best.evidence);
-
-    char *summary = NULL;
-    if (finding->summary && asprintf(&summary, "Before tuning: %s", finding->summary) >= 0) {
-        free(finding->summary);
-        finding->summary = summary;
-    }
+    lh_finding_prefix(finding, "Before tuning:");
 }
 
 static void add_cm_window(const struct lh_conclusion *conclusion, struct lh_findings *findings)

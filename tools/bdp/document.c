@@ -103,7 +103,8 @@ static json_t *varied_json(const struct lh_bdp_point *point, json_t *shared)
     json_t *varied = settings_json(point);
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(shared, key, value) json_object_del(varied, key);
+    json_object_foreach (shared, key, value)
+        json_object_del(varied, key);
     return varied;
 }
 
@@ -114,8 +115,9 @@ static json_t *shared_json(const struct lh_bdp_point *points, size_t count)
         json_t *settings = settings_json(&points[i]);
         const char *key = NULL;
         json_t *value = NULL;
-        json_object_foreach(settings, key, value) if (!json_equal(value, json_object_get(shared, key)))
-            json_object_del(shared, key);
+        json_object_foreach (settings, key, value)
+            if (!json_equal(value, json_object_get(shared, key)))
+                json_object_del(shared, key);
         json_decref(settings);
     }
     return shared;

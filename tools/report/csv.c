@@ -62,8 +62,7 @@ static bool collect(json_t *paths, json_t *value, const char *path, bool tables,
                json_object_set_new(paths, path, json_true()) == 0;
     const char *key;
     json_t *member;
-    json_object_foreach(value, key, member)
-    {
+    json_object_foreach (value, key, member) {
         char longer[128];
         int length = snprintf(longer, sizeof longer, "%s%s%s", path ? path : "", path ? "." : "", key);
         if (length < (int)sizeof longer && depth < DEPTH_MAX && !collect(paths, member, longer, tables, depth + 1))
@@ -104,8 +103,7 @@ static void put_row(FILE *out, json_t *columns, const json_t *row, bool simulate
     json_t *unused;
     if (simulated)
         fputs(row ? "true" : "simulated", out);
-    json_object_foreach(columns, key, unused)
-    {
+    json_object_foreach (columns, key, unused) {
         fputs(separator, out);
         if (row)
             put_cell(out, lh_value_at(row, key));
@@ -139,8 +137,7 @@ static bool no_such_table(const json_t *document, const char *table, struct lh_e
     }
     lh_error_set(err, "leave out --table", "this result has no table '%s'", table);
     const char *path, *joint = ", or choose from: ";
-    json_object_foreach(tables, path, unused)
-    {
+    json_object_foreach (tables, path, unused) {
         lh_error_advise(err, "%s%s%s", err->remedy, joint, path);
         joint = ", ";
     }

@@ -40,8 +40,7 @@ static void put_evidence(const struct page *page, json_t *evidence)
     size_t count = 0;
     const char *key;
     json_t *value;
-    json_object_foreach(evidence, key, value)
-    {
+    json_object_foreach (evidence, key, value) {
         if (count++ == page->most_rows)
             break;
         fputs("<div>", page->out);

@@ -174,8 +174,9 @@ size_t lh_shares_of(const json_t *object, struct lh_share shares[LH_SHARES_MAX])
     size_t count = 0;
     json_t *members = lh_value_at(object, NULL), *value;
     const char *name;
-    json_object_foreach(members, name, value) if (json_number_value(value) >= 0.001 && count < LH_SHARES_MAX)
-        shares[count++] = (struct lh_share){name, fmin(json_number_value(value), 1)};
+    json_object_foreach (members, name, value)
+        if (json_number_value(value) >= 0.001 && count < LH_SHARES_MAX)
+            shares[count++] = (struct lh_share){name, fmin(json_number_value(value), 1)};
     qsort(shares, count, sizeof *shares, larger_first);
     return count;
 }
