@@ -61,6 +61,8 @@ static void add_ceiling(struct lh_tally *tally, const struct lh_flow *flow, cons
     bool met = account->ceiling.stops >= 2;
     if (!met && !(lh_known(lh_account_rtt_ns(account, flow)) && (account->upstream_known || !lh_was_routed(flow->ttl))))
         return;
+    if (!met && lh_flow_op(flow) == LH_OP_READ && account->waits[LH_LIMIT_SENDER] && account->most_messages > 1)
+        return; /* it stopped, but READs overshoot a window by any part of a message */
     /* The start of a long message may be acknowledged before its end is sent. */
     double amount =
         fmin(met ? (double)account->ceiling.packets : LH_UNKNOWN, lh_unless_zero((double)account->most_packets));
@@ -169,7 +171,10 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
 static void describe_path(struct lh_evidence *evidence, struct lh_tally *tally)
 {
     const struct lh_flow *flow = tally->busiest;
-    double rtt_ns = quantile(&tally->rtt_ns, 0.2), span_ns = (double)(tally->bulk_last_ns - tally->bulk_first_ns);
+    /* Where most flows cannot be timed, the few that seem to be are chance. */
+    bool timed = 2 * tally->rtt_ns.count > LH_MIN(tally->bulk_flows, LH_TALLY_SAMPLES);
+    double rtt_ns = timed ? quantile(&tally->rtt_ns, 0.2) : LH_UNKNOWN;
+    double span_ns = (double)(tally->bulk_last_ns - tally->bulk_first_ns);
     double qps = span_ns > 0 && tally->bulk_ns < span_ns * (double)tally->bulk_flows / 2
                      ? ceil(tally->bulk_ns / span_ns)
                      : (double)tally->bulk_flows;
@@ -185,7 +190,7 @@ static void describe_path(struct lh_evidence *evidence, struct lh_tally *tally)
     evidence->workload = (struct lh_workload){lh_flow_op(flow), (uint64_t)fmin(size_bytes_of(flow), LH_SIZE_MAX_BYTES),
                                               .qps = LH_MAX(lh_to_u32(qps), 1), .read_depth = flow->read_depth};
     evidence->goodput_bps = span_ns > 0 ? 8e9 * tally->delivered_bytes / span_ns : LH_UNKNOWN;
-    evidence->loaded_rtt_ns = median(&tally->loaded_rtt_ns);
+    evidence->loaded_rtt_ns = timed ? median(&tally->loaded_rtt_ns) : LH_UNKNOWN;
     evidence->in_flight.packets = median(&tally->packets);
     evidence->in_flight.messages = median(&tally->messages);
     evidence->in_flight.bytes = median(&tally->bytes);
@@ -239,6 +244,13 @@ static void apply_verdict(struct lh_evidence *evidence, const struct lh_tally *t
         evidence->time_share[limit] = LH_UNKNOWN;
 }
 
+/* With one message in flight, what looks like the round trip may be the application's period, or a turn on the wire. */
+static bool may_be_a_period(const struct lh_tally *tally, const struct lh_traffic *traffic)
+{
+    return traffic->evidence.in_flight.messages == 1 && tally->held[LH_CAUSE_QUEUE_OR_SENDER] > tally->weight / 4 &&
+           (traffic->verdict.limit == LH_LIMIT_UNKNOWN || traffic->verdict.candidates & lh_limit_bit(LH_LIMIT_LINK));
+}
+
 struct lh_traffic lh_tally_traffic(struct lh_tally *tally, const struct lh_notes *notes, bool whole_route)
 {
     const struct lh_route *route = lh_flow_data_route(tally->busiest);
@@ -256,9 +268,8 @@ struct lh_traffic lh_tally_traffic(struct lh_tally *tally, const struct lh_notes
     double link_bps = median(&tally->link_bps);
     traffic.evidence = evidence_of(tally, notes, whole_route);
     traffic.verdict = lh_tally_judge(tally, &traffic.evidence, link_bps);
-    if (traffic.verdict.limit == LH_LIMIT_UNKNOWN && traffic.evidence.in_flight.messages == 1 &&
-        tally->held[LH_CAUSE_QUEUE_OR_SENDER] > tally->weight / 2) {
-        traffic.evidence.path.rtt_ns = 0; /* what looks like the round trip may be the application's period */
+    if (may_be_a_period(tally, &traffic)) {
+        traffic.evidence.path.rtt_ns = 0;
         traffic.evidence.loaded_rtt_ns = LH_UNKNOWN;
     }
     apply_verdict(&traffic.evidence, tally, traffic.verdict.limit, link_bps);

@@ -1,6 +1,6 @@
 /* From the split of a flow's time to one limit, or to the admission that there is none to name. */
 #include "advisors/analysis/tally.h"
-#include "capture/inference/pace.h"
+#include "capture/inference/waits.h"
 #include "core/base/numbers.h"
 
 /* Shares of the time. */
@@ -93,6 +93,8 @@ static struct lh_verdict judge_link(const struct lh_tally *tally, const struct l
         return unknown(
             lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
             "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
+    if (rtt_ns == 0 && evidence->workload.op == LH_OP_READ) /* nothing shows whether the requests wait for data */
+        verdict.candidates |= lh_limit_bit(LH_LIMIT_LINK) | caps_that_fit(evidence);
     verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
     verdict.doubt = "The packets never stop, but no queue shows and the rate is not that of a common link. A rate "
                     "limiter, a slow bus or a busy host before the tap would look the same.";
@@ -154,7 +156,7 @@ static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct
     if (cause == LH_CAUSE_QUEUE_OR_SENDER)
         return judge_rhythm(tally, evidence);
     /* A window lets a READ go in the middle of another's data, at no steady count of messages. */
-    bool reads_overlap = evidence->workload.op == LH_OP_READ && evidence->in_flight.messages > 1;
+    bool reads_overlap = evidence->workload.op == LH_OP_READ && evidence->in_flight.messages != 1;
     if (cause == LH_LIMIT_SENDER && (!tally->placed || reads_overlap))
         return judge_far_sender(tally, evidence);
     if (cause == LH_CAUSE_WINDOW_OR_QUEUE)
@@ -170,22 +172,29 @@ static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct
     return cause == LH_LIMIT_LINK ? judge_link(tally, evidence, link_bps, verdict) : verdict;
 }
 
-/* What the whole route shows beside the waits: a wire that is all but full, pause frames that keep coming, or CNPs. */
+/* What the whole route shows beside the waits: a wire that is all but full, or signals to hold back that keep coming. */
 static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_evidence *evidence, enum lh_limit limit)
 {
-    enum { SIGNALS_LEAST = 10 };
+    enum { SIGNALS_LEAST = 3 };
     double wire_bps = 8e9 * (double)lh_flow_data_route(tally->busiest)->carried_bytes /
                       (double)(tally->last_ns - tally->first_ns + 1);
     double useful = evidence->events.data_packets / (evidence->events.data_packets + evidence->events.resent_packets);
     uint32_t limits = wire_bps * useful > 0.88 * lh_unless_zero(tally->peak_rate_bps) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
-    bool small = has_small_messages(evidence);
-    if (tally->bulk_flows > 1 && (small || tally->crowded) && (!tally->placed || evidence->events.cnps > 0))
+    /* A turn behind other QPs looks like a wait, and so does each packet's own time if no burst shows the wire's rate. */
+    bool takes_turns = tally->bulk_flows > 1 && (has_small_messages(evidence) || tally->crowded);
+    if (takes_turns && (!tally->placed || evidence->events.cnps > 0 || (limit == LH_LIMIT_SENDER && tally->crowded)))
+        limits |= lh_limit_bit(LH_LIMIT_LINK);
+    if (!tally->placed && tally->peak_rate_bps == 0 && !(evidence->in_flight.packets > 2))
         limits |= lh_limit_bit(LH_LIMIT_LINK);
     /* A sender that is held back delays its answers as well, which can pass for any ceiling. */
     if (evidence->events.pause_frames >= SIGNALS_LEAST)
         limits |= lh_limit_bit(LH_LIMIT_PAUSE);
     if (evidence->events.cnps >= SIGNALS_LEAST)
         limits |= lh_limit_bit(LH_LIMIT_CONGESTION);
+    if (limit == LH_LIMIT_SENDER && lh_looks_like_a_window(lh_to_u32(evidence->in_flight.packets)))
+        limits |= caps_that_fit(evidence);
+    if (evidence->events.rnr_naks >= (limit == LH_LIMIT_LOSS ? 1 : SIGNALS_LEAST))
+        limits |= lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY);
     if (limit == LH_LIMIT_LOSS && evidence->events.reorderings > 0)
         limits |= lh_limit_bit(LH_LIMIT_REORDERING);
     return limits;

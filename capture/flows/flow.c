@@ -121,7 +121,7 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
         run->flags |= sending->flags & ends;
     } else {
         bool paused = was_paused(&tracker->pause, flow, packet->time_ns, sending->wire_bytes);
-        flow->paused |= paused;
+        flow->paused |= tracker->pause.since_ns != 0;
         if (run && run->count == 1) /* the pace may have fallen for good */
             flow->pace_ns = LH_MIN(LH_MIN(gap_ns, LH_NS_PER_S), 2 * flow->pace_ns + LH_NS_PER_US);
         run = add_step(tracker, flow, packet, kind, sending->position);

@@ -95,7 +95,7 @@ struct lh_flow {
     int64_t first_ask, first_ask_ns;        /* the end of the first packet that asked for an ACK, or 0 */
     int64_t asked;                          /* the end of the latest */
     int64_t message_start, message_packets; /* plus one, of the message under way; of the latest. Or 0. */
-    bool paused;                            /* at some time */
+    bool paused;                            /* pause frames came in its time */
     bool reading;                           /* the latest READ data did not end its message */
     bool open_read;                         /* the latest request is a READ whose count of packets is a guess */
     bool paired, forgetful;                 /* the second: the log no longer reaches back to the flow's start */

@@ -23,7 +23,7 @@ struct lh_stop lh_stop_before(const struct lh_trace *trace, const struct lh_burs
     };
     stop.packets = LH_MAX(step->position - (stop.mid_message ? held->position : held->completed), 0);
     stop.window = LH_MAX(step->position - held->position, 0);
-    if (!stop.window)
+    if (!stop.window || (stop.release && stop.release->position > step->position)) /* the burst's own ACK */
         stop.release = NULL;
     return stop;
 }
@@ -230,7 +230,8 @@ static void weigh_opening(const struct lh_trace *trace, const struct sample *sam
     if (opening.explained_ns >= 0.7 * fit->explained_ns && lh_stops_agree(trace, &stop, &opening.usual)) {
         *fit = opening;
         loop->upstream_ns = refine(trace, sample, fit);
-    } else if (stop.window >= 2 * fit->usual.window && lh_flow_op(trace->flow) == LH_OP_READ) {
+    } else if (stop.window >= 2 * fit->usual.window && lh_flow_op(trace->flow) == LH_OP_READ &&
+               !trace->flow->resent_packets && !trace->flow->paused) {
         loop->queue_upstream = true;
         loop->upstream_ns = upstream_ns;
         fit->usual = stop;
@@ -248,21 +249,32 @@ static void add_lag(struct lags *lags, int64_t lag_ns)
         lags->values_ns[lags->count++] = (double)lag_ns;
 }
 
+/* Whether the next packet was resent too. One that asks for an ACK ends its step, and that ACK may come between. */
+static bool starts_run(const struct lh_step *resend, const struct lh_step *end)
+{
+    const struct lh_step *next = resend + 1;
+    while (next < end && next->kind == LH_STEP_ACK)
+        next++;
+    return resend->count > 1 || (next < end && next->kind == LH_STEP_AGAIN && next->position == lh_step_end(resend));
+}
+
 /* The time from the news of a loss to the resend; negative if there was none. A lone packet may be a late first copy
  * rather than a resend, so it counts only where the sender never goes back for more. */
 static int64_t nak_to_resend_ns(const struct lh_trace *trace)
 {
     const struct lh_flow *flow = trace->flow;
     struct lags runs = {0}, lone = {0};
-    const struct lh_step *nak = NULL;
-    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
-        if (step->kind == LH_STEP_NAK || step->kind == LH_STEP_GAP)
+    const struct lh_step *nak = NULL, *end = flow->steps + flow->step_count;
+    for (const struct lh_step *step = flow->steps; step < end; step++) {
+        bool echo = nak && step->position == nak->position + 1; /* after a late packet; the sender heeds the first */
+        if ((step->kind == LH_STEP_NAK && !echo) || step->kind == LH_STEP_GAP)
             nak = step;
         if (step->kind != LH_STEP_AGAIN || step->flags & LH_STEP_LATE)
             continue;
         if (nak && step->position <= nak->position && nak->position < lh_step_end(step)) {
-            add_lag(step->count > 1 ? &runs : &lone, step->start_ns - nak->start_ns);
-            nak = step->count > 1 ? NULL : nak;
+            bool run = starts_run(step, end);
+            add_lag(run ? &runs : &lone, step->start_ns - nak->start_ns);
+            nak = run ? NULL : nak;
         } else if (lh_trace_is_mid_read(trace, step)) {
             const struct lh_ack *passed = lh_trace_ack_of(trace, step->position);
             add_lag(&lone, passed ? step->start_ns - passed->time_ns : -1);
@@ -328,10 +340,16 @@ static bool is_convincing(const struct fit *fit, const struct sample *sample, in
     return fit->usual.gap_ns >= fit->upstream_ns / 32 && fit->explained_ns >= (expected_ns >= 0 ? 0.6 : 0.25) * idle_ns;
 }
 
-/* A sender that CNPs slow down spaces its packets, and so seems to wait for each ACK. */
+/* Packets that a slow wire or CNPs space out seem to wait for each ACK. A window is larger, and its stop longer. */
 static bool is_only_pacing(const struct lh_flow *flow, const struct fit *fit)
 {
-    return flow->route->cnps && fit->usual.mid_message && fit->usual.window <= 2 * (int64_t)flow->ack_every;
+    enum { PACKETS_LEAST = 8 };
+    if (!fit->usual.mid_message)
+        return false;
+    int64_t spacing_ns = (flow->sent_ns - flow->first_ns) / LH_MAX(flow->next, 1);
+    return fit->usual.window < PACKETS_LEAST ||
+           (flow->route->cnps && fit->usual.window <= 2 * (int64_t)flow->ack_every &&
+            fit->usual.gap_ns < PACKETS_LEAST * spacing_ns);
 }
 
 struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns, int64_t earlier_ns)

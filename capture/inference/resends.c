@@ -39,6 +39,18 @@ static const struct lh_step *find_nak(struct judge *judge, int64_t position, boo
     return found;
 }
 
+/* Whether the responder has just got past an earlier NAK that no resend has answered. Then its packet came late. */
+static bool follows_a_late_packet(const struct judge *judge, const struct lh_step *nak)
+{
+    for (size_t i = 0; i < LH_MIN(judge->nak_count, NAKS_KEPT); i++) {
+        const struct lh_step *earlier = judge->naks[i];
+        if (earlier && earlier->kind == LH_STEP_NAK && earlier->position == nak->position - 1 &&
+            nak->start_ns - earlier->start_ns < judge->rtt_ns / 2)
+            return true;
+    }
+    return false;
+}
+
 /* If the missing packet is acknowledged before its resend could be, the first copy did arrive. */
 static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *step, const struct lh_step *nak,
                              const struct lh_ack *mended)
@@ -47,7 +59,7 @@ static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *st
         return LH_LIMIT_RECEIVER_NOT_READY;
     bool too_soon = mended && nak->kind == LH_STEP_NAK && mended->time_ns - nak->start_ns < judge->rtt_ns / 4 * 3 &&
                     mended->time_ns - step->start_ns < judge->account->downstream_ns / 4 * 3;
-    return too_soon ? LH_LIMIT_REORDERING : LH_LIMIT_LOSS;
+    return too_soon || follows_a_late_packet(judge, nak) ? LH_LIMIT_REORDERING : LH_LIMIT_LOSS;
 }
 
 /* The least that a resend's ACK can take. If the packets sent after `mended` all find a queue, so did the resend. */
@@ -71,6 +83,8 @@ static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *
                                int64_t age_ns)
 {
     const struct lh_trace *trace = judge->trace;
+    if (lh_trace_is_mid_read(trace, step)) /* the data before it came, and restarted the timer */
+        return LH_LIMIT_LOSS;
     if (!mended) {
         if (trace->ack_count < 2)
             return LH_LIMIT_UNKNOWN;

@@ -1,5 +1,6 @@
 #include "capture/inference/round_trip.h"
 
+#include "capture/inference/waits.h"
 #include "core/base/numbers.h"
 
 const char *const lh_tap_names[] = {"unknown", "sender", "path", "receiver"};
@@ -43,12 +44,16 @@ static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
     return rate > 0.9 * lh_unless_zero(pace->burst_rate > 0 ? pace->burst_rate : pace->delivery_rate);
 }
 
-/* A window lets the next READ go while data still comes, and a queue only after it. Long READs blur the half-loop. */
+/* A window opens while a message is still being answered, and a queue only after it, so where either may be the ceiling,
+ * long messages blur the half-loop. At a READ's responder the data may yet have a slower link ahead. */
 static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop, const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
     double message_ns = (double)flow->size_bytes / lh_unless_zero(pace->delivery_rate);
-    return lh_flow_op(flow) == LH_OP_READ && message_ns > 0.05 * (double)(pace->downstream_ns + loop->upstream_ns);
+    double share = message_ns / (double)(pace->downstream_ns + loop->upstream_ns);
+    if (lh_flow_op(flow) == LH_OP_READ)
+        return share > (pace->downstream_ns < loop->upstream_ns / 10 ? 0.025 : 0.05);
+    return share > 0.05 && flow->ack_every && !loop->usual.mid_message && lh_looks_like_a_window(loop->usual.packets);
 }
 
 void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
@@ -62,14 +67,15 @@ void lh_account_note_upstream(struct lh_account *account, const struct lh_trace 
     bool shared = trace->flow->route->packets > 2 * (trace->flow->packets + trace->flow->resent_packets);
     account->crowded |= shared && lh_pace_use(pace, trace->acks + 1, trace->acks + trace->ack_count - 1) > 0.85;
     bool disturbed = lh_flow_data_route(trace->flow)->cnps || trace->flow->rnr_naks || trace->flow->paused ||
-                     (shared && trace->flow->resent_packets) ||
+                     ((shared || lh_flow_op(trace->flow) == LH_OP_READ) && trace->flow->resent_packets) ||
                      (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
     if (!loop->known || (account->upstream_known && loop->upstream_ns >= account->upstream_ns))
         return;
     account->upstream_known = true;
     account->upstream_ns = loop->upstream_ns;
-    account->upstream_loaded =
-        disturbed && loop->upstream_ns > account->downstream_ns / 32 && (loop->by_stops || trace->flow->resent_packets);
+    /* Where ACKs never stop, one always comes just before a burst, wherever the tap is. */
+    bool near = loop->upstream_ns <= account->downstream_ns / 32 && !(account->crowded && lh_was_routed(trace->flow->ttl));
+    account->upstream_loaded = disturbed && !near && (loop->by_stops || trace->flow->resent_packets);
 }
 
 enum lh_tap lh_account_tap(const struct lh_account *account, const struct lh_flow *flow)

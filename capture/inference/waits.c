@@ -43,7 +43,7 @@ static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t 
     return found;
 }
 
-static bool looks_like_a_window(int64_t packets)
+bool lh_looks_like_a_window(int64_t packets)
 {
     return (packets >= WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
            packets == SOFT_ROCE_WINDOW_PACKETS;
@@ -77,7 +77,7 @@ static unsigned cause_of_ceiling(const struct lh_wait_judge *judge, const struct
         return LH_LIMIT_NIC_WINDOW;
     } else if (burst[-1].step->flags & LH_STEP_READ) {
         cause = cause_for_reads(flow, stop);
-    } else if (looks_like_a_window(stop->window) || looks_like_a_window(stop->packets) || !stop->completes) {
+    } else if (lh_looks_like_a_window(stop->window) || lh_looks_like_a_window(stop->packets) || !stop->completes) {
         cause = LH_CAUSE_WINDOW_OR_QUEUE;
     }
     return judge->loop->clocking == LH_CLOCKED_MAYBE && cause != LH_CAUSE_WINDOW_OR_QUEUE ? LH_CAUSE_QUEUE_OR_SENDER

@@ -32,3 +32,6 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
 
 /* From the last new packet to `end_ns`, where the flow ends. The cause is LH_CAUSE_COUNT if it only drained. */
 struct lh_wait lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns);
+
+/* Whether real NICs have a window of so many packets. */
+bool lh_looks_like_a_window(int64_t packets);
