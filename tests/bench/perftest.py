@@ -38,14 +38,16 @@ def main(build, *chosen):
     with tempfile.TemporaryDirectory() as folder:
         measure(os.path.abspath(os.path.join(build, "longhaul")), points, folder)
         print("| RTT | Op | QPs | Size | perftest, Mb/s | longhaul, Mb/s | Ratio | perftest's CPU | Our CPU |")
-        for number, (rtt, op, qps, size, *_) in points:
+        for number, (rtt, op, qps, size, _, count, _) in points:
             text = pathlib.Path(folder, f"{number}.txt").read_text()
             ours = json.loads(pathlib.Path(folder, f"{number}.json").read_text())["directions"][0]
             # The message rate has more digits than the bandwidth.
-            theirs_bps = float(re.search(rf"^ *{size}\s.*\s(\S+)\s*$", text, re.M)[1]) * 1e6 * size * 8
+            theirs_bps = float(re.search(rf"^ *{size}[ \t].*[ \t]([\d.]+)[ \t]*$", text, re.M)[1]) * 1e6 * size * 8
+            # As perftest counts: all bytes, from the first post to the last completion.
+            ours_bps = qps * count * size * 8e9 / ours["elapsed_ns"]
             theirs_cpu = float(re.search(r"cpu (\S+)", text)[1])
-            print(f"| {rtt} ms | {op} | {qps} | {size} | {theirs_bps / 1e6:.1f} | {ours['goodput_bps'] / 1e6:.1f} "
-                  f"| {ours['goodput_bps'] / theirs_bps:.2f}x | {theirs_cpu:.0f}% | {ours['cpu_fraction']:.1%} |")
+            print(f"| {rtt} ms | {op} | {qps} | {size} | {theirs_bps / 1e6:.2f} | {ours_bps / 1e6:.2f} "
+                  f"| {ours_bps / theirs_bps:.3f}x | {theirs_cpu:.0f}% | {ours['cpu_fraction']:.1%} |")
 
 
 if __name__ == "__main__":

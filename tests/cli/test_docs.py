@@ -14,7 +14,7 @@ def anchors(page):
 
 class Docs(harness.Case):
     def test_every_finding_is_in_a_table(self):
-        pages = "".join((harness.ROOT / "docs" / name).read_text() for name in ("findings.md", "doctor.md", "explain.md"))
+        pages = "".join(page.read_text() for page in PAGES if page.stem in ("findings", "doctor", "explain"))
         described = set(re.findall(r"`([a-z-]+)`", " ".join(re.findall(r"^\|[^|]*", pages, re.M))))
         self.assertEqual(harness.finding_ids() - described, set())
 
@@ -23,7 +23,7 @@ class Docs(harness.Case):
         for page in PAGES:
             for command, rest in re.findall(r"^(?:    |\$ )longhaul ([a-z]+) ([^#|\n]*)", page.read_text(), re.M):
                 text = helps.get(command) or helps.setdefault(command, self.text(command, "--help"))
-                for option in re.findall(r"(?<= )--[a-z_-]+", " " + rest.split(" -- ")[0]):
+                for option in re.findall(r"(?<= )--[a-z_-]+", f" {rest}".split(" -- ")[0]):
                     self.assertRegex(text, option + r"\b", f"{page.name}: longhaul {command} {option}")
         self.assertGreater(len(helps), 8)
 

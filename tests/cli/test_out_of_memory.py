@@ -48,7 +48,9 @@ class OutOfMemory(harness.Case):
                 done = self.run_failing(words, folder, LH_FAILED_SITES=str(journal))
                 with self.subTest(words=words, site=journal.read_text().splitlines()[-1]):
                     if done.returncode == 0:
-                        self.assertTrue(done.stdout == whole.stdout, "part of the result is missing, in silence")
+                        # A sweep or a search records the run that failed, and goes on.
+                        told = "out of memory" in done.stdout
+                        self.assertTrue(told or done.stdout == whole.stdout, "part of the result is missing, in silence")
                     else:
                         self.assertIn(done.returncode, (1, 2), done.stderr)
                         self.assertRegex(done.stderr, "(?i)longhaul: .*(memory|allocate|thread)")
