@@ -50,7 +50,7 @@ class OutOfMemory(harness.Case):
                     if done.returncode == 0:
                         # A sweep or a search records the run that failed, and goes on.
                         told = "out of memory" in done.stdout
-                        self.assertTrue(told or done.stdout == whole.stdout, "part of the result is missing, in silence")
+                        self.assertTrue(told or done.stdout == whole.stdout, "part of the result is lost in silence")
                     else:
                         self.assertIn(done.returncode, (1, 2), done.stderr)
                         self.assertRegex(done.stderr, "(?i)longhaul: .*(memory|allocate|thread)")
