@@ -87,8 +87,11 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     const struct lh_crew *crew = monitor->crew;
     struct extent extent = extent_of(crew, monitor->halted_ns);
     double elapsed_ns = (double)monitor->halted_ns;
-    transfer->elapsed_ns = elapsed_ns;
-    transfer->messages = (double)(crew->plan.settings.uc ? extent.posted : extent.completed);
+    const struct lh_run_settings *settings = &crew->plan.settings;
+    /* A counted run ends with its last message, and not when the monitor next looks. */
+    bool counted_out = settings->iterations && extent.completed / settings->workload.qps >= settings->iterations;
+    transfer->elapsed_ns = counted_out ? (double)LH_MAX(extent.last_ns, 1) : elapsed_ns;
+    transfer->messages = (double)(settings->uc ? extent.posted : extent.completed);
     transfer->longest_wait_ns = (double)LH_MAX(extent.longest_wait_ns, extent.open_wait_ns);
     transfer->loaded_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.5);
     if (!lh_crew_lane(crew, 0)->group->port->transport->virtual_time) {
@@ -102,9 +105,9 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     transfer->steady = lh_known(messages_per_s);
     if (!transfer->steady)
         messages_per_s = (double)extent.completed / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
-    transfer->goodput_bps = messages_per_s * 8 * (double)crew->plan.settings.workload.size_bytes;
+    transfer->goodput_bps = messages_per_s * 8 * (double)settings->workload.size_bytes;
     if (!transfer->steady) /* a paced message takes up its whole turn, however soon it completes */
-        transfer->goodput_bps = fmin(transfer->goodput_bps, lh_unless_zero(crew->plan.settings.rate_limit_bps));
+        transfer->goodput_bps = fmin(transfer->goodput_bps, lh_unless_zero(settings->rate_limit_bps));
     return share_among_qps(crew, (double)extent.completed, transfer, err);
 }
 

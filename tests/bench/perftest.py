@@ -18,7 +18,7 @@ POINTS.append((0, "write", 1, 64, 128, 19200, "-l 32 -Q 32"))
 STEP = """
 wan --rtt {rtt}ms
 ib_{op}_bw -d rxb -F -m 1024 -u 19 {shared} {more} >/dev/null & listening 18515
-{{ time ib_{op}_bw -d rxa -F -m 1024 -u 19 {shared} {more} --report_gbits 198.51.100.1; }} >{number}.txt 2>&1
+{{ time ib_{op}_bw -d rxa -F -m 1024 -u 19 {shared} {more} 198.51.100.1; }} >{number}.txt 2>&1
 wait
 longhaul bw far --op {op} -m 1024 -u 19 {shared} --quiet --json >{number}.json
 """
@@ -41,8 +41,10 @@ def main(build, *chosen):
         for number, (rtt, op, qps, size, _, count, _) in points:
             text = pathlib.Path(folder, f"{number}.txt").read_text()
             ours = json.loads(pathlib.Path(folder, f"{number}.json").read_text())["directions"][0]
-            # The message rate has more digits than the bandwidth.
-            theirs_bps = float(re.search(rf"^ *{size}[ \t].*[ \t]([\d.]+)[ \t]*$", text, re.M)[1]) * 1e6 * size * 8
+            mebibytes, millions = re.search(rf"^ *{size}[ \t].*", text, re.M)[0].split()[-2:]
+            # Whichever column has more digits.
+            by_rate = float(millions) * 1e6 > float(mebibytes) * 100
+            theirs_bps = 8 * (float(millions) * 1e6 * size if by_rate else float(mebibytes) * 2**20)
             # As perftest counts: all bytes, from the first post to the last completion.
             ours_bps = qps * count * size * 8e9 / ours["elapsed_ns"]
             theirs_cpu = float(re.search(r"cpu (\S+)", text)[1])
