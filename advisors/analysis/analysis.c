@@ -125,16 +125,16 @@ bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis)
            totals->largest_step_back_ns > LH_MAX(rtt_ns / 4, 2 * LH_NS_PER_MS);
 }
 
-/* A change counts only between named causes that each last for several round trips. */
+/* A change counts only between named causes that each last for several round trips, queue included. */
 static void find_phases(struct lh_analysis *analysis)
 {
     enum { ROUND_TRIPS_LEAST = 3, PACKETS_LEAST = 200 };
     const struct lh_evidence *evidence = &analysis->flows[0].traffic.evidence;
     size_t count = lh_timeline_phases(analysis->timeline, analysis->phases);
+    double least_ns = ROUND_TRIPS_LEAST * fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns);
     bool lasting = count > 1 && evidence->events.data_packets >= PACKETS_LEAST;
     for (const struct lh_phase *phase = analysis->phases; phase < analysis->phases + count; phase++)
-        lasting &= phase->cause != LH_LIMIT_UNKNOWN &&
-                   (phase->end_ns - phase->start_ns) / ROUND_TRIPS_LEAST >= evidence->path.rtt_ns;
+        lasting &= phase->cause != LH_LIMIT_UNKNOWN && (double)(phase->end_ns - phase->start_ns) >= least_ns;
     analysis->phase_count = lasting ? count : 0;
 }
 

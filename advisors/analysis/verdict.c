@@ -27,12 +27,15 @@ static enum lh_limit queue_of(const struct lh_evidence *evidence)
 /* A ceiling that falls between messages fits every cap that could have that value. */
 static uint32_t caps_that_fit(const struct lh_evidence *evidence)
 {
-    enum { WINDOW_LEAST_PACKETS = 16 };
+    enum { TCP_WINDOW_LEAST_PACKETS = 16 };
     uint32_t caps = lh_limit_bit(queue_of(evidence));
     if (evidence->workload.op == LH_OP_READ && evidence->workload.read_depth == evidence->in_flight.messages)
         return caps;
-    if (!(evidence->in_flight.packets < WINDOW_LEAST_PACKETS))
-        caps |= lh_limit_bit(evidence->nic == LH_NIC_IWARP ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW);
+    bool over_tcp = evidence->nic == LH_NIC_IWARP;
+    bool cuts_messages = evidence->in_flight.bytes < (double)evidence->workload.size_bytes;
+    if (cuts_messages ||
+        !(evidence->in_flight.packets < (over_tcp ? TCP_WINDOW_LEAST_PACKETS : LH_REAL_WINDOW_LEAST_PACKETS)))
+        caps |= lh_limit_bit(over_tcp ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW);
     return caps | lh_limit_bit(LH_LIMIT_SEND_QUEUE);
 }
 
@@ -87,14 +90,15 @@ static struct lh_verdict judge_link(const struct lh_tally *tally, const struct l
     if (packets < (rtt_ns > 0 ? PACKETS_LEAST : PACKETS_LEAST_UNTIMED) ||
         (double)(tally->last_ns - tally->first_ns) < 3 * rtt_ns)
         return unknown(0, "The sender did not stop, but the capture may hold no more than its first burst.");
+    /* Without a round trip, nothing shows whether READ requests wait for their data. */
+    if (rtt_ns == 0 && evidence->workload.op == LH_OP_READ && !lh_is_link_rate(link_bps))
+        verdict.candidates |= lh_limit_bit(LH_LIMIT_LINK) | caps_that_fit(evidence);
     if (tally->queued > tally->weight / 2 || lh_is_link_rate(link_bps))
         return verdict;
     if (has_small_messages(evidence))
         return unknown(
             lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
             "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
-    if (rtt_ns == 0 && evidence->workload.op == LH_OP_READ) /* nothing shows whether the requests wait for data */
-        verdict.candidates |= lh_limit_bit(LH_LIMIT_LINK) | caps_that_fit(evidence);
     verdict.confidence = LH_MIN(verdict.confidence, LH_CONFIDENCE_MEDIUM);
     verdict.doubt = "The packets never stop, but no queue shows and the rate is not that of a common link. A rate "
                     "limiter, a slow bus or a busy host before the tap would look the same.";
@@ -172,7 +176,8 @@ static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct
     return cause == LH_LIMIT_LINK ? judge_link(tally, evidence, link_bps, verdict) : verdict;
 }
 
-/* What the whole route shows beside the waits: a wire that is all but full, or signals to hold back that keep coming. */
+/* What the whole route shows beside the waits: a wire that is all but full, or signals to hold back that keep coming.
+ */
 static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_evidence *evidence, enum lh_limit limit)
 {
     enum { SIGNALS_LEAST = 3 };
@@ -180,11 +185,14 @@ static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_ev
                       (double)(tally->last_ns - tally->first_ns + 1);
     double useful = evidence->events.data_packets / (evidence->events.data_packets + evidence->events.resent_packets);
     uint32_t limits = wire_bps * useful > 0.88 * lh_unless_zero(tally->peak_rate_bps) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
-    /* A turn behind other QPs looks like a wait, and so does each packet's own time if no burst shows the wire's rate. */
+    /* A turn behind other QPs looks like a wait, and so does each packet's own time if no burst shows the wire's rate.
+     */
+    bool untimed = tally->peak_rate_bps == 0;
     bool takes_turns = tally->bulk_flows > 1 && (has_small_messages(evidence) || tally->crowded);
-    if (takes_turns && (!tally->placed || evidence->events.cnps > 0 || (limit == LH_LIMIT_SENDER && tally->crowded)))
+    if (takes_turns &&
+        (!tally->placed || evidence->events.cnps > 0 || (limit == LH_LIMIT_SENDER && (tally->crowded || untimed))))
         limits |= lh_limit_bit(LH_LIMIT_LINK);
-    if (!tally->placed && tally->peak_rate_bps == 0 && !(evidence->in_flight.packets > 2))
+    if (!tally->placed && untimed && (tally->bulk_flows > 1 || !(evidence->in_flight.packets > 2)))
         limits |= lh_limit_bit(LH_LIMIT_LINK);
     /* A sender that is held back delays its answers as well, which can pass for any ceiling. */
     if (evidence->events.pause_frames >= SIGNALS_LEAST)

@@ -78,6 +78,18 @@ static void widen_read(struct lh_flow *flow, int64_t end)
     flow->next = flow->cursor = end;
 }
 
+/* The MTU also tells the true length of the latest READ. */
+static void learn_mtu_of_read(struct lh_flow *flow, const struct lh_packet *data)
+{
+    learn_mtu(flow, data);
+    if (!flow->mtu || !flow->open_read || !flow->size_bytes)
+        return;
+    int64_t start = flow->message_start - 1 - flow->message_packets;
+    int64_t end = start + (int64_t)lh_message_packets(LH_MIN(flow->size_bytes, LH_SIZE_MAX_BYTES), flow->mtu);
+    if (end > flow->next)
+        widen_read(flow, end);
+}
+
 /* Counts what a hole held, going by the packets and messages around it. Gives the messages that ended in it. */
 static uint16_t bridge_hole(struct lh_flow *flow, const struct lh_sending *sending, enum lh_op op)
 {
@@ -173,7 +185,8 @@ static void track_read_data(struct lh_tracker *tracker, struct lh_flow *flow, co
 {
     const struct lh_opcode *opcode = lh_opcode_of(packet->bth.opcode);
     struct lh_route *route = flow->route->reverse;
-    learn_mtu(flow, packet);
+    if (!flow->mtu)
+        learn_mtu_of_read(flow, packet);
     count_on_route(route, packet);
     route->carried_bytes += wire_bytes_of(tracker, packet);
     if (position < flow->acked && flow->answers)

@@ -266,12 +266,12 @@ static int64_t nak_to_resend_ns(const struct lh_trace *trace)
     struct lags runs = {0}, lone = {0};
     const struct lh_step *nak = NULL, *end = flow->steps + flow->step_count;
     for (const struct lh_step *step = flow->steps; step < end; step++) {
-        bool echo = nak && step->position == nak->position + 1; /* after a late packet; the sender heeds the first */
+        bool echo = nak && step->position == nak->position + 1; /* after a late packet; a resend may heed either */
         if ((step->kind == LH_STEP_NAK && !echo) || step->kind == LH_STEP_GAP)
             nak = step;
         if (step->kind != LH_STEP_AGAIN || step->flags & LH_STEP_LATE)
             continue;
-        if (nak && step->position <= nak->position && nak->position < lh_step_end(step)) {
+        if (nak && step->position <= nak->position + 1 && nak->position < lh_step_end(step)) {
             bool run = starts_run(step, end);
             add_lag(run ? &runs : &lone, step->start_ns - nak->start_ns);
             nak = run ? NULL : nak;

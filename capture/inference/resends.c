@@ -269,6 +269,23 @@ static void blame_reordering(struct judge *judge, const struct lh_account *befor
     account->early_resends = before->early_resends;
 }
 
+/* Upstream of a loss, READ data seems to have come, and a queue blurs how long ago. A timer that is too short fires in
+ * every round, so a few early READs among more losses are losses too. */
+static void blame_lost_reads(struct judge *judge, const struct lh_account *before)
+{
+    struct lh_account *account = judge->account;
+    uint64_t early = account->early_resends - before->early_resends;
+    if (lh_flow_op(judge->trace->flow) != LH_OP_READ || !early || early > account->losses - before->losses)
+        return;
+    for (size_t i = 0; i < judge->trace->recovery_count; i++)
+        if (judge->trace->recoveries[i].cause == LH_LIMIT_EARLY_RESEND)
+            judge->trace->recoveries[i].cause = LH_LIMIT_LOSS;
+    account->losses += early;
+    account->early_resends = before->early_resends;
+    account->resend_after_ns = before->resend_after_ns;
+    account->resend_growth = before->resend_growth;
+}
+
 void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account)
 {
     const struct lh_flow *flow = trace->flow;
@@ -286,5 +303,6 @@ void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_
             span->trigger == LH_ENDED_BY_NAK && span->end == span->step->position + 1 && is_due(&judge, span->step);
     }
     blame_reordering(&judge, &before);
+    blame_lost_reads(&judge, &before);
     count_holes(&judge);
 }

@@ -16,7 +16,8 @@ bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
     if (loop.by_stops && loop.usual.messages == 1 && !loop.usual.mid_message && !loop.queue_upstream &&
         (!route->upstream_ns || loop.upstream_ns < route->upstream_ns)) {
         route->upstream_ns = loop.upstream_ns + 1;
-        route->upstream_sure = loop.upstream_ns <= LH_MIN(pace.downstream_ns, route->loop_ns) / 16;
+        route->upstream_sure =
+            !lh_was_routed(flow->ttl) && loop.upstream_ns <= LH_MIN(pace.downstream_ns, route->loop_ns) / 16;
     }
     return true;
 }
@@ -44,8 +45,8 @@ static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
     return rate > 0.9 * lh_unless_zero(pace->burst_rate > 0 ? pace->burst_rate : pace->delivery_rate);
 }
 
-/* A window opens while a message is still being answered, and a queue only after it, so where either may be the ceiling,
- * long messages blur the half-loop. At a READ's responder the data may yet have a slower link ahead. */
+/* A window opens while a message is still being answered, and a queue only after it, so where either may be the
+ * ceiling, long messages blur the half-loop. At a READ's responder the data may yet have a slower link ahead. */
 static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop, const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
@@ -74,7 +75,8 @@ void lh_account_note_upstream(struct lh_account *account, const struct lh_trace 
     account->upstream_known = true;
     account->upstream_ns = loop->upstream_ns;
     /* Where ACKs never stop, one always comes just before a burst, wherever the tap is. */
-    bool near = loop->upstream_ns <= account->downstream_ns / 32 && !(account->crowded && lh_was_routed(trace->flow->ttl));
+    bool near =
+        loop->upstream_ns <= account->downstream_ns / 32 && !(account->crowded && lh_was_routed(trace->flow->ttl));
     account->upstream_loaded = disturbed && !near && (loop->by_stops || trace->flow->resent_packets);
 }
 

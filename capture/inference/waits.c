@@ -8,7 +8,7 @@
 /* With a queue in sight, this much of the bottleneck's rate shows that the queue is the flow's own. */
 #define NEARLY_FULL 0.6
 
-enum { WINDOW_LEAST_PACKETS = 128, SOFT_ROCE_WINDOW_PACKETS = 129 };
+enum { SOFT_ROCE_WINDOW_PACKETS = 129 };
 
 static int64_t rtt_of(const struct lh_wait_judge *judge)
 {
@@ -45,7 +45,7 @@ static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t 
 
 bool lh_looks_like_a_window(int64_t packets)
 {
-    return (packets >= WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
+    return (packets >= LH_REAL_WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
            packets == SOFT_ROCE_WINDOW_PACKETS;
 }
 
@@ -54,7 +54,7 @@ static unsigned cause_for_reads(const struct lh_flow *flow, const struct lh_stop
 {
     if (flow->read_depth && stop->messages == flow->read_depth)
         return LH_LIMIT_READ_DEPTH;
-    bool could_be_window = stop->packets >= WINDOW_LEAST_PACKETS && stop->messages > 1;
+    bool could_be_window = stop->packets >= LH_REAL_WINDOW_LEAST_PACKETS && stop->messages > 1;
     if (could_be_window && (!stop->completes || !lh_is_power_of_two((uint64_t)stop->messages) || flow->read_depth))
         return LH_CAUSE_WINDOW_OR_QUEUE;
     return stop->messages < flow->read_depth ? LH_LIMIT_SEND_QUEUE : LH_LIMIT_READ_DEPTH;

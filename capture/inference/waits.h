@@ -33,5 +33,8 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
 /* From the last new packet to `end_ns`, where the flow ends. The cause is LH_CAUSE_COUNT if it only drained. */
 struct lh_wait lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns);
 
+/* No NIC is known to come with a smaller window. */
+enum { LH_REAL_WINDOW_LEAST_PACKETS = 128 };
+
 /* Whether real NICs have a window of so many packets. */
 bool lh_looks_like_a_window(int64_t packets);

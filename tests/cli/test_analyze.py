@@ -56,6 +56,10 @@ class Lab(harness.Case):
         self.expect(self.analyze("window-512-aligned"),
                     {"candidates": ["nic-window", "send-queue"], "flows.0.window_messages": 8})
 
+    def test_a_ceiling_below_any_real_window_is_not_the_window(self):
+        self.expect(self.analyze("send-queue"), {"candidates": []})
+        self.expect(self.analyze("read-depth"), {"candidates": ["send-queue", "read-depth"]})
+
     def test_both_ends_give_the_same_goodput(self):
         at_sender = self.analyze("window-129")["goodput_bps"]
         self.expect(self.analyze("window-129-at-receiver"), {"goodput_bps": harness.near(at_sender, 0.01)})
@@ -176,6 +180,28 @@ class Built(harness.Case):
         self.refused("analyze", status=2, says="nothing to analyze")
         self.refused("analyze", "a.pcap", "--filter", "udp", status=2, says="--filter needs --interface")
         self.refused("analyze", "a.pcap", "--interface", "lo", status=2, says="both files and --interface")
+
+
+class Simulated(harness.Case):
+    def analyze(self, path, workload):
+        capture = self.scratch() / "run.pcap"
+        self.text("bw", f"sim:{path}", *workload.split(), "--capture", capture)
+        return self.json("analyze", capture)
+
+    def test_lost_read_data_is_only_loss(self):
+        for workload in ("-s 8K -q 4", "-s 1M -q 2"):
+            with self.subTest(workload):
+                self.expect(self.analyze("rate=200M,rtt=20ms,mtu=1024,window=128,loss=1%,tap=server",
+                                         f"--op read -o 16 -D 2s {workload}"),
+                            {"limit": "loss"}, lacks=["early-resend", "capture-loss"])
+
+    def test_reordering_past_the_tap_is_not_loss(self):
+        self.expect(self.analyze("rate=216M,rtt=1682us,mtu=256,reorder=0.8%,tap=client", "-s 32K -t 29 -q 5 -D 300ms"),
+                    {"limit": "reordering"})
+
+    def test_a_burst_is_not_released_by_its_own_ack(self):
+        self.expect(self.analyze("rate=1G,rtt=9ms,mtu=1024,window=29,tap=server", "--op send -s 2K -t 32 -D 300ms"),
+                    {"limit": "nic-window", "flows.0.window_packets": 29})
 
 
 if __name__ == "__main__":
