@@ -176,8 +176,7 @@ static struct lh_verdict judge_shares(const struct lh_tally *tally, const struct
     return cause == LH_LIMIT_LINK ? judge_link(tally, evidence, link_bps, verdict) : verdict;
 }
 
-/* What the whole route shows beside the waits: a wire that is all but full, or signals to hold back that keep coming.
- */
+/* What the whole route shows beside the waits: a wire that is all but full, or repeated signals to hold back. */
 static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_evidence *evidence, enum lh_limit limit)
 {
     enum { SIGNALS_LEAST = 3 };
@@ -185,8 +184,7 @@ static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_ev
                       (double)(tally->last_ns - tally->first_ns + 1);
     double useful = evidence->events.data_packets / (evidence->events.data_packets + evidence->events.resent_packets);
     uint32_t limits = wire_bps * useful > 0.88 * lh_unless_zero(tally->peak_rate_bps) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
-    /* A turn behind other QPs looks like a wait, and so does each packet's own time if no burst shows the wire's rate.
-     */
+    /* A turn behind other QPs looks like a wait, and so does a packet's own time if no burst shows the rate. */
     bool untimed = tally->peak_rate_bps == 0;
     bool takes_turns = tally->bulk_flows > 1 && (has_small_messages(evidence) || tally->crowded);
     if (takes_turns &&
