@@ -27,14 +27,13 @@ static enum lh_limit queue_of(const struct lh_evidence *evidence)
 /* A ceiling that falls between messages fits every cap that could have that value. */
 static uint32_t caps_that_fit(const struct lh_evidence *evidence)
 {
-    enum { TCP_WINDOW_LEAST_PACKETS = 16 };
+    enum { WINDOW_LEAST_PACKETS = 16 };
     uint32_t caps = lh_limit_bit(queue_of(evidence));
     if (evidence->workload.op == LH_OP_READ && evidence->workload.read_depth == evidence->in_flight.messages)
         return caps;
     bool over_tcp = evidence->nic == LH_NIC_IWARP;
     bool cuts_messages = evidence->in_flight.bytes < (double)evidence->workload.size_bytes;
-    if (cuts_messages ||
-        !(evidence->in_flight.packets < (over_tcp ? TCP_WINDOW_LEAST_PACKETS : LH_REAL_WINDOW_LEAST_PACKETS)))
+    if (cuts_messages || !(evidence->in_flight.packets < WINDOW_LEAST_PACKETS))
         caps |= lh_limit_bit(over_tcp ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW);
     return caps | lh_limit_bit(LH_LIMIT_SEND_QUEUE);
 }

@@ -44,7 +44,8 @@ struct lh_finding *lh_case_open(const struct lh_case *c, enum lh_severity severi
     va_end(args);
     if (!c->is_limit)
         return lh_findings_add(c->findings, c->id, severity, "%c%s.", toupper((unsigned char)claim[0]), claim + 1);
-    bool likely = c->verdict->confidence == LH_CONFIDENCE_LOW || c->verdict->candidates != 0;
+    enum lh_confidence enough = c->verdict->candidates ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM;
+    bool likely = c->verdict->confidence < enough;
     return lh_findings_add(c->findings, c->id, severity, "%s is %sthe limit: %s.", subject, likely ? "probably " : "",
                            claim);
 }
@@ -53,7 +54,7 @@ void lh_case_add_rates(const struct lh_case *c, struct lh_finding *finding)
 {
     lh_finding_number(finding, "rtt_ns", lh_unless_zero((double)c->evidence->path.rtt_ns));
     lh_finding_number(finding, "goodput_bps", c->evidence->goodput_bps);
-    if (c->is_limit)
+    if (c->is_limit && c->verdict->limit != LH_LIMIT_UNKNOWN)
         lh_finding_number(finding, "share_of_time_fraction", c->evidence->time_share[c->verdict->limit]);
 }
 

@@ -56,9 +56,10 @@ class Lab(harness.Case):
         self.expect(self.analyze("window-512-aligned"),
                     {"candidates": ["nic-window", "send-queue"], "flows.0.window_messages": 8})
 
-    def test_a_ceiling_below_any_real_window_is_not_the_window(self):
-        self.expect(self.analyze("send-queue"), {"candidates": []})
-        self.expect(self.analyze("read-depth"), {"candidates": ["send-queue", "read-depth"]})
+    def test_a_small_ceiling_between_messages_is_named_plainly_and_keeps_its_candidates(self):
+        result = self.analyze("send-queue")
+        self.expect(result, {"limit": "send-queue", "candidates": ["nic-window", "send-queue"]})
+        self.assertRegex(result["summary"], "^The send queue is the limit")
 
     def test_both_ends_give_the_same_goodput(self):
         at_sender = self.analyze("window-129")["goodput_bps"]

@@ -1,6 +1,5 @@
 /* The simulator knows the truth about its captures, so it tests the analysis, and the predictions that rest on it. */
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -90,41 +89,17 @@ static void check_window(const struct trial *trial, const struct lh_evidence *se
         tally->faults += trial_fault(trial, "the window is given as %.0f packets", packets);
 }
 
-/*
- * A window that only ever falls between messages gives the same packets as a send queue. Below any real NIC's window
- * the analysis names the queue, so the verdict of such a trial is checked with a window that a NIC could have.
- */
-static bool make_window_real(struct trial *trial)
-{
-    enum { REAL_LEAST_PACKETS = 128 };
-    const struct lh_workload *workload = &trial->simulation.settings.workload;
-    const struct lh_path *path = &trial->simulation.path.path;
-    uint32_t window = path->window_packets;
-    if (!window || window >= REAL_LEAST_PACKETS ||
-        (workload->op != LH_OP_READ && window % lh_message_packets(workload->size_bytes, path->mtu)))
-        return false;
-    char *key = strstr(trial->host, ",window="), *rest = strchr(key + 1, ',');
-    memmove(key, rest, strlen(rest) + 1);
-    trial_add(trial, ",window=%u", 8 * window);
-    trial_settle(trial);
-    return true;
-}
-
 static void check_analysis(struct trial *trial, uint32_t seed, struct tally *tally)
 {
     trial_add(trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
     trial_settle(trial);
     struct lh_analysis analysis;
     double goodput_bps = observe(trial, &analysis);
-    check_rtt(trial, &analysis.groups[0].evidence, tally);
-    check_window(trial, &analysis.groups[0].evidence, tally);
-    if (lh_known(goodput_bps) && make_window_real(trial)) {
-        lh_analysis_free(&analysis);
-        goodput_bps = observe(trial, &analysis);
-    }
     const struct lh_traffic *seen = &analysis.groups[0];
     tally->faults += lh_known(goodput_bps) ? trial_check_verdict(trial, goodput_bps, &seen->verdict) : 1;
     tally->limits += seen->verdict.limit != LH_LIMIT_UNKNOWN || seen->verdict.candidates != 0;
+    check_rtt(trial, &seen->evidence, tally);
+    check_window(trial, &seen->evidence, tally);
     lh_analysis_free(&analysis);
 }
 
