@@ -39,7 +39,7 @@ static void describe_way(const char *peer, const struct lh_egress *egress, struc
 }
 
 /* The NIC takes its MTU from the port, and never looks at the route's or a VLAN's. */
-static void check_route_mtu(const struct lh_surveyed_port *port, const char *peer, const struct lh_route *route,
+static void check_route_mtu(const struct lh_surveyed_port *port, const char *peer, const struct lh_ip_route *route,
                             struct lh_findings *findings)
 {
     uint32_t fits = lh_roce_mtu(route->mtu);

@@ -23,12 +23,12 @@ struct choice {
     enum fit fit;
 };
 
-static bool crosses(const struct lh_route *route, const char *netdev)
+static bool crosses(const struct lh_ip_route *route, const char *netdev)
 {
     return netdev[0] && (strcmp(netdev, route->netdev) == 0 || strcmp(netdev, route->lower_netdev) == 0);
 }
 
-static enum fit judge(const struct lh_device_port *port, const struct lh_gid *gid, const struct lh_route *route)
+static enum fit judge(const struct lh_device_port *port, const struct lh_gid *gid, const struct lh_ip_route *route)
 {
     /* The subnet prefix in an IPoIB address may be stale, so only the port's GUID is compared. */
     if (port->protocol == LH_PROTOCOL_INFINIBAND)
@@ -51,7 +51,7 @@ static enum fit judge(const struct lh_device_port *port, const struct lh_gid *gi
 }
 
 static struct choice best_gid(const struct lh_device *device, const struct lh_device_port *port,
-                              const struct lh_route *route)
+                              const struct lh_ip_route *route)
 {
     struct choice best = {device, port};
     for (size_t i = 0; i < port->gid_count; i++) {
@@ -76,7 +76,7 @@ static int rank(const struct choice *choice)
 }
 
 /* Returns how many ports share the best rank. */
-static size_t best_port(const struct lh_devices *devices, const struct lh_route *route,
+static size_t best_port(const struct lh_devices *devices, const struct lh_ip_route *route,
                         const struct lh_egress_wish *wish, struct choice *best)
 {
     size_t equals = 0;
@@ -118,7 +118,7 @@ static bool take_wished_gid(struct choice *choice, uint32_t index, struct lh_err
                    choice->device->name, choice->port->number, index);
 }
 
-static bool choose(const struct lh_devices *devices, const struct lh_route *route, const struct lh_egress_wish *wish,
+static bool choose(const struct lh_devices *devices, const struct lh_ip_route *route, const struct lh_egress_wish *wish,
                    struct choice *choice, struct lh_error *err)
 {
     if (devices->count == 0)
@@ -147,8 +147,8 @@ static bool choose(const struct lh_devices *devices, const struct lh_route *rout
                                           choice->device->name, choice->port->number);
 }
 
-bool lh_egress_choose(const struct lh_devices *devices, const struct lh_route *route, const struct lh_egress_wish *wish,
-                      struct lh_egress *egress, struct lh_error *err)
+bool lh_egress_choose(const struct lh_devices *devices, const struct lh_ip_route *route,
+                      const struct lh_egress_wish *wish, struct lh_egress *egress, struct lh_error *err)
 {
     struct choice choice = {0};
     if (!choose(devices, route, wish ? wish : &(struct lh_egress_wish){0}, &choice, err))
@@ -168,7 +168,7 @@ bool lh_egress_find(const struct sockaddr *local, const struct sockaddr *peer, c
                     struct lh_egress *egress, struct lh_error *err)
 {
     struct lh_devices devices;
-    struct lh_route route;
+    struct lh_ip_route route;
     bool found = lh_devices_read(NULL, NULL, &devices, err) && lh_route_get(local, peer, &route, err) &&
                  lh_egress_choose(&devices, &route, wish, egress, err);
     lh_devices_free(&devices);

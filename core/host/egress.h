@@ -17,7 +17,7 @@ struct lh_egress {
     uint32_t port;
     enum lh_protocol protocol;
     struct lh_gid gid;
-    struct lh_route route;
+    struct lh_ip_route route;
     /* False if the route does not cross this port: the peer was named by another network, or is this host. */
     bool on_route;
 };
@@ -31,5 +31,5 @@ bool lh_egress_find(const struct sockaddr *local, const struct sockaddr *peer, c
                     struct lh_egress *egress, struct lh_error *err);
 
 /* The choice itself, with no I/O. */
-bool lh_egress_choose(const struct lh_devices *devices, const struct lh_route *route, const struct lh_egress_wish *wish,
-                      struct lh_egress *egress, struct lh_error *err);
+bool lh_egress_choose(const struct lh_devices *devices, const struct lh_ip_route *route,
+                      const struct lh_egress_wish *wish, struct lh_egress *egress, struct lh_error *err);

@@ -50,14 +50,14 @@ static uint8_t put_address(struct nlmsghdr *message, uint16_t type, const struct
 }
 
 struct answer {
-    struct lh_route *route;
+    struct lh_ip_route *route;
     uint32_t netdev_index;
 };
 
 static int on_route(const struct nlmsghdr *message, void *context)
 {
     struct answer *answer = context;
-    struct lh_route *route = answer->route;
+    struct lh_ip_route *route = answer->route;
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
     const struct nlattr *source = lh_netlink_find(message, sizeof *header, RTA_PREFSRC);
     uint8_t ipv4[IPV4_BYTES];
@@ -75,7 +75,7 @@ static int on_route(const struct nlmsghdr *message, void *context)
 
 static int on_link(const struct nlmsghdr *message, void *context)
 {
-    struct lh_route *route = context;
+    struct lh_ip_route *route = context;
     const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
     lh_netlink_copy(lh_netlink_find(message, sizeof *header, IFLA_MTU), &route->netdev_mtu, sizeof route->netdev_mtu);
 
@@ -121,11 +121,11 @@ static int ask_link(const struct answer *answer)
     return lh_netlink_ask(NETLINK_ROUTE, message, on_link, answer->route);
 }
 
-bool lh_route_get(const struct sockaddr *local, const struct sockaddr *peer, struct lh_route *route,
+bool lh_route_get(const struct sockaddr *local, const struct sockaddr *peer, struct lh_ip_route *route,
                   struct lh_error *err)
 {
     struct sockaddr_in6 to = as_ipv6(peer);
-    *route = (struct lh_route){.source = as_ipv6(local).sin6_addr};
+    *route = (struct lh_ip_route){.source = as_ipv6(local).sin6_addr};
     struct answer answer = {.route = route};
     int cause = ask_route(&to, &answer);
     if (cause == 0)

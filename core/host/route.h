@@ -6,7 +6,7 @@
 
 #include "core/base/error.h"
 
-struct lh_route {
+struct lh_ip_route {
     struct in6_addr source; /* IPv4 is ::ffff:a.b.c.d, as in a GID */
     bool local;             /* the peer is this host, and no netdev is crossed */
     bool by_gateway;
@@ -20,7 +20,7 @@ struct lh_route {
 };
 
 /* `local` is the address to send from, or NULL to let the kernel choose. IPv4-mapped addresses count as IPv4. */
-bool lh_route_get(const struct sockaddr *local, const struct sockaddr *peer, struct lh_route *route,
+bool lh_route_get(const struct sockaddr *local, const struct sockaddr *peer, struct lh_ip_route *route,
                   struct lh_error *err);
 
 struct lh_address_text {

@@ -127,7 +127,7 @@ json_t *lh_json_peer(const char *peer, const struct lh_egress *egress)
     json_t *object = LH_JSON_OBJECT({"name", lh_json_text(peer)});
     if (!egress)
         return object;
-    const struct lh_route *route = &egress->route;
+    const struct lh_ip_route *route = &egress->route;
     return lh_json_merge(object,
                          LH_JSON_OBJECT({"gid", gid_json(egress->device, egress->port, &egress->gid)},
                                         {"on_route", json_boolean(egress->on_route)}, {"netdev", text(route->netdev)},

@@ -47,12 +47,12 @@ static struct lh_device items[] = {
     {"iwarp", .port_count = 1, .ports = &ports[3]},
 };
 static const struct lh_devices all = {LH_COUNT_OF(items), items};
-static const struct lh_route management = {IPV4(172, 16, 0, 1), .netdev = "mgmt0"};
+static const struct lh_ip_route management = {IPV4(172, 16, 0, 1), .netdev = "mgmt0"};
 
 TEST(the_route_decides_the_device_and_the_gid)
 {
     static const struct {
-        struct lh_route route;
+        struct lh_ip_route route;
         const char *device;
         uint32_t index;
     } cases[] = {
@@ -86,8 +86,8 @@ TEST(off_the_route_the_only_active_port_or_the_wished_one_is_taken)
     assert_int_equal(egress.gid.type, LH_GID_ROCE1);
 }
 
-static void assert_refused(const struct lh_devices *devices, const struct lh_route *route, struct lh_egress_wish wish,
-                           const char *cause)
+static void assert_refused(const struct lh_devices *devices, const struct lh_ip_route *route,
+                           struct lh_egress_wish wish, const char *cause)
 {
     struct lh_egress egress;
     struct lh_error err;
@@ -100,7 +100,7 @@ TEST(what_cannot_work_is_named)
     const struct lh_egress_wish none = {0};
     assert_refused(&(struct lh_devices){0}, &management, none, "no RDMA device");
     assert_refused(&all, &management, none, "leaves by mgmt0");
-    assert_refused(&all, &(struct lh_route){IPV4(10, 9, 0, 1), .netdev = "eth9"}, none, "dead port 1 is not active");
+    assert_refused(&all, &(struct lh_ip_route){IPV4(10, 9, 0, 1), .netdev = "eth9"}, none, "dead port 1 is not active");
     assert_refused(&all, &management, (struct lh_egress_wish){"mlx5_7"}, "no RDMA device mlx5_7");
     assert_refused(&all, &management, (struct lh_egress_wish){"roce", 2}, "port 2");
     assert_refused(&all, &management, (struct lh_egress_wish){"roce", 1, true, 6}, "no GID 6");
@@ -109,7 +109,7 @@ TEST(what_cannot_work_is_named)
 TEST(the_kernel_routes_a_mapped_loopback_address_locally)
 {
     struct sockaddr_in6 peer = {.sin6_family = AF_INET6, .sin6_addr = IPV4(127, 0, 0, 1)};
-    struct lh_route route;
+    struct lh_ip_route route;
     struct lh_error err;
     assert_true(lh_route_get(NULL, (const struct sockaddr *)&peer, &route, &err));
     assert_true(route.local);
