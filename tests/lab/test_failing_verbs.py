@@ -29,7 +29,9 @@ each_site attempt
 """
 
 SERVER = """
-before=$(rdma resource)
+# librdmacm opens a context of its own on first use, and keeps it for the life of the process.
+holdings() { rdma resource | sed 's/ ctx [0-9]*//'; }
+before=$(holdings)
 attempt() {
     LH_FAILED_SITES=$journal $failing serve -p 18600 >/dev/null 2>log &
     server=$!
@@ -39,7 +41,7 @@ attempt() {
     after=""
     longhaul bw far -p 18600 $work >/dev/null 2>&1 || after="the next client failed"
     sleep 1
-    [[ $(rdma resource) == "$before" ]] || after=$(rdma resource | xargs)
+    [[ $(holdings) == "$before" ]] || after=$(holdings | xargs)
     kill $server
     wait $server
     echo "$status|$after|$(head -n 1 err)"
