@@ -37,7 +37,8 @@ client_ends() { mapfile -tu $stream lines; wait $client; report $?; echo "${line
 server_drops() { server_is_free; report 0; echo "$line"; }
 """
 
-CUT = 'cut() { ip -n wan rule "$1" pref 1 "${@:2}" blackhole; struck=$EPOCHREALTIME; }; '
+# By number: a bare system has no /etc/protocols.
+CUT = 'TCP=6 UDP=17; cut() { ip -n wan rule "$1" pref 1 "${@:2}" blackhole; struck=$EPOCHREALTIME; }; '
 
 FAULTS = {
     "server killed": "serve; begin; kill -9 $server; client_ends",
@@ -47,10 +48,10 @@ FAULTS = {
     "client stopped": "serve; begin --reverse; kill -STOP $client; server_drops; kill -9 $client; next_client",
     "ctrl-c": "serve; begin; kill -INT $client; client_ends; next_client",
     "link cut": CUT + "serve; begin; cut add; client_ends; server_is_free; cut del; next_client",
-    "control lost": CUT + "serve; begin; cut add ipproto tcp; client_ends; server_is_free; "
-                          "cut del ipproto tcp; next_client",
-    "rdma filtered": CUT + "serve; cut add ipproto udp; longhaul bw far -p 18600; report $?; "
-                           "cut del ipproto udp; next_client",
+    "control lost": CUT + "serve; begin; cut add ipproto $TCP; client_ends; server_is_free; "
+                          "cut del ipproto $TCP; next_client",
+    "rdma filtered": CUT + "serve; cut add ipproto $UDP; longhaul bw far -p 18600; report $?; "
+                           "cut del ipproto $UDP; next_client",
     "loss": "serve; wan --loss 5%; longhaul bw far -p 18600 -m 1024 -s 16K -t 4 -D 10 --json && next_client",
     "far away": "serve; wan --rtt 1s; longhaul bw far -p 18600 -R -b --op send -s 4K -t 1 --json && next_client",
     "keys": "echo the key of the server >right; echo the key of a stranger >wrong; serve --key-file right; "
