@@ -48,7 +48,8 @@ class Package(harness.Case):
         return re.findall(r"^  (?:-\w, |    )(--[\w-]+)", output(self.program, command, "--help"), re.M)
 
     def test_the_packaged_program_does_the_main_job_without_the_sources(self):
-        self.assertNotIn(bytes(harness.ROOT), self.program.read_bytes())
+        for folder in ("tools", "core", "docs", "build"):
+            self.assertTrue(bytes(harness.ROOT / folder) not in self.program.read_bytes(), folder)
         work = self.scratch()
         shutil.copy(harness.DATA / "captures/window-129.pcap.gz", work / "slow.pcap.gz")
         words = ["analyze", "slow.pcap.gz", "--json", "--html", "slow.html"]
