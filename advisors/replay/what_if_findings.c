@@ -4,6 +4,7 @@
 
 #include "advisors/replay/what_if.h"
 #include "advisors/rules/rules.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
@@ -32,12 +33,10 @@ static struct phrase options_of(const struct lh_changes *changes)
         {"loss", changes->path.loss, LH_UNIT_FRACTION},
     };
     struct phrase phrase = {""};
-    for (size_t i = 0; i < LH_COUNT_OF(options); i++) {
-        size_t length = strlen(phrase.text);
+    for (size_t i = 0; i < LH_COUNT_OF(options); i++)
         if (lh_known(options[i].value))
-            snprintf(phrase.text + length, sizeof phrase.text - length, " --%s %s", options[i].name,
-                     lh_format_argument(options[i].value, options[i].unit).text);
-    }
+            lh_append(phrase.text, sizeof phrase.text, " --%s %s", options[i].name,
+                      lh_format_argument(options[i].value, options[i].unit).text);
     return phrase;
 }
 

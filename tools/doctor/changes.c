@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
 #include "tools/report/value.h"
@@ -109,11 +110,9 @@ static struct label show(const json_t *value, const char *key)
 static struct label identify(const struct table *table, const json_t *row)
 {
     struct label label = {0};
-    for (size_t i = 0; i < IDENTITY_MAX && table->identity[i].key; i++) {
-        size_t used = strlen(label.text);
-        snprintf(label.text + used, sizeof label.text - used, "%s%s", table->identity[i].word,
-                 show(lh_value_at(row, table->identity[i].key), "").text);
-    }
+    for (size_t i = 0; i < IDENTITY_MAX && table->identity[i].key; i++)
+        lh_append(label.text, sizeof label.text, "%s%s", table->identity[i].word,
+                  show(lh_value_at(row, table->identity[i].key), "").text);
     return label;
 }
 

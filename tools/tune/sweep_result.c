@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
 #include "tools/tune/runner.h"
@@ -27,11 +28,9 @@ static json_t *json_series(const struct lh_sweep *sweep, const struct lh_sweep_p
     snprintf(parts[LH_AXIS_SIZE], sizeof *parts, "%s", lh_format_size((double)workload->size_bytes).text);
     snprintf(parts[LH_AXIS_DEPTH], sizeof *parts, "depth %u", workload->depth);
     snprintf(parts[LH_AXIS_QPS], sizeof *parts, "%u QP%s", workload->qps, workload->qps == 1 ? "" : "s");
-    for (enum lh_axis axis = 0; axis < LH_AXIS_COUNT; axis++) {
-        size_t length = strlen(text);
+    for (enum lh_axis axis = 0; axis < LH_AXIS_COUNT; axis++)
         if (axis != along && sweep->plan.axes[axis].count > 1)
-            snprintf(text + length, sizeof text - length, "%s%.39s", length ? ", " : "", parts[axis]);
-    }
+            lh_append(text, sizeof text, "%s%.39s", *text ? ", " : "", parts[axis]);
     return lh_json_text(*text ? text : NULL);
 }
 
