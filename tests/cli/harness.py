@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import re
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -27,6 +28,22 @@ def run(*words, stdin=b"", timeout=180, env=None, **options):
                           env=environment(**(env or {})), **options)
     done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
     return done
+
+
+def capped(mib, cpu_s):
+    """Options for run(), under which the program fails if it takes more memory or processor time."""
+    sanitized = re.search(rb"__[at]san_init", pathlib.Path(PROGRAM).read_bytes())
+
+    def lower_limits():
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_s, cpu_s))
+        if not sanitized:  # a sanitizer maps terabytes, so it is told to watch what is resident instead
+            resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
+
+    watch = f"{SANITIZERS['ASAN_OPTIONS']}:quarantine_size_mb=16:hard_rss_limit_mb={mib}"
+    return {"preexec_fn": lower_limits, "env": {"ASAN_OPTIONS": watch}}
+
+
+CAPPED = capped(mib=256, cpu_s=10)
 
 
 @functools.cache
