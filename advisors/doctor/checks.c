@@ -90,9 +90,8 @@ void lh_doctor_check(const struct lh_survey *survey, const struct lh_host_need *
 {
     bool any_active = lh_survey_first_active(survey, 0) != NULL;
     double needed_bytes = LH_UNKNOWN;
-    for (size_t i = 0; i < survey->port_count; i++) {
+    for (size_t i = 0; i < survey->port_count; i++)
         needed_bytes = fmax(needed_bytes, lh_doctor_in_flight_bytes(&survey->ports[i].facts, need));
-    }
     check_presence(survey, findings);
     check_buses(&survey->devices, findings);
     for (size_t i = 0; i < survey->port_count; i++) {

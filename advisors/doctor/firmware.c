@@ -103,7 +103,7 @@ static void check_caps(const struct lh_firmware *firmware, const struct lh_path 
     if (path->rate_bps == 0 || path->rtt_ns == 0)
         return;
     /* The usual workload on one QP, deepened until its own queue is not the limit. */
-    struct lh_workload bulk = {LH_OP_WRITE, .size_bytes = 64 << 10, .depth = 128, .qps = 1};
+    struct lh_workload bulk = {.op = LH_OP_WRITE, .size_bytes = 64 << 10, .depth = 128, .qps = 1};
     struct lh_prediction prediction = lh_model_predict(path, &bulk);
     while (prediction.binding == LH_CEILING_SEND_QUEUE && bulk.depth < LH_DEPTH_MAX) {
         bulk.depth *= 2;

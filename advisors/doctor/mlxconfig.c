@@ -39,13 +39,14 @@ static const char *after(const char *line, const char *prefix)
 static struct lh_firmware *add_device(struct reader *reader, struct lh_error *err)
 {
     if (reader->firmwares->count == LH_FIRMWARES_MAX) {
-        lh_error_set(err, "query one device with -d", "there are more than %d devices", LH_FIRMWARES_MAX);
+        lh_error_set(err, "query one device with -d", "there are more than the limit of %d devices", LH_FIRMWARES_MAX);
         return NULL;
     }
     struct lh_firmware *firmware = &reader->firmwares->items[reader->firmwares->count++];
     *firmware = (struct lh_firmware){0};
     for (size_t i = 0; i < LH_FIRMWARE_SETTING_COUNT; i++)
-        firmware->values[i] = (struct lh_firmware_value){false, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN};
+        firmware->values[i] =
+            (struct lh_firmware_value){.factory = LH_UNKNOWN, .running = LH_UNKNOWN, .next_boot = LH_UNKNOWN};
     return firmware;
 }
 

@@ -138,7 +138,8 @@ static void check_read_depth(const struct lh_surveyed_port *port, const struct l
     if (depth == 0 || !((double)depth * READ_SIZE_BYTES < needed_bytes))
         return;
     struct lh_path path = {.rtt_ns = (int64_t)need->rtt_ns, .mtu = port->limits.mtu};
-    struct lh_workload reads = {LH_OP_READ, READ_SIZE_BYTES, .depth = depth, .qps = 1, .read_depth = depth};
+    struct lh_workload reads = {
+        .op = LH_OP_READ, .size_bytes = READ_SIZE_BYTES, .depth = depth, .qps = 1, .read_depth = depth};
     double goodput_bps = lh_model_predict(&path, &reads).goodput_bps;
     struct lh_finding *finding =
         lh_findings_add(findings, "device-limit", LH_SEVERITY_INFO,

@@ -44,8 +44,7 @@ static struct lh_workload multiply(const struct lh_reading *reading, const struc
     double qp_bps = unit->rate_bps / unit->workload->qps;
     workload.qps = within_bound(reading->task, aim, aim->rate_bps / qp_bps);
 
-    /* Twice what the window holds keeps it full. But whole QPs can overshoot, and then the depth must hold them back.
-     */
+    /* Twice what the window holds keeps it full. Where whole QPs overshoot, the depth must hold them back. */
     double messages = exp2(ceil(log2(fmax(1.9 * unit->messages, 2))));
     if (unit->state == LH_STATE_HINDERED || messages > lh_outstanding_messages(&workload))
         messages = lh_outstanding_messages(&workload);

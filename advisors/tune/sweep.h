@@ -46,8 +46,8 @@ struct lh_sweep {
     struct lh_sweep_point *points;
     bool rechecking;
     size_t cursor;
-    const struct lh_sweep_point
-        *best; /* once finished: the first knee that is as good as the fastest point, or that point */
+    /* Once finished: the first knee that is as good as the fastest point, or that point. */
+    const struct lh_sweep_point *best;
 };
 
 /* The combinations of the plan's values. */

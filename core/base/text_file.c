@@ -33,7 +33,7 @@ static size_t escape_length(const char *text, size_t left)
 static char next_clean(const char *text, size_t left, size_t *consumed)
 {
     *consumed = 1;
-    if (text[0] >= ' ' && text[0] <= '~')
+    if ((text[0] >= ' ' && text[0] <= '~') || text[0] == '\n')
         return text[0];
     size_t escape = escape_length(text, left);
     if (escape) {
@@ -113,10 +113,15 @@ static char *read_stream(FILE *file, const char *name, struct lh_error *err)
     return text;
 }
 
+const char *lh_text_file_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
 char *lh_text_file_read(const char *path, struct lh_error *err)
 {
     if (strcmp(path, "-") == 0)
-        return read_stream(stdin, "standard input", err);
+        return read_stream(stdin, lh_text_file_name(path), err);
     FILE *file = fopen(path, "rbe");
     if (!file) {
         lh_error_set(err, "check the file's name and permissions", "cannot open %s: %s", path, strerror(errno));

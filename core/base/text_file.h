@@ -13,6 +13,9 @@ enum { LH_TEXT_MAX_BYTES = 64 << 20 };
  */
 char *lh_text_file_read(const char *path, struct lh_error *err);
 
+/* What a message calls the file. */
+const char *lh_text_file_name(const char *path);
+
 /*
  * Returns a copy of `raw` that the caller frees, or NULL. UTF-16 becomes UTF-8 and loses its byte order mark, every
  * line ends in '\n', non-breaking and other Unicode spaces become ' ', and zero-width characters, terminal escape

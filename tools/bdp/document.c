@@ -13,7 +13,7 @@ static json_t *plan_json(const struct lh_plan *plan)
 {
     return lh_json_merge(lh_json_workload(&plan->workload),
                          LH_JSON_OBJECT({"mtu", json_integer(plan->path.mtu)},
-                                        {"window_packets", lh_json_whole(lh_unless_zero(plan->path.window_packets))},
+                                        {"window_packets", lh_json_nonzero(plan->path.window_packets)},
                                         {"ack_timeout", json_integer(plan->ack_timeout)},
                                         {"ack_timeout_ns", json_integer(lh_ack_timeout_ns(plan->ack_timeout))},
                                         {"pinned_bytes", lh_json_whole(lh_pinned_bytes(&plan->workload))},
@@ -65,10 +65,9 @@ static json_t *needs_json(const struct lh_bdp_point *point)
 {
     const struct lh_path *path = &point->path;
     bool infiniband = lh_framing_is_infiniband(path->framing);
-    return LH_JSON_OBJECT(
-        {"window_packets", lh_json_whole(lh_unless_zero(lh_window_needed_packets(path, &point->workload)))},
-        {"pfc_headroom_bytes", lh_json_whole(infiniband ? LH_UNKNOWN : lh_pfc_headroom_bytes(path))},
-        {"link_credits", lh_json_whole(infiniband ? lh_link_credits(path) : LH_UNKNOWN)});
+    return LH_JSON_OBJECT({"window_packets", lh_json_nonzero(lh_window_needed_packets(path, &point->workload))},
+                          {"pfc_headroom_bytes", lh_json_whole(infiniband ? LH_UNKNOWN : lh_pfc_headroom_bytes(path))},
+                          {"link_credits", lh_json_whole(infiniband ? lh_link_credits(path) : LH_UNKNOWN)});
 }
 
 /* Goodput against the round trip, from a hundredth of it to a hundred times, for the given QPs and for more. */

@@ -71,4 +71,4 @@ static const struct lh_metric metrics[] = {
     {0},
 };
 
-const struct lh_view lh_bdp_view = {blocks, metrics, "given.goodput_bps"};
+const struct lh_view lh_bdp_view = {.blocks = blocks, .metrics = metrics, .rate_key = "given.goodput_bps"};

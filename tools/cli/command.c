@@ -32,11 +32,13 @@ const struct lh_command *lh_command_find(const char *name)
     return NULL;
 }
 
-static size_t list_group(struct lh_command_option *options, size_t count, struct lh_command_option first)
+static size_t list_group(struct lh_command_option *options, size_t count, const struct lh_option_group *group,
+                         bool for_output)
 {
-    for (struct lh_command_option each = first; each.option->name; each.option++) {
+    for (const struct lh_option *option = group->options; option->name; option++) {
         assert(count < LH_OPTIONS_MAX);
-        options[count++] = each;
+        options[count++] = (struct lh_command_option){
+            .option = option, .title = group->title, .group_offset = group->offset, .for_output = for_output};
     }
     return count;
 }
@@ -45,11 +47,11 @@ size_t lh_command_options(const struct lh_command *command, struct lh_command_op
 {
     size_t count = 0;
     for (const struct lh_option_group *group = command->groups; group && group->options; group++)
-        count = list_group(options, count, (struct lh_command_option){group->options, group->title, group->offset});
+        count = list_group(options, count, group, false);
     if (command->view)
-        count = list_group(options, count, (struct lh_command_option){lh_output_options, "Output", 0, true});
+        count = list_group(options, count, &(struct lh_option_group){"Output", lh_output_options}, true);
     if (command->view && command->view->rate_key)
-        count = list_group(options, count, (struct lh_command_option){lh_min_rate_options, "Output", 0, true});
+        count = list_group(options, count, &(struct lh_option_group){"Output", lh_min_rate_options}, true);
     return count;
 }
 

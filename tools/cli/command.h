@@ -41,7 +41,7 @@ struct lh_call {
 
 struct lh_example {
     const char *line;
-    const char *purpose;
+    const char *purpose; /* lower case, no full stop */
 };
 
 struct lh_command {

@@ -26,12 +26,12 @@ const struct lh_option lh_output_options[] = {
     {"csv", .type = LH_OPTION_FLAG, OUTPUT(csv), .help = "give the result's main table as CSV"},
     {"table", .type = LH_OPTION_TEXT, OUTPUT(table), .value = "KEY", .help = "give this array of the JSON as CSV"},
     {"prometheus", .type = LH_OPTION_FLAG, OUTPUT(prometheus), .help = "give the result as Prometheus gauges"},
-    {"output", .type = LH_OPTION_OUTPUT, OUTPUT(output), .help = "write it to a file, whole or not at all"},
+    {"output", .type = LH_OPTION_OUTPUT, OUTPUT(output), .help = "write the result to this file, whole or not at all"},
     {"html", .type = LH_OPTION_OUTPUT, OUTPUT(html), .help = "also write a page with plots"},
     {"save", .type = LH_OPTION_OUTPUT, OUTPUT(save), .help = "also save the JSON, for report and compare"},
+    {"quiet", .type = LH_OPTION_FLAG, OUTPUT(quiet), .help = "show no progress"},
     {"fail-on", .type = LH_OPTION_WORDS, OUTPUT(fail_on), .value = "ID,...",
      .help = "exit 3 on these findings, on any 'warning' or 'error', or on an 'unknown' limit"},
-    {"quiet", .type = LH_OPTION_FLAG, OUTPUT(quiet), .help = "show no progress"},
     {0},
 };
 

@@ -11,6 +11,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/numbers.h"
+#include "tools/report/character.h"
 
 #define FIRST_STATUS_NS (500 * LH_NS_PER_MS)
 #define NEXT_STATUS_NS (100 * LH_NS_PER_MS)
@@ -24,17 +25,21 @@ static struct {
     atomic_bool interrupted;
 } console;
 
-/* Writes at most `most_bytes`. C0 and C1 controls could steer the terminal, so each becomes '?'. */
+/* Gathers the text first, since standard error has no buffer. A control could steer the terminal, and becomes '?'. */
 static void put_text(const char *text, size_t most_bytes)
 {
     char safe[2048];
-    size_t length = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at && length < LH_MIN(most_bytes, sizeof safe); at++) {
-        bool c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        safe[length++] = (char)(c1 || *at < ' ' || *at == 0x7f ? '?' : *at);
-        at += c1;
+    size_t used = 0;
+    for (size_t length; *text; text += length) {
+        unsigned code;
+        length = lh_character_read(text, &code);
+        if (used + length > LH_MIN(most_bytes, sizeof safe))
+            break;
+        bool control = lh_character_is_control(code);
+        memcpy(safe + used, control ? "?" : text, control ? 1 : length);
+        used += control ? 1 : length;
     }
-    fwrite(safe, 1, length, stderr);
+    fwrite(safe, 1, used, stderr);
 }
 
 static void put_line(const char *prefix, const char *text)

@@ -32,6 +32,11 @@ json_t *lh_json_whole(double value)
     return fabs(value) < 0x1p63 ? json_integer(llround(value)) : lh_json_real(value);
 }
 
+json_t *lh_json_nonzero(double value)
+{
+    return lh_json_whole(lh_unless_zero(value));
+}
+
 json_t *lh_json_real(double value)
 {
     return lh_known(value) ? json_real(value) : json_null();
@@ -70,6 +75,11 @@ json_t *lh_json_text(const char *text)
     return string;
 }
 
+json_t *lh_json_nonempty(const char *text)
+{
+    return lh_json_text(text[0] ? text : NULL);
+}
+
 /* jansson's "_new" functions release their second argument whether or not they succeed. */
 static json_t *unless_failed(json_t *container, int status)
 {
@@ -94,21 +104,6 @@ json_t *lh_json_set(json_t *object, const char *key, json_t *value)
     return unless_failed(object, json_object_set_new(object, key, value));
 }
 
-static json_t *setting(double value)
-{
-    return lh_json_whole(lh_unless_zero(value));
-}
-
-json_t *lh_json_path(const struct lh_path *path)
-{
-    return LH_JSON_OBJECT({"rate_bps", setting(path->rate_bps)}, {"rtt_ns", setting((double)path->rtt_ns)},
-                          {"mtu", setting(path->mtu)}, {"window_packets", setting(path->window_packets)},
-                          {"max_requests", setting(path->max_requests)},
-                          {"ack_every_packets", setting(path->ack_every)}, {"loss_fraction", lh_json_real(path->loss)},
-                          {"recovery", json_string(lh_recovery_names[path->recovery])},
-                          {"framing", json_string(lh_framing_names[path->framing])});
-}
-
 json_t *lh_json_object(const struct lh_json_member *members)
 {
     json_t *object = json_object();
@@ -117,12 +112,22 @@ json_t *lh_json_object(const struct lh_json_member *members)
     return object;
 }
 
+json_t *lh_json_path(const struct lh_path *path)
+{
+    return LH_JSON_OBJECT(
+        {"rate_bps", lh_json_nonzero(path->rate_bps)}, {"rtt_ns", lh_json_nonzero((double)path->rtt_ns)},
+        {"mtu", lh_json_nonzero(path->mtu)}, {"window_packets", lh_json_nonzero(path->window_packets)},
+        {"max_requests", lh_json_nonzero(path->max_requests)}, {"ack_every_packets", lh_json_nonzero(path->ack_every)},
+        {"loss_fraction", lh_json_real(path->loss)}, {"recovery", json_string(lh_recovery_names[path->recovery])},
+        {"framing", json_string(lh_framing_names[path->framing])});
+}
+
 json_t *lh_json_workload(const struct lh_workload *workload)
 {
     return LH_JSON_OBJECT({"op", json_string(lh_op_names[workload->op])},
-                          {"size_bytes", setting((double)workload->size_bytes)}, {"depth", setting(workload->depth)},
-                          {"qps", setting(workload->qps)},
-                          {"read_depth", setting(workload->op == LH_OP_READ ? workload->read_depth : 0)});
+                          {"size_bytes", lh_json_nonzero((double)workload->size_bytes)},
+                          {"depth", lh_json_nonzero(workload->depth)}, {"qps", lh_json_nonzero(workload->qps)},
+                          {"read_depth", lh_json_nonzero(workload->op == LH_OP_READ ? workload->read_depth : 0)});
 }
 
 json_t *lh_json_verdict(const struct lh_verdict *verdict)

@@ -18,11 +18,17 @@ bool lh_json_ran_out_of_memory(void);
 /* Rounded to a whole number, as rates, times and counts are. What is unknown gives null. */
 json_t *lh_json_whole(double value);
 
+/* The same for a figure whose zero means "not known" or "none". */
+json_t *lh_json_nonzero(double value);
+
 /* For a ratio. What is unknown gives null. */
 json_t *lh_json_real(double value);
 
 /* Text from outside: bytes that are not UTF-8 become U+FFFD. NULL gives null. */
 json_t *lh_json_text(const char *text);
+
+/* The same for a text that is empty if it is not known. */
+json_t *lh_json_nonempty(const char *text);
 
 /* These take over their JSON arguments and give back the first; or free them and give NULL. */
 json_t *lh_json_append(json_t *array, json_t *item);

@@ -9,9 +9,9 @@ enum { WIDTH = 80, HELP_COLUMN = 26 };
 const char lh_program_summary[] = "finds what limits RDMA on a long link, and the settings that lift it";
 
 const struct lh_example lh_program_examples[] = {
-    {"longhaul tune far-host", "Fill a link; 'longhaul serve' runs on far-host"},
-    {"longhaul analyze slow.pcap", "Say what limits the traffic in a capture"},
-    {"longhaul tune sim:rate=40G,rtt=5ms,mtu=1024,window=512", "Try it with no RDMA device"},
+    {"longhaul tune far-host", "fill a link; 'longhaul serve' runs on far-host"},
+    {"longhaul analyze slow.pcap", "say what limits the traffic in a capture"},
+    {"longhaul tune sim:rate=40G,rtt=5ms,mtu=1024,window=512", "try it with no RDMA device"},
     {0},
 };
 

@@ -73,7 +73,8 @@ static bool read_value(const struct lh_option *option, const char *text, double 
 static bool list_add(struct lh_list *list, double value, struct lh_error *err)
 {
     if (list->count == LH_LIST_MAX)
-        return lh_fail(err, "give fewer", "there are more than the limit of %d values", LH_LIST_MAX);
+        return lh_fail(err, "give fewer", "there are more than the limit of %s values",
+                       lh_format_count(LH_LIST_MAX).text);
     if (!list->values)
         list->values = malloc(LH_LIST_MAX * sizeof *list->values);
     if (!list->values)
@@ -105,7 +106,8 @@ static bool words_add_item(const struct lh_option *option, void *member, char *i
     (void)option;
     struct lh_words *words = member;
     if (words->count == LH_WORDS_MAX)
-        return lh_fail(err, "give fewer", "there are more than the limit of %d values", LH_WORDS_MAX);
+        return lh_fail(err, "give fewer", "there are more than the limit of %s values",
+                       lh_format_count(LH_WORDS_MAX).text);
     if (!words->words)
         words->words = malloc(LH_WORDS_MAX * sizeof *words->words);
     char *copy = words->words ? strdup(item) : NULL;

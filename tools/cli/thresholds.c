@@ -6,6 +6,7 @@
 #include "core/base/numbers.h"
 #include "tools/cli/suggest.h"
 #include "tools/report/value.h"
+#include "tools/report/wording.h"
 
 static bool check_word(const char *word, struct lh_error *err)
 {
@@ -32,32 +33,24 @@ bool lh_thresholds_check(const struct lh_output_settings *output, struct lh_erro
     return true;
 }
 
-static const char *text_at(const json_t *object, const char *key)
+/* A severity also stands for those above it. */
+static bool matches(const char *word, const json_t *finding)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-/* -1 if `name` is no severity. */
-static int severity_rank(const char *name)
-{
-    for (int rank = 0; lh_severity_names[rank]; rank++)
-        if (strcmp(name, lh_severity_names[rank]) == 0)
-            return rank;
-    return -1;
+    for (enum lh_severity severity = 0; lh_severity_names[severity]; severity++)
+        if (strcmp(word, lh_severity_names[severity]) == 0)
+            return lh_value_severity(finding) >= severity;
+    return strcmp(word, lh_phrase_value(finding, NULL, "id").text) == 0;
 }
 
 static bool word_holds(const char *word, const json_t *document, struct lh_error *err)
 {
-    if (strcmp(word, text_at(document, "limit")) == 0)
+    if (strcmp(word, lh_phrase_value(document, NULL, "limit").text) == 0)
         return lh_fail(err, NULL, "--fail-on %s: that is the limit", word);
-    const json_t *findings = json_object_get(document, "findings");
-    int least = severity_rank(word);
+    const json_t *findings = lh_value_at(document, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        if (least < 0 ? strcmp(word, text_at(finding, "id")) == 0
-                      : severity_rank(text_at(finding, "severity")) >= least)
-            return lh_fail(err, NULL, "--fail-on %s: found %s", word, text_at(finding, "id"));
+        if (matches(word, finding))
+            return lh_fail(err, NULL, "--fail-on %s: found %s", word, lh_phrase_value(finding, NULL, "id").text);
     }
     return true;
 }
@@ -66,8 +59,7 @@ bool lh_thresholds_hold(const struct lh_output_settings *output, const json_t *d
                         struct lh_error *err)
 {
     if (output->min_rate_bps > 0) {
-        const json_t *rate = view->rate_key ? lh_value_at(document, view->rate_key) : NULL;
-        double goodput_bps = json_is_number(rate) ? json_number_value(rate) : LH_UNKNOWN;
+        double goodput_bps = view->rate_key ? lh_value_number(document, view->rate_key) : LH_UNKNOWN;
         if (!(goodput_bps >= output->min_rate_bps))
             return lh_fail(err, NULL, "--min-rate %s: the goodput is %s", lh_format_rate(output->min_rate_bps).text,
                            lh_format_rate(goodput_bps).text);

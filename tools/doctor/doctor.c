@@ -96,7 +96,7 @@ static bool read_firmwares(const char *path, struct lh_firmwares *firmwares, str
     bool read = lh_mlxconfig_parse(text, firmwares, err);
     free(text);
     if (!read)
-        lh_error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+        lh_error_prefix(err, "%s", lh_text_file_name(path));
     return read;
 }
 
@@ -144,7 +144,8 @@ static json_t *examine_peer(struct lh_call *call, const struct inputs *inputs)
 static json_t *examine_firmwares(struct lh_call *call, const struct inputs *inputs)
 {
     const struct settings *settings = call->settings;
-    struct lh_path path = {settings->need.rate_bps, (int64_t)settings->need.rtt_ns, settings->mtu};
+    struct lh_path path = {
+        .rate_bps = settings->need.rate_bps, .rtt_ns = (int64_t)settings->need.rtt_ns, .mtu = settings->mtu};
     const struct lh_surveyed_port *port = lh_survey_first_active(&inputs->survey, LH_PCI_VENDOR_NVIDIA);
     if (port && path.rate_bps == 0)
         path.rate_bps = fmax(port->port->rate_bps, 0);
@@ -240,7 +241,7 @@ const struct lh_command lh_command_doctor = {
             {"What to read", source_options},
             {"Path", path_options},
             {"Counters", watch_options},
-            {"Remedies", lh_app_options, offsetof(struct settings, app)},
+            {"Advice, with --mlxconfig", lh_app_options, offsetof(struct settings, app)},
             {0},
         },
     .settings_bytes = sizeof(struct settings),

@@ -6,10 +6,10 @@ static const struct lh_field change_fields[] = {
 
 static const struct lh_field counter_fields[] = {
     {"device", "Device"},
-    {"port", "Port", true},
+    {"port", "Port", .detail = true},
     {"name", "Counter"},
     {"rise", "Rise"},
-    {"per_second", "Per second", true},
+    {"per_second", "Per second", .detail = true},
     {"meaning", "Meaning"},
     {0},
 };
@@ -19,12 +19,12 @@ static const struct lh_field port_fields[] = {
     {"port", "Port"},
     {"protocol", "Protocol"},
     {"state", "State"},
-    {"physical_state", "Link", true},
+    {"physical_state", "Link", .detail = true},
     {"rate_bps", "Rate"},
     {"mtu", "MTU"},
     {"netdev", "Netdev"},
     {"netdev_mtu", "Its MTU"},
-    {"netem", "Netem", true},
+    {"netem", "Netem", .detail = true},
     {0},
 };
 
@@ -32,10 +32,10 @@ static const struct lh_field device_fields[] = {
     {"name", "Device"},
     {"driver", "Driver"},
     {"firmware", "Firmware"},
-    {"board", "Board", true},
+    {"board", "Board", .detail = true},
     {"numa_node", "NUMA"},
-    {"cpus", "CPUs", true},
-    {"pcie.address", "Address", true},
+    {"cpus", "CPUs", .detail = true},
+    {"pcie.address", "Address", .detail = true},
     {"pcie.generation", "PCIe gen"},
     {"pcie.max_generation", "of"},
     {"pcie.width", "Lanes"},
@@ -84,8 +84,14 @@ static const struct lh_field peer_fields[] = {
 };
 
 static const struct lh_field firmware_fields[] = {
-    {"number", "NIC"},      {"device", "Device", true}, {"type", "Type", true},     {"setting", "Setting"},
-    {"default", "Default"}, {"running", "Running"},     {"next_boot", "Next boot"}, {0},
+    {"number", "NIC"},
+    {"device", "Device", .detail = true},
+    {"type", "Type", .detail = true},
+    {"setting", "Setting"},
+    {"default", "Default"},
+    {"running", "Running"},
+    {"next_boot", "Next boot"},
+    {0},
 };
 
 static const struct lh_field host_fields[] = {
@@ -96,9 +102,9 @@ static const struct lh_field host_fields[] = {
     {"memlock_bytes", "Memlock limit"},
     {"numa_nodes", "NUMA nodes"},
     {"governor", "CPU governor"},
-    {"tcp_rmem_max_bytes", "Largest tcp_rmem", true},
-    {"tcp_wmem_max_bytes", "Largest tcp_wmem", true},
-    {"tcp_congestion_control", "TCP congestion control", true},
+    {"tcp_rmem_max_bytes", "Largest tcp_rmem", .detail = true},
+    {"tcp_wmem_max_bytes", "Largest tcp_wmem", .detail = true},
+    {"tcp_congestion_control", "TCP congestion control", .detail = true},
     {0},
 };
 

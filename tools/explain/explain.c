@@ -27,9 +27,8 @@ static const struct lh_option path_options[] = {
 
 static const struct lh_option hint_options[] = {
     {"op", .type = LH_OPTION_CHOICE, HINT(workload.op), .choices = lh_op_names, .help = "the operation"},
-    {"qps", 'q', "qp", LH_OPTION_U32, HINT(workload.qps), .min = 1, .max = LH_QPS_MAX, .help = "queue pairs"},
-    {"depth", 't', "tx-depth", LH_OPTION_U32, HINT(workload.depth), .min = 1, .max = LH_DEPTH_MAX,
-     .help = "messages outstanding on each QP"},
+    {LH_QPS_OPTION, .type = LH_OPTION_U32, HINT(workload.qps)},
+    {LH_DEPTH_OPTION, .type = LH_OPTION_U32, HINT(workload.depth)},
     {"read-depth", 'o', "outs", LH_OPTION_U32, HINT(workload.read_depth), .min = 1, .max = UINT8_MAX,
      .help = "READs outstanding on each QP"},
     {"mtu", 'm', .type = LH_OPTION_U32, HINT(mtu), .unit = LH_UNIT_BYTES, .min = 1, .help = "the RDMA MTU"},
@@ -47,8 +46,7 @@ static bool check_settings(const struct settings *settings, struct lh_error *err
 static bool read_output(const char *path, const struct lh_perftest_hints *hints, struct lh_perftest_output *output,
                         struct lh_error *err)
 {
-    bool piped = strcmp(path, "-") == 0;
-    if (piped && isatty(STDIN_FILENO))
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
         lh_console_note("Paste perftest's output, then press Ctrl-D.");
     char *text = lh_text_file_read(path, err);
     if (!text)
@@ -56,7 +54,7 @@ static bool read_output(const char *path, const struct lh_perftest_hints *hints,
     bool was_read = lh_perftest_read(text, hints, output, err);
     free(text);
     if (!was_read)
-        lh_error_prefix(err, "%s", piped ? "standard input" : path);
+        lh_error_prefix(err, "%s", lh_text_file_name(path));
     return was_read;
 }
 
@@ -98,7 +96,7 @@ const struct lh_command lh_command_explain = {
         (const struct lh_option_group[]){
             {"The path", path_options, offsetof(struct settings, request)},
             {"The run, where the text does not say", hint_options, offsetof(struct settings, hints)},
-            {"Remedies", lh_app_options, offsetof(struct settings, request.app)},
+            {"Advice", lh_app_options, offsetof(struct settings, request.app)},
             {0},
         },
     .settings_bytes = sizeof(struct settings),

@@ -7,24 +7,14 @@
 /* A log of --run_infinitely can hold a million rows. All of them are judged, but no reader wants them all listed. */
 enum { LISTED_ROWS_MAX = 10000 };
 
-static json_t *said_text(const char *text)
-{
-    return lh_json_text(text[0] ? text : NULL);
-}
-
-static json_t *said_count(double count)
-{
-    return lh_json_whole(lh_unless_zero(count));
-}
-
 static json_t *run_json(const struct lh_perftest_run *run, size_t number)
 {
     static const char *const tests[] = {[LH_PERFTEST_BANDWIDTH] = "bandwidth", [LH_PERFTEST_LATENCY] = "latency"};
     return LH_JSON_OBJECT({"run", lh_json_whole((double)number)}, {"test", lh_json_text(tests[run->kind])},
                           {"op", lh_json_text(run->op_known ? lh_op_names[run->workload.op] : NULL)},
-                          {"device", said_text(run->device)}, {"connection", said_text(run->connection)},
-                          {"qps", said_count(run->workload.qps)}, {"depth", said_count(run->workload.depth)},
-                          {"read_depth", said_count(run->workload.read_depth)}, {"mtu", said_count(run->mtu)},
+                          {"device", lh_json_nonempty(run->device)}, {"connection", lh_json_nonempty(run->connection)},
+                          {"qps", lh_json_nonzero(run->workload.qps)}, {"depth", lh_json_nonzero(run->workload.depth)},
+                          {"read_depth", lh_json_nonzero(run->workload.read_depth)}, {"mtu", lh_json_nonzero(run->mtu)},
                           {"bidirectional", json_boolean(run->both_ways)},
                           {"rows", lh_json_whole((double)run->row_count)});
 }
@@ -37,8 +27,8 @@ static json_t *scaled(const struct lh_perftest_row *row, enum lh_column column)
 static json_t *bandwidth_json(const struct lh_perftest_row *row)
 {
     return LH_JSON_OBJECT({"goodput_bps", lh_json_whole(row->goodput_bps)},
-                          {"peak_bps", said_count(lh_perftest_scaled(row, LH_COLUMN_PEAK))},
-                          {"messages_per_second", said_count(row->printed[LH_COLUMN_MESSAGE_RATE] * 1e6)});
+                          {"peak_bps", lh_json_nonzero(lh_perftest_scaled(row, LH_COLUMN_PEAK))},
+                          {"messages_per_second", lh_json_nonzero(row->printed[LH_COLUMN_MESSAGE_RATE] * 1e6)});
 }
 
 static json_t *latency_json(const struct lh_perftest_row *row)
@@ -72,7 +62,7 @@ static json_t *tables_json(const struct lh_perftest_output *output)
     }
     double unlisted = fmax(0, (double)output->row_count - LISTED_ROWS_MAX);
     return LH_JSON_OBJECT({"runs", runs}, {"bandwidth", bandwidth}, {"latency", latency},
-                          {"unlisted_rows", said_count(unlisted)});
+                          {"unlisted_rows", lh_json_nonzero(unlisted)});
 }
 
 static json_t *best_json(const struct lh_perftest_output *output)
@@ -104,23 +94,23 @@ json_t *lh_explain_result(const struct lh_perftest_output *output, const struct 
 static const struct lh_field bandwidth_fields[] = {
     {"run", "Run"},
     {"size_bytes", "Size"},
-    {"iterations", "Messages", true},
+    {"iterations", "Messages", .detail = true},
     {"peak_bps", "Peak"},
     {"goodput_bps", "Average"},
-    {"messages_per_second", "Messages/s", true},
+    {"messages_per_second", "Messages/s", .detail = true},
     {0},
 };
 
 static const struct lh_field latency_fields[] = {
     {"run", "Run"},
     {"size_bytes", "Size"},
-    {"iterations", "Samples", true},
+    {"iterations", "Samples", .detail = true},
     {"min_ns", "Least"},
     {"rtt_ns", "Typical"},
-    {"mean_ns", "Mean", true},
-    {"stdev_ns", "Deviation", true},
+    {"mean_ns", "Mean", .detail = true},
+    {"stdev_ns", "Deviation", .detail = true},
     {"p99_ns", "99%"},
-    {"p999_ns", "99.9%", true},
+    {"p999_ns", "99.9%", .detail = true},
     {"max_ns", "t_max"},
     {0},
 };
@@ -130,7 +120,7 @@ static const struct lh_field run_fields[] = {
     {"test", "Test"},
     {"op", "Op"},
     {"device", "Device"},
-    {"connection", "Type", true},
+    {"connection", "Type", .detail = true},
     {"qps", "QPs"},
     {"depth", "Depth"},
     {"read_depth", "READs"},
@@ -143,8 +133,10 @@ static const struct lh_field in_flight_fields[] = {
 
 static const struct lh_field unlisted_fields[] = {{"unlisted_rows", "Rows that were read but are not listed"}, {0}};
 
-static const struct lh_field next_fields[] = {
-    {"purpose", "Purpose"}, {"server", "At the far end"}, {"command", "At this end"}, {0}};
+static const struct lh_field next_fields[] = {{"purpose", "Purpose"},
+                                              {"server", "At the far end", .command = true},
+                                              {"command", "At this end", .command = true},
+                                              {0}};
 
 static const struct lh_series bandwidth_series[] = {
     {"Average", LH_TRACE_LINE, "bandwidth", "size_bytes", "goodput_bps", .split = "run"},

@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 target_sources(lh_tools PRIVATE
-    value.c wording.c axis.c plot.c
+    character.c value.c wording.c axis.c plot.c
     terminal.c text.c text_blocks.c text_plot.c
     markup.c html.c html_plot.c
     csv.c prometheus.c

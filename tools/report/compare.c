@@ -126,7 +126,8 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 }
 
 static const struct lh_field figure_fields[] = {
-    {"name", "Figure"}, {"before", "Before"}, {"after", "After"}, {"change", "Change"}, {"key", "Key", true}, {0},
+    {"name", "Figure"},   {"before", "Before"},           {"after", "After"},
+    {"change", "Change"}, {"key", "Key", .detail = true}, {0},
 };
 
 static const struct lh_field gone_fields[] = {{"id", "Finding"}, {"summary", "It said"}, {0}};
@@ -162,10 +163,12 @@ const struct lh_command lh_command_compare = {
                    "--fail-on looks at the findings that are new, and --min-rate at the later goodput.",
     .examples =
         (const struct lh_example[]){
-            {"longhaul compare before.json after.json", "See what a change of settings brought"},
-            {"longhaul compare monday.json today.json --fail-on warning", "Exit 3 if something new has gone wrong"},
+            {"longhaul compare before.json after.json", "see what a change of settings brought"},
+            {"longhaul compare monday.json today.json --fail-on warning", "exit 3 if something new has gone wrong"},
             {0},
         },
-    .view = &(const struct lh_view){blocks, metrics, .rate_key = "results.1.goodput_bps", .no_verdict = true},
+    .view =
+        &(const struct lh_view){
+            .blocks = blocks, .metrics = metrics, .rate_key = "results.1.goodput_bps", .no_verdict = true},
     .run = run,
 };

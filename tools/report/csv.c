@@ -2,32 +2,21 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "tools/report/character.h"
 #include "tools/report/render.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
 
 enum { COLUMNS_MAX = 512, DEPTH_MAX = 4 };
 
-static void put_characters(FILE *out, const char *text)
-{
-    for (size_t length; *text; text += length) {
-        unsigned code;
-        length = lh_character_read(text, &code);
-        if (code == '"')
-            fputs("\"\"", out);
-        else if (lh_character_is_control(code))
-            fputc('?', out);
-        else
-            fwrite(text, 1, length, out);
-    }
-}
-
 /* An apostrophe keeps a spreadsheet from running the text as a formula. */
 static void put_text(FILE *out, const char *text)
 {
     const char *first = text + strspn(text, " "), *quote = strpbrk(text, "\",;") ? "\"" : "";
     fprintf(out, "%s%s", quote, *first && strchr("=+-@", *first) ? "'" : "");
-    put_characters(out, text);
+    for (; *text; text += lh_character_put(out, text))
+        if (*text == '"')
+            fputc('"', out);
     fputs(quote, out);
 }
 

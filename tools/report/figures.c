@@ -60,7 +60,7 @@ static json_t *pair(const char *key, const char *name, json_t *before, json_t *a
     return LH_JSON_OBJECT({"key", lh_json_text(key)}, {"name", lh_json_text(name)},
                           {"before", before ? json_incref(before) : json_null()},
                           {"after", after ? json_incref(after) : json_null()}, {"ratio", lh_json_real(ratio)},
-                          {"change", lh_json_text(*change.text ? change.text : NULL)});
+                          {"change", lh_json_nonempty(change.text)});
 }
 
 /* Views show many a figure in two places, so a pair that is listed under a like name is not listed again. */
@@ -102,8 +102,7 @@ static json_t *add_facts(json_t *rows, const json_t *before, const json_t *after
     return rows;
 }
 
-/* "write, size 64 KiB, QPs 4": the labels that tell a metric's samples apart also match one result's rows to another's.
- */
+/* "write, size 64 KiB, QPs 4": the labels of a metric's samples also match one result's rows to another's. */
 static struct lh_phrase identity_of(const json_t *row, const struct lh_metric *metric)
 {
     struct lh_phrase identity = {""};

@@ -2,22 +2,18 @@
 
 #include <string.h>
 
-#include "tools/report/wording.h"
+#include "tools/report/character.h"
 
 enum { TEXT_MAX_BYTES = 4096 };
 
 void lh_markup_text(FILE *out, const char *text)
 {
     size_t done = 0;
-    for (size_t length; text && text[done] && done < TEXT_MAX_BYTES; done += length) {
-        unsigned code;
-        length = lh_character_read(text + done, &code);
-        if (lh_character_is_control(code))
-            fputc('?', out);
-        else if (strchr("<>&\"'", text[done]))
-            fprintf(out, "&#%u;", code);
+    while (text && text[done] && done < TEXT_MAX_BYTES) {
+        if (strchr("<>&\"'", text[done]))
+            fprintf(out, "&#%d;", text[done++]);
         else
-            fwrite(text + done, 1, length, out);
+            done += lh_character_put(out, text + done);
     }
     if (text && text[done])
         fputs("…", out);

@@ -5,9 +5,13 @@
 
 #include "core/base/numbers.h"
 #include "core/wire/limit.h"
+#include "tools/report/character.h"
 #include "tools/report/render.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
+
+/* The host is repeated in every sample, so a label has a bound. */
+enum { LABEL_MAX_BYTES = 1024 };
 
 struct exposition {
     FILE *out;
@@ -31,15 +35,13 @@ static void put_label_value(FILE *out, const json_t *value)
         return;
     }
     const char *text = json_is_boolean(value) ? (json_is_true(value) ? "true" : "false") : json_string_value(value);
-    for (size_t length; text && *text; text += length) {
-        unsigned code;
-        length = lh_character_read(text, &code);
-        if (code == '"' || code == '\\' || code == '\n')
-            fprintf(out, "\\%c", code == '\n' ? 'n' : *text);
-        else if (lh_character_is_control(code))
-            fputc('?', out);
-        else
-            fwrite(text, 1, length, out);
+    for (size_t done = 0; text && text[done] && done < LABEL_MAX_BYTES;) {
+        if (strchr("\"\\\n", text[done])) {
+            fprintf(out, "\\%c", text[done] == '\n' ? 'n' : text[done]);
+            done++;
+        } else {
+            done += lh_character_put(out, text + done);
+        }
     }
 }
 

@@ -22,8 +22,8 @@ const struct lh_command lh_command_report = {
                    "page, CSV or Prometheus gauges. It needs neither the capture nor the link. '-' is standard input.",
     .examples =
         (const struct lh_example[]){
-            {"longhaul report slow.json --html slow.html", "Make a page to attach to a ticket"},
-            {"longhaul report sweep.json --csv --output sweep.csv", "Take a table to a spreadsheet"},
+            {"longhaul report slow.json --html slow.html", "make a page to attach to a ticket"},
+            {"longhaul report sweep.json --csv --output sweep.csv", "take a table to a spreadsheet"},
             {0},
         },
     /* It only brings the options for output; run() puts the saved result's own view in its place. */

@@ -51,7 +51,7 @@ static bool recognise(struct lh_saved *saved, const char *name, struct lh_error 
 
 bool lh_saved_read(struct lh_saved *saved, const char *path, struct lh_error *err)
 {
-    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    const char *name = lh_text_file_name(path);
     char *text = lh_text_file_read(path, err);
     *saved = (struct lh_saved){.path = path, .document = text ? parse(text, name, err) : NULL};
     free(text);

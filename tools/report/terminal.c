@@ -7,7 +7,7 @@
 #include <wchar.h>
 
 #include "core/base/numbers.h"
-#include "tools/report/wording.h"
+#include "tools/report/character.h"
 
 static const char *const escapes[] = {
     [LH_STYLE_STRONG] = "1", [LH_STYLE_FAINT] = "2",   [LH_STYLE_GOOD] = "32", [LH_STYLE_WARNING] = "33",
@@ -96,14 +96,8 @@ static void put(struct lh_terminal *terminal, enum lh_style style, const char *t
     if (styled)
         fprintf(terminal->out, "\033[%sm", escapes[style]);
     terminal->written = terminal->column += measure(terminal, text, end);
-    for (size_t length; text < end; text += length) {
-        unsigned code;
-        length = lh_character_read(text, &code);
-        if (lh_character_is_control(code))
-            fputc('?', terminal->out);
-        else
-            fwrite(text, 1, length, terminal->out);
-    }
+    while (text < end)
+        text += lh_character_put(terminal->out, text);
     if (styled)
         fputs("\033[0m", terminal->out);
 }

@@ -110,10 +110,11 @@ static const struct lh_quantity *quantity_in(const char *path)
 {
     const struct lh_quantity *last = NULL;
     for (const char *bar = path ? strchr(path, '_') : NULL; bar; bar = strchr(bar + 1, '_')) {
-        size_t length = strcspn(bar, ".");
-        for (size_t i = 0; i < LH_COUNT_OF(quantities); i++)
-            if (strlen(quantities[i].ending) == length && strncmp(bar, quantities[i].ending, length) == 0)
+        for (size_t i = 0; i < LH_COUNT_OF(quantities); i++) {
+            size_t length = strlen(quantities[i].ending);
+            if (strncmp(bar, quantities[i].ending, length) == 0 && (bar[length] == '\0' || bar[length] == '.'))
                 last = &quantities[i];
+        }
     }
     return last;
 }

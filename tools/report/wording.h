@@ -37,9 +37,3 @@ struct lh_phrase lh_phrase_note(const json_t *row, const char *key);
 
 /* What a remedy promises and how far to trust it: "Expect 37 Gb/s (predicted)." It may be empty. */
 struct lh_phrase lh_phrase_promise(const json_t *remedy);
-
-/* The length in bytes of the UTF-8 character at `text`, whose number goes to `code`. */
-size_t lh_character_read(const char *text, unsigned *code);
-
-/* A character that would move the cursor, start an escape sequence or reorder the text around it. */
-bool lh_character_is_control(unsigned code);

@@ -79,7 +79,7 @@ json_t *lh_json_measurement(const struct lh_evidence *seen)
 {
     double loss = seen->events.losses / lh_unless_zero(seen->events.data_packets);
     return lh_json_merge(lh_json_workload(&seen->workload),
-                         LH_JSON_OBJECT({"mtu", lh_json_whole(lh_unless_zero(seen->path.mtu))},
+                         LH_JSON_OBJECT({"mtu", lh_json_nonzero(seen->path.mtu)},
                                         {"connected_by", json_string(seen->by_cm ? "rdma_cm" : "verbs")},
                                         {"rate_limit_bps", lh_json_whole(seen->rate_limit_bps)},
                                         {"goodput_bps", lh_json_whole(seen->goodput_bps)},

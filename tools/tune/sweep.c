@@ -18,19 +18,16 @@ struct settings {
 };
 
 #define AT(member) .offset = offsetof(struct settings, member)
+#define AXIS(axis) .type = LH_OPTION_LIST, AT(lists[axis])
 
 static const struct lh_option list_options[] = {
-    {"qps", 'q', "qp", LH_OPTION_LIST, AT(lists[LH_AXIS_QPS]), .min = 1, .max = LH_QPS_MAX, .fallback = "1",
-     .help = "queue pairs"},
-    {"depth", 't', "tx-depth", LH_OPTION_LIST, AT(lists[LH_AXIS_DEPTH]), .min = 1, .max = LH_DEPTH_MAX,
-     .fallback = "128", .help = "messages outstanding on each QP"},
-    {"size", 's', .type = LH_OPTION_LIST, AT(lists[LH_AXIS_SIZE]), .unit = LH_UNIT_BYTES, .min = 1,
-     .max = LH_SIZE_MAX_BYTES, .fallback = "64K", .help = "bytes in a message"},
+    {LH_QPS_OPTION, AXIS(LH_AXIS_QPS), .fallback = "1"},
+    {LH_DEPTH_OPTION, AXIS(LH_AXIS_DEPTH), .fallback = "128"},
+    {LH_SIZE_OPTION, AXIS(LH_AXIS_SIZE), .fallback = "64K"},
     {"all", 'a', .type = LH_OPTION_FLAG, AT(all), .help = "the same as --size 2..8M"},
-    {"mtu", 'm', .type = LH_OPTION_LIST, AT(lists[LH_AXIS_MTU]), .unit = LH_UNIT_BYTES, .min = 1,
+    {"mtu", 'm', AXIS(LH_AXIS_MTU), .unit = LH_UNIT_BYTES, .min = 1,
      .help = "256 to 4096; otherwise the largest that passes"},
-    {"op", .type = LH_OPTION_LIST, AT(lists[LH_AXIS_OP]), .choices = lh_op_names, .choice_count = LH_OP_ATOMIC,
-     .fallback = "write", .help = "the operation"},
+    {LH_OP_OPTION, AXIS(LH_AXIS_OP)},
     {0},
 };
 
@@ -53,9 +50,9 @@ static bool make_plan(struct lh_call *call, struct lh_sweep_plan *plan, struct l
     if (!lh_check_length(call, &settings->run, err))
         return false;
     if (settings->all) {
-        const struct lh_option *size = &list_options[2];
-        lh_option_release(size, settings);
-        if (!lh_option_set(size, settings, "2..8M", err))
+        static const struct lh_option size = {LH_SIZE_OPTION, AXIS(LH_AXIS_SIZE)};
+        lh_option_release(&size, settings);
+        if (!lh_option_set(&size, settings, "2..8M", err))
             return false;
     }
     const struct lh_list *mtus = &settings->lists[LH_AXIS_MTU];
@@ -188,9 +185,8 @@ const struct lh_command lh_command_sweep = {
     .interruptible = true,
     .description =
         "Measures the goodput to a HOST that runs `longhaul serve` for every combination of the listed values, over "
-        "one "
-        "connection. The QP count changes fastest, then the depth, the size, the MTU and the operation. With no list, "
-        "it doubles the QPs until the rate stops growing.\n\n"
+        "one connection. The QP count changes fastest, then the depth, the size, the MTU and the operation. With no "
+        "list, it doubles the QPs until the rate stops growing.\n\n"
         "Beside each point stands the path model's rate, fitted to the sweep, and the knee is marked. A larger size "
         "that gets a lower rate is measured again, and called a size-dip or unsteady. A point that fails is recorded, "
         "and the sweep goes on. Ctrl-C or a lost server keeps every finished point. Unlike tune, sweep does not back "

@@ -31,7 +31,7 @@ static json_t *json_series(const struct lh_sweep *sweep, const struct lh_sweep_p
     for (enum lh_axis axis = 0; axis < LH_AXIS_COUNT; axis++)
         if (axis != along && sweep->plan.axes[axis].count > 1)
             lh_append(text, sizeof text, "%s%.39s", *text ? ", " : "", parts[axis]);
-    return lh_json_text(*text ? text : NULL);
+    return lh_json_nonempty(text);
 }
 
 static json_t *json_point(const struct lh_sweep_point *point)
@@ -138,4 +138,4 @@ static const struct lh_metric metrics[] = {
     {0},
 };
 
-const struct lh_view lh_sweep_view = {blocks, metrics, "best.goodput_bps"};
+const struct lh_view lh_sweep_view = {.blocks = blocks, .metrics = metrics, .rate_key = "best.goodput_bps"};

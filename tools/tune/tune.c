@@ -62,6 +62,15 @@ struct tuning {
     struct lh_error failures[LH_TRIALS_MAX];
 };
 
+static enum lh_connecting connecting_of(const struct settings *settings, const struct lh_session_facts *facts)
+{
+    if (facts->needs_cm)
+        return LH_CONNECTING_ONLY_CM;
+    if (settings->connection.by_cm)
+        return LH_CONNECTING_BY_CM;
+    return settings->no_cm ? LH_CONNECTING_BY_HAND : LH_CONNECTING_TIGHTER;
+}
+
 static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_session_facts *facts)
 {
     const struct settings *settings = call->settings;
@@ -72,17 +81,16 @@ static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_s
                  .mtu = settings->run.mtu ? LH_MIN(settings->run.mtu, facts->mtu) : facts->mtu,
                  .framing = near->framing},
         .start = settings->run.workload,
-        .hold = {lh_call_given(call, "size"), lh_call_given(call, "depth"), lh_call_given(call, "read-depth")},
+        .hold = {.size = lh_call_given(call, "size"),
+                 .depth = lh_call_given(call, "depth"),
+                 .read_depth = lh_call_given(call, "read-depth")},
         .max_qps = LH_MIN(max_qps ? max_qps : LH_QPS_MAX, facts->max_qps),
         .max_depth = LH_MIN(LH_USUAL_DEPTH_MAX, facts->max_depth),
         .max_read_depth = facts->max_read_depth,
         .max_size_bytes = LH_MIN(LH_USUAL_SIZE_MAX_BYTES, LH_MIN(near->max_size_bytes, far->max_size_bytes)),
         .rate_limit_bps =
             fmax(fmin(lh_unless_zero(settings->run.rate_limit_bps), lh_unless_zero(facts->caps.rate_bps)), 0),
-        .connecting = facts->needs_cm              ? LH_CONNECTING_ONLY_CM
-                      : settings->connection.by_cm ? LH_CONNECTING_BY_CM
-                      : settings->no_cm            ? LH_CONNECTING_BY_HAND
-                                                   : LH_CONNECTING_TIGHTER,
+        .connecting = connecting_of(settings, facts),
         .max_trials = settings->max_trials,
     };
     task.start.qps = LH_MIN(task.start.qps, task.max_qps);

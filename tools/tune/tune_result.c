@@ -142,4 +142,4 @@ static const struct lh_metric metrics[] = {
     {0},
 };
 
-const struct lh_view lh_tune_view = {blocks, metrics, "best.goodput_bps"};
+const struct lh_view lh_tune_view = {.blocks = blocks, .metrics = metrics, .rate_key = "best.goodput_bps"};
