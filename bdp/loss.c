@@ -20,9 +20,8 @@ static double timeouts_ns(const struct lh_qp_shape *qp, double loss)
 }
 
 /* A loss costs a round trip, after which the QP starts again with all its window free. */
-static double go_back_n_ns(const struct lh_qp_shape *qp, double loss, uint32_t qps)
+static double go_back_n_ns(const struct lh_qp_shape *qp, double lossless_ns, double loss, uint32_t qps)
 {
-    double lossless_ns = lh_pace_ns(qp);
     double round_packets = lossless_ns > 0 ? qp->rtt_ns / lossless_ns : 1;
     /* The share of its usual waits for the window that the QP still meets. */
     double waits_met = loss * round_packets / expm1(-round_packets * log1p(-loss));
@@ -34,21 +33,21 @@ static double go_back_n_ns(const struct lh_qp_shape *qp, double loss, uint32_t q
 }
 
 /* Only the lost packet is sent again, but it holds the window for a second round trip. */
-static double selective_ns(const struct lh_qp_shape *qp, double loss, uint32_t qps)
+static double selective_ns(const struct lh_qp_shape *qp, double lossless_ns, double loss, uint32_t qps)
 {
     double in_flight = lh_in_flight_packets(qp);
     double round_packets = in_flight;
     for (int i = 0; i < 16; i++)
         round_packets = (in_flight - expm1(-loss * round_packets) / loss) / 2;
-    double one_qp_ns = fmax(lh_pace_ns(qp), qp->rtt_ns / round_packets);
+    double one_qp_ns = fmax(lossless_ns, qp->rtt_ns / round_packets);
     return fmax((one_qp_ns + timeouts_ns(qp, loss)) / qps, qp->packet_ns);
 }
 
-double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape *qp, uint32_t qps)
+double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape *qp, double lossless_ns, uint32_t qps)
 {
     if (path->loss >= 1)
         return INFINITY;
     /* TCP, under iWARP, acknowledges selectively. */
     bool selective = path->framing == LH_FRAMING_IWARP || path->recovery == LH_RECOVERY_SELECTIVE;
-    return (selective ? selective_ns : go_back_n_ns)(qp, path->loss, qps) / (1 - path->loss);
+    return (selective ? selective_ns : go_back_n_ns)(qp, lossless_ns, path->loss, qps) / (1 - path->loss);
 }

@@ -4,5 +4,6 @@
 #include "bdp/pace.h"
 #include "core/wire/path.h"
 
-/* The steady time between delivered packets, over all `qps`, each of which is shaped as `qp`. */
-double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape *qp, uint32_t qps);
+/* The steady time between delivered packets, over all `qps`, each of which is shaped as `qp` and has this lh_pace_ns().
+ */
+double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape *qp, double lossless_ns, uint32_t qps);

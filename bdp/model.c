@@ -57,10 +57,27 @@ static struct lh_qp_shape shape_of(const struct lh_path *path, const struct lh_w
     };
 }
 
+static bool differ_only_in_depth(const struct lh_qp_shape *a, const struct lh_qp_shape *b)
+{
+    return a->rtt_ns == b->rtt_ns && a->packet_ns == b->packet_ns && a->message_packets == b->message_packets &&
+           a->window_packets == b->window_packets && a->ack_every == b->ack_every && a->read == b->read;
+}
+
+static void solve(struct lh_model_memo *memo, struct lh_qp_shape qp)
+{
+    bool alike = differ_only_in_depth(&memo->qp, &qp);
+    if (!alike)
+        memo->by_window_ns = lh_pace_by_window_ns(&qp);
+    if (!alike || memo->qp.depth != qp.depth)
+        memo->pace_ns = lh_pace_ns(&qp, memo->by_window_ns);
+    memo->qp = qp;
+}
+
 /* The time between packets, over all QPs, under one ceiling alone. */
 static double ceiling_pace_ns(enum lh_ceiling ceiling, const struct lh_path *path, const struct lh_workload *workload,
-                              const struct lh_qp_shape *qp)
+                              const struct lh_model_memo *solved)
 {
+    const struct lh_qp_shape *qp = &solved->qp;
     const uint32_t depths[LH_CEILING_COUNT] = {
         [LH_CEILING_SEND_QUEUE] = workload->depth,
         [LH_CEILING_NIC_REQUESTS] = path->max_requests,
@@ -69,12 +86,12 @@ static double ceiling_pace_ns(enum lh_ceiling ceiling, const struct lh_path *pat
     if (depths[ceiling])
         return lh_pace_by_depth_ns(qp, depths[ceiling]) / workload->qps;
     if (ceiling == LH_CEILING_NIC_WINDOW && qp->window_packets)
-        return lh_pace_by_window_ns(qp) / workload->qps;
+        return solved->by_window_ns / workload->qps;
     if (ceiling == LH_CEILING_LOSS && path->loss > 0) {
         struct lh_qp_shape uncapped = *qp;
         uncapped.window_packets = 0;
         uncapped.depth = LH_WINDOW_MAX;
-        return lh_pace_with_loss_ns(path, &uncapped, workload->qps);
+        return lh_pace_with_loss_ns(path, &uncapped, lh_pace_ns(&uncapped, 0), workload->qps);
     }
     return ceiling == LH_CEILING_LINK ? lh_unless_zero(qp->packet_ns) : LH_UNKNOWN;
 }
@@ -102,7 +119,8 @@ static void name_limit(struct lh_prediction *prediction, double lossless_bps)
     prediction->limit = lh_ceiling_limit(prediction->binding);
 }
 
-struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload)
+struct lh_prediction lh_model_predict_again(const struct lh_path *path, const struct lh_workload *workload,
+                                            struct lh_model_memo *memo)
 {
     struct lh_prediction prediction = {
         .goodput_bps = LH_UNKNOWN,
@@ -117,16 +135,23 @@ struct lh_prediction lh_model_predict(const struct lh_path *path, const struct l
         return prediction;
 
     struct lh_qp_shape qp = shape_of(path, workload);
+    solve(memo, qp);
     double bps_at_1_ns = 8 * (double)workload->size_bytes / (double)qp.message_packets * LH_NS_PER_S;
     for (enum lh_ceiling each = 0; each < LH_CEILING_COUNT; each++)
-        prediction.ceilings_bps[each] = bps_at_1_ns / ceiling_pace_ns(each, path, workload, &qp);
+        prediction.ceilings_bps[each] = bps_at_1_ns / ceiling_pace_ns(each, path, workload, memo);
 
-    double lossless_ns = fmax(lh_pace_ns(&qp) / workload->qps, qp.packet_ns);
+    double lossless_ns = fmax(memo->pace_ns / workload->qps, qp.packet_ns);
     lossless_ns = fmax(lossless_ns, lh_pace_in_step_ns(&qp, workload->qps));
-    double pace_ns = path->loss > 0 ? fmax(lossless_ns, lh_pace_with_loss_ns(path, &qp, workload->qps)) : lossless_ns;
+    double pace_ns =
+        path->loss > 0 ? fmax(lossless_ns, lh_pace_with_loss_ns(path, &qp, memo->pace_ns, workload->qps)) : lossless_ns;
     prediction.goodput_bps = bps_at_1_ns / pace_ns;
     prediction.in_flight_packets = lh_in_flight_packets(&qp);
     prediction.loaded_rtt_ns = fmax(qp.rtt_ns, prediction.in_flight_packets * workload->qps * qp.packet_ns);
     name_limit(&prediction, bps_at_1_ns / lossless_ns);
     return prediction;
+}
+
+struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload)
+{
+    return lh_model_predict_again(path, workload, &(struct lh_model_memo){0});
 }

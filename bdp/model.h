@@ -1,6 +1,7 @@
 /* The path model: what a workload gets on a path, and why. docs/model.md derives it. */
 #pragma once
 
+#include "bdp/pace.h"
 #include "core/wire/limit.h"
 #include "core/wire/path.h"
 
@@ -29,9 +30,19 @@ struct lh_prediction {
 /*
  * Needs the path's RTT and MTU, and the workload's size, depth and QP count; without one of them the goodput is
  * unknown. A rate of 0 is a link too fast to matter. With ack_every 0, only the end of a message or of a full window
- * asks for an ACK. It takes a few microseconds for any input.
+ * asks for an ACK. It takes microseconds for any input.
  */
 struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload);
+
+/* The latest QP that was solved. Zero it to start. */
+struct lh_model_memo {
+    struct lh_qp_shape qp;
+    double by_window_ns, pace_ns;
+};
+
+/* The same, for a search: it is far quicker where only the QP count or the depth differs from the last time. */
+struct lh_prediction lh_model_predict_again(const struct lh_path *path, const struct lh_workload *workload,
+                                            struct lh_model_memo *memo);
 
 const char *lh_ceiling_name(enum lh_ceiling ceiling);
 enum lh_limit lh_ceiling_limit(enum lh_ceiling ceiling);

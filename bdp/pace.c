@@ -73,10 +73,16 @@ static double walk_ns(const struct chain *chain)
     }
 }
 
+/* A packet that fills the window asks too. */
+static uint64_t ack_spacing(const struct lh_qp_shape *qp)
+{
+    return qp->ack_every ? LH_MIN(qp->ack_every, qp->window_packets) : qp->window_packets;
+}
+
 static double slowest_chain_ns(const struct lh_qp_shape *qp, bool with_all_caps)
 {
-    uint64_t spacing = qp->ack_every ? LH_MIN(qp->ack_every, qp->window_packets) : qp->window_packets;
-    struct chain chain = {qp, LH_MIN(spacing, qp->message_packets), with_all_caps, false};
+    struct chain chain = {
+        .qp = qp, .spacing = LH_MIN(ack_spacing(qp), qp->message_packets), .with_all_caps = with_all_caps};
     double pace_ns = walk_ns(&chain);
     chain.skip_short_gap = qp->message_packets % chain.spacing != 0;
     return chain.skip_short_gap ? fmax(pace_ns, walk_ns(&chain)) : pace_ns;
@@ -90,6 +96,8 @@ static uint64_t usable_window_packets(const struct lh_qp_shape *qp)
 
 double lh_pace_by_window_ns(const struct lh_qp_shape *qp)
 {
+    if (!qp->window_packets)
+        return 0;
     if (!qp->read)
         return slowest_chain_ns(qp, false);
     uint64_t packets = usable_window_packets(qp);
@@ -101,16 +109,25 @@ double lh_pace_by_depth_ns(const struct lh_qp_shape *qp, uint64_t depth)
     return (qp->rtt_ns / (double)qp->message_packets + qp->packet_ns) / (double)depth;
 }
 
-double lh_pace_ns(const struct lh_qp_shape *qp)
+/* Whether some hops of a chain wait for the window, and others for the send queue or the wire. */
+static bool caps_mix(const struct lh_qp_shape *qp)
 {
-    double pace_ns = qp->packet_ns;
+    if (!qp->window_packets || qp->read)
+        return false;
+    uint64_t spacing = ack_spacing(qp);
+    bool queue_near = qp->depth && (qp->depth - 1) * qp->message_packets < qp->window_packets + 2 * spacing;
+    double round_packets = qp->rtt_ns / qp->packet_ns;
+    bool wire_near =
+        round_packets < (double)qp->window_packets && round_packets > (double)(qp->window_packets - spacing);
+    return queue_near || wire_near;
+}
+
+double lh_pace_ns(const struct lh_qp_shape *qp, double by_window_ns)
+{
+    double pace_ns = fmax(qp->packet_ns, by_window_ns);
     if (qp->depth)
         pace_ns = fmax(pace_ns, lh_pace_by_depth_ns(qp, qp->depth));
-    if (qp->window_packets)
-        pace_ns = fmax(pace_ns, lh_pace_by_window_ns(qp));
-    if (qp->window_packets && !qp->read)
-        pace_ns = fmax(pace_ns, slowest_chain_ns(qp, true));
-    return pace_ns;
+    return caps_mix(qp) ? fmax(pace_ns, slowest_chain_ns(qp, true)) : pace_ns;
 }
 
 /* With one message at a time, all QPs reach its short last round together, and the link idles through it. */
@@ -118,7 +135,7 @@ double lh_pace_in_step_ns(const struct lh_qp_shape *qp, uint32_t qps)
 {
     if (qp->read || qp->depth != 1 || !qp->window_packets || qp->window_packets >= qp->message_packets)
         return 0;
-    uint64_t spacing = qp->ack_every ? LH_MIN(qp->ack_every, qp->window_packets) : qp->window_packets;
+    uint64_t spacing = ack_spacing(qp);
     uint64_t last_round = (qp->message_packets - qp->window_packets - 1) % (qp->window_packets / spacing * spacing) + 1;
     double idle_ns = fmax(qp->rtt_ns - (double)last_round * (qps - 1) * qp->packet_ns, 0);
     return qp->packet_ns + idle_ns / (double)qp->message_packets / qps;

@@ -14,12 +14,13 @@ struct lh_qp_shape {
     bool read;
 };
 
-/* The steady time from one packet to the next that the cap alone would allow. It may be less than packet_ns. */
+/* The steady time from one packet to the next that the cap alone would allow. It may be less than packet_ns, and is 0
+ * with no window. */
 double lh_pace_by_window_ns(const struct lh_qp_shape *qp);
 double lh_pace_by_depth_ns(const struct lh_qp_shape *qp, uint64_t depth);
 
-/* The same under both caps and the wire. */
-double lh_pace_ns(const struct lh_qp_shape *qp);
+/* The same under both caps and the wire. It takes lh_pace_by_window_ns(), which is the dear part to work out. */
+double lh_pace_ns(const struct lh_qp_shape *qp, double by_window_ns);
 
 /* The time between packets, over several QPs that start together and stay in step. 0 where that costs nothing. */
 double lh_pace_in_step_ns(const struct lh_qp_shape *qp, uint32_t qps);

@@ -7,9 +7,10 @@
 #define FILLED_SHARE 0.9999
 #define FILLED_SHARE_WITH_LOSS 0.95
 
-struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *workload)
+static struct lh_plan plan_of(const struct lh_path *path, const struct lh_workload *workload,
+                              struct lh_model_memo *memo)
 {
-    struct lh_prediction prediction = lh_model_predict(path, workload);
+    struct lh_prediction prediction = lh_model_predict_again(path, workload, memo);
     double share = path->loss > 0 ? FILLED_SHARE_WITH_LOSS * (1 - path->loss) : FILLED_SHARE;
     return (struct lh_plan){
         .path = *path,
@@ -18,6 +19,11 @@ struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *
         .prediction = prediction,
         .fills_link = path->loss < 1 && prediction.goodput_bps >= share * prediction.ceilings_bps[LH_CEILING_LINK],
     };
+}
+
+struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *workload)
+{
+    return plan_of(path, workload, &(struct lh_model_memo){0});
 }
 
 static bool short_of_messages(const struct lh_plan *plan)
@@ -30,25 +36,25 @@ static bool short_of_messages(const struct lh_plan *plan)
 
 /* The most that so many QPs can do within the bounds. */
 static struct lh_plan best_with(const struct lh_path *path, const struct lh_workload *given,
-                                const struct lh_bounds *bounds, uint32_t qps)
+                                const struct lh_bounds *bounds, uint32_t qps, struct lh_model_memo *memo)
 {
     struct lh_workload workload = *given;
     workload.qps = qps;
     workload.depth = LH_MAX(given->depth, bounds->max_depth);
-    struct lh_plan plan = lh_plan_of(path, &workload);
+    struct lh_plan plan = plan_of(path, &workload, memo);
     while (short_of_messages(&plan) && workload.size_bytes * 2 <= bounds->max_size_bytes) {
         workload.size_bytes *= 2;
-        plan = lh_plan_of(path, &workload);
+        plan = plan_of(path, &workload, memo);
     }
     return plan;
 }
 
-static struct lh_plan with_least_depth(const struct lh_plan *deepest, uint32_t given_depth)
+static struct lh_plan with_least_depth(const struct lh_plan *deepest, uint32_t given_depth, struct lh_model_memo *memo)
 {
     struct lh_workload workload = deepest->workload;
     for (workload.depth = given_depth; workload.depth < deepest->workload.depth;
          workload.depth = UINT32_C(1) << lh_log2_up(workload.depth + 1)) {
-        struct lh_plan plan = lh_plan_of(&deepest->path, &workload);
+        struct lh_plan plan = plan_of(&deepest->path, &workload, memo);
         if (deepest->fills_link ? plan.fills_link : plan.prediction.goodput_bps >= deepest->prediction.goodput_bps)
             return plan;
     }
@@ -57,7 +63,8 @@ static struct lh_plan with_least_depth(const struct lh_plan *deepest, uint32_t g
 
 struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload *given, const struct lh_bounds *bounds)
 {
-    struct lh_plan best = lh_plan_of(path, given);
+    struct lh_model_memo memo = {0};
+    struct lh_plan best = plan_of(path, given, &memo);
     if (best.fills_link || !(best.prediction.goodput_bps > 0))
         return best;
     struct lh_bounds within = {
@@ -67,16 +74,16 @@ struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload
     };
 
     uint32_t fewest = given->qps;
-    best = best_with(path, given, &within, LH_MAX(fewest, within.max_qps));
+    best = best_with(path, given, &within, LH_MAX(fewest, within.max_qps), &memo);
     while (best.fills_link && fewest < best.workload.qps) {
         uint32_t qps = fewest + (best.workload.qps - fewest) / 2;
-        struct lh_plan plan = best_with(path, given, &within, qps);
+        struct lh_plan plan = best_with(path, given, &within, qps, &memo);
         if (plan.fills_link)
             best = plan;
         else
             fewest = qps + 1;
     }
-    return with_least_depth(&best, given->depth);
+    return with_least_depth(&best, given->depth, &memo);
 }
 
 uint32_t lh_window_needed_packets(const struct lh_path *path, const struct lh_workload *workload)

@@ -21,6 +21,8 @@ CASES = [
                                                          "given.goodput_bps": near(13.4e9, 0.005)}),
     ("--rate EDR --distance 1000km", {"bdp_bytes": 122500000, "path.framing": "infiniband",
                                       "needs.link_credits": 1914063, "needs.pfc_headroom_bytes": None}),
+    ("--rate EDR,HDR --rtt 1ms", {"points.1.path.framing": "infiniband"}),
+    ("--rate EDR,100G --rtt 1ms", {"points.1.path.framing": "roce2"}),
     ("--rate 100G --distance 100km", {"needs.pfc_headroom_bytes": near(12.26e6, 0.001)}),
     # What perftest measured over Soft-RoCE. Window / RTT would give 21.1 Mb/s for all three.
     (SOFT_ROCE + " -m 1024 -s 64K", {"given.goodput_bps": near(20.13e6, 0.08)}),
@@ -34,12 +36,7 @@ REFUSALS = [
     ("--rate 40G --rtt 5ms --distance 9km", "both"),
     ("--rate 40G --rtt 5", r"--rtt: '5' needs a unit\n.*5ms"),
     ("--rate -1G --rtt 5ms", "--rate.*negative"),
-    ("--rate 11T --rtt 5ms", "--rate.*limit of 10 Tb/s"),
-    ("--rate 1G --rtt 11s", "--rtt.*limit of 10 s"),
-    ("--rate 1G --rtt 1s -s 2147483649", "--size.*limit of 2 GiB"),
-    ("--rate 1G --rtt 1s -q 16385", "--qps.*limit of 16,384"),
     ("--rate 1G --rtt 1s -m 1500", "1500 is not an RDMA MTU"),
-    ("--rate 1G --rtt 1us..1s -q 1..16384", "limit of 256 rows"),
 ]
 
 

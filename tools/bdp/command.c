@@ -1,5 +1,8 @@
 #include "tools/bdp/bdp.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "advisors/rules/forecast.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
@@ -39,7 +42,7 @@ static const struct lh_option path_options[] = {
     {"recovery", .type = LH_OPTION_CHOICE, AT(path.recovery), .choices = lh_recovery_names, .fallback = "go-back-n",
      .help = "what is sent again after a loss"},
     {"framing", .type = LH_OPTION_CHOICE, AT(path.framing), .choices = lh_framing_names, .value = "NAME",
-     .help = "the wire format; roce2 unless the rate has an InfiniBand name"},
+     .help = "the wire format (default roce2, or infiniband for rates such as EDR)"},
     {0},
 };
 
@@ -95,13 +98,27 @@ static struct lh_bdp_point point_at(const struct settings *settings, size_t inde
     return point;
 }
 
+/* "EDR", "EDR,HDR" or "QDR..NDR". */
+static bool names_only_infiniband(const char *rates)
+{
+    for (; *rates; rates += strspn(rates, ",. ")) {
+        char name[16];
+        size_t length = strcspn(rates, ",. ");
+        snprintf(name, sizeof name, "%.*s", (int)length, rates);
+        if (length > 0 && !lh_unit_is_infiniband_rate(name))
+            return false;
+        rates += length;
+    }
+    return true;
+}
+
 static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 {
     struct settings *settings = call->settings;
     size_t count = 0;
     if (!check(settings, &count, err))
         return LH_EXIT_USAGE;
-    if (!lh_call_given(call, "framing") && lh_unit_is_infiniband_rate(lh_call_text(call, "rate")))
+    if (!lh_call_given(call, "framing") && names_only_infiniband(lh_call_text(call, "rate")))
         settings->path.framing = LH_FRAMING_INFINIBAND;
 
     struct lh_bdp_point points[POINTS_MAX] = {0};
@@ -120,8 +137,8 @@ const struct lh_command lh_command_bdp = {
         "A list (1ms,10ms,100ms) or a range of doublings (1..64) gives a table, with a row for each combination.",
     .examples =
         (const struct lh_example[]){
-            {"longhaul bdp --rate 40G --rtt 5ms --mtu 1024 --window 512", "Why one QP gets under 1 Gb/s"},
-            {"longhaul bdp --rate 100G --rtt 1ms,10ms,100ms --window 512", "The QPs that each round trip needs"},
+            {"longhaul bdp --rate 40G --rtt 5ms --mtu 1024 --window 512", "why one QP gets under 1 Gb/s"},
+            {"longhaul bdp --rate 100G --rtt 1ms,10ms,100ms --window 512", "the QPs that each round trip needs"},
             {"longhaul bdp --rate EDR --distance 80km --for lustre", "Lustre's settings for a metro link"},
             {0},
         },
@@ -129,7 +146,7 @@ const struct lh_command lh_command_bdp = {
         (const struct lh_option_group[]){
             {"Path", path_options},
             {"Workload", workload_options},
-            {"Workload", lh_app_options, offsetof(struct settings, app)},
+            {"Advice", lh_app_options, offsetof(struct settings, app)},
             {0},
         },
     .settings_bytes = sizeof(struct settings),

@@ -22,17 +22,16 @@ static json_t *plan_json(const struct lh_plan *plan)
                                         {"fills_link", json_boolean(plan->fills_link)}));
 }
 
-static json_t *point_json(const struct lh_bdp_point *point)
+static json_t *point_json(const struct lh_plan *given)
 {
-    const struct lh_path *path = &point->path;
-    const struct lh_workload *workload = &point->workload;
-    struct lh_plan given = lh_plan_of(path, workload);
+    const struct lh_path *path = &given->path;
+    const struct lh_workload *workload = &given->workload;
     struct lh_plan recommended = lh_recommend(path, workload, NULL);
     return LH_JSON_OBJECT(
         {"path", lh_json_path(path)}, {"bdp_bytes", lh_json_whole(lh_bdp_bytes(path))},
         {"bdp_packets", lh_json_whole(lh_bdp_packets(path, workload))},
         {"line_goodput_bps", lh_json_whole(lh_line_goodput_bps(path, workload->op, workload->size_bytes))},
-        {"given", plan_json(&given)}, {"recommended", plan_json(&recommended)});
+        {"given", plan_json(given)}, {"recommended", plan_json(&recommended)});
 }
 
 static json_t *ceilings_json(const struct lh_prediction *prediction)
@@ -128,8 +127,9 @@ static json_t *table_json(const struct lh_bdp_point *points, size_t count)
     json_t *rows = json_array();
     size_t full = 0;
     for (size_t i = 0; i < count; i++) {
-        rows = lh_json_append(rows, lh_json_set(point_json(&points[i]), "varied", varied_json(&points[i], shared)));
-        full += lh_model_predict(&points[i].path, &points[i].workload).limit == LH_LIMIT_LINK;
+        struct lh_plan given = lh_plan_of(&points[i].path, &points[i].workload);
+        rows = lh_json_append(rows, lh_json_set(point_json(&given), "varied", varied_json(&points[i], shared)));
+        full += given.prediction.limit == LH_LIMIT_LINK;
     }
     json_decref(shared);
     char summary[128];
@@ -140,9 +140,9 @@ static json_t *table_json(const struct lh_bdp_point *points, size_t count)
 
 json_t *lh_bdp_document(const struct lh_bdp_point *points, size_t count)
 {
-    struct lh_prediction prediction = lh_model_predict(&points->path, &points->workload);
-    json_t *detail = LH_JSON_OBJECT({"ceilings", ceilings_json(&prediction)}, {"ways", ways_json(points)},
+    struct lh_plan given = lh_plan_of(&points->path, &points->workload);
+    json_t *detail = LH_JSON_OBJECT({"ceilings", ceilings_json(&given.prediction)}, {"ways", ways_json(points)},
                                     {"needs", needs_json(points)}, {"curves", curves_json(points)});
-    json_t *document = lh_json_merge(point_json(points), detail);
+    json_t *document = lh_json_merge(point_json(&given), detail);
     return count == 1 ? document : lh_json_merge(document, table_json(points, count));
 }

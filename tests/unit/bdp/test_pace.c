@@ -34,6 +34,11 @@ static double walk_every_packet_ns(const struct lh_qp_shape *qp)
     return pace_ns;
 }
 
+static double pace_of(const struct lh_qp_shape *qp)
+{
+    return lh_pace_ns(qp, lh_pace_by_window_ns(qp));
+}
+
 static uint64_t up_to(struct lh_random *random, double most)
 {
     return (uint64_t)pow(most + 1, lh_random_fraction(random));
@@ -49,7 +54,7 @@ TEST(the_solution_matches_a_walk_of_every_packet)
         qp.window_packets = up_to(&random, 600);
         qp.ack_every = up_to(&random, 300);
         qp.depth = up_to(&random, 128);
-        assert_near(lh_pace_ns(&qp), walk_every_packet_ns(&qp), 0.02);
+        assert_near(pace_of(&qp), walk_every_packet_ns(&qp), 0.02);
     }
 }
 
@@ -57,13 +62,13 @@ TEST(a_window_that_reopens_in_steps_is_partly_idle)
 {
     /* Of 129 packets, only the first 66 are acknowledged before the sender stops. */
     struct lh_qp_shape qp = {.rtt_ns = 66e6, .message_packets = 1 << 20, .window_packets = 129, .ack_every = 66};
-    assert_near(lh_pace_ns(&qp), 1e6, 1e-3);
+    assert_near(pace_of(&qp), 1e6, 1e-3);
 }
 
 TEST(a_read_that_starts_is_answered_whole)
 {
     struct lh_qp_shape qp = {.rtt_ns = 192e3, .message_packets = 64, .window_packets = 129, .depth = 16, .read = true};
-    assert_near(lh_pace_ns(&qp), 1e3, 1e-9);
+    assert_near(pace_of(&qp), 1e3, 1e-9);
     assert_near(lh_in_flight_packets(&qp), 192, 0);
 }
 
