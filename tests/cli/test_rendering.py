@@ -206,6 +206,12 @@ Note      It stalled once.
             lines = re.sub(r"\x1b\[\d+m", "", self.on_terminal(saved("analyze"), columns)).splitlines()
             self.assertIn(max(map(len, lines)), range(columns - 3, columns + 1))
 
+    def test_a_narrow_terminal_folds_a_table_and_loses_no_column(self):
+        def points(columns):
+            return self.on_terminal(saved("sweep"), columns, TERM="dumb").split("Points")[1].replace("#", "")
+        self.assertEqual(points(40).split(), points(120).split())
+        self.assertLessEqual(max(map(len, points(40).splitlines())), 40)
+
 
 class Data(Case):
     def test_csv_has_keys_for_headings_and_figures_in_full(self):

@@ -7,7 +7,7 @@
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
 
-enum { INDENT = 2, GAP = 2, COLUMNS_MAX = 24, BAR_MIN = 8, BAR_MAX = 30, SQUEEZED_MIN = 15 };
+enum { INDENT = 2, FOLD_INDENT = 6, GAP = 2, COLUMNS_MAX = 24, BAR_MIN = 8, BAR_MAX = 30, SQUEEZED_MIN = 15 };
 
 static void put_bar(struct lh_terminal *terminal, double fraction, size_t columns)
 {
@@ -72,6 +72,8 @@ struct column {
     const struct lh_field *field;
     size_t width;
     bool numbers;
+    size_t start;
+    bool folds; /* it starts a further line of the row */
 };
 
 struct table {
@@ -80,7 +82,8 @@ struct table {
     size_t row_count; /* of those that are shown */
     struct column columns[COLUMNS_MAX];
     size_t column_count;
-    size_t bar_width, mark_width;
+    size_t bar_width;
+    struct column mark; /* of no width if no row has one */
     double bar_max;
 };
 
@@ -99,28 +102,52 @@ static size_t widest_cell(const struct lh_terminal *terminal, const struct table
 
 static size_t table_width(const struct table *table)
 {
-    size_t width = table->mark_width ? GAP + table->mark_width : 0;
+    size_t width = table->mark.width ? GAP + table->mark.width : 0;
     for (size_t i = 0; i < table->column_count; i++)
         width += (i ? GAP : INDENT) + table->columns[i].width;
     return width;
 }
 
-/* Shortens the longest texts, and only then drops columns from the right. A figure is never cut. */
+/* Shortens the longest texts until a row fits one line, or says that it cannot. A figure is never cut. */
+static bool squeeze(struct table *table, size_t width)
+{
+    while (table_width(table) > width) {
+        struct column *widest = &table->mark;
+        for (size_t i = 0; i < table->column_count; i++)
+            if (!table->columns[i].numbers && table->columns[i].width > widest->width)
+                widest = &table->columns[i];
+        if (widest->width <= SQUEEZED_MIN)
+            return false;
+        widest->width--;
+    }
+    return true;
+}
+
+/* Puts the column at `*next`, or on a further line if it would pass `width`. */
+static void place(struct column *column, size_t *next, size_t width)
+{
+    if (!column->numbers)
+        column->width = LH_MIN(column->width, width - FOLD_INDENT);
+    column->folds = column->width > 0 && *next + column->width > width;
+    column->start = column->folds ? FOLD_INDENT : *next;
+    *next = column->start + column->width + GAP;
+}
+
+/* No column is left out: rows that cannot be made to fit go on over further lines, and lose only their bars. */
 static void fit_table(struct table *table, size_t width)
 {
-    while (table_width(table) > width && table->column_count > 0) {
-        size_t *widest = &table->mark_width;
-        for (size_t i = 0; i < table->column_count; i++)
-            if (!table->columns[i].numbers && table->columns[i].width > *widest)
-                widest = &table->columns[i].width;
-        if (*widest > SQUEEZED_MIN)
-            --*widest;
-        else
-            table->column_count--;
-    }
+    struct table squeezed = *table;
+    if (squeeze(&squeezed, width))
+        *table = squeezed;
     size_t spare = width - LH_MIN(width, table_width(table) + GAP);
     if (table->block->bar && spare >= BAR_MIN)
         table->bar_width = LH_MIN(spare, BAR_MAX);
+
+    size_t next = INDENT;
+    for (size_t i = 0; i < table->column_count; i++)
+        place(&table->columns[i], &next, width);
+    next += table->bar_width ? table->bar_width + GAP : 0;
+    place(&table->mark, &next, width);
 }
 
 static struct table lay_out(const struct lh_terminal *terminal, const json_t *rows, const struct lh_block *block)
@@ -132,13 +159,20 @@ static struct table lay_out(const struct lh_terminal *terminal, const json_t *ro
         size_t width = field->detail ? 0 : widest_cell(terminal, &table, field->key);
         size_t heading = lh_terminal_measure(terminal, lh_field_label(field));
         if (width > 0)
-            table.columns[table.column_count++] =
-                (struct column){field, LH_MAX(width, heading), lh_rows_are_numbers(rows, field->key)};
+            table.columns[table.column_count++] = (struct column){
+                .field = field, .width = LH_MAX(width, heading), .numbers = lh_rows_are_numbers(rows, field->key)};
     }
-    table.mark_width = block->mark ? widest_cell(terminal, &table, block->mark) : 0;
+    table.mark.width = block->mark ? widest_cell(terminal, &table, block->mark) : 0;
     table.bar_max = block->bar ? lh_rows_max(rows, block->bar) : 0;
     fit_table(&table, terminal->width);
     return table;
+}
+
+static void move_to(struct lh_terminal *terminal, const struct column *column)
+{
+    if (column->folds)
+        lh_terminal_end_line(terminal);
+    lh_terminal_tab(terminal, column->start);
 }
 
 /* With no row, puts the headings. */
@@ -146,28 +180,27 @@ static void put_row(struct lh_terminal *terminal, const struct table *table, con
 {
     const struct lh_block *block = table->block;
     enum lh_style style = row ? LH_STYLE_PLAIN : LH_STYLE_FAINT;
-    size_t start = INDENT;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         struct lh_phrase cell = lh_phrase_cell(row, block, column->field->key);
         const char *text = row ? cell.text : lh_field_label(column->field);
-        lh_terminal_tab(terminal, start);
-        bool last = i + 1 == table->column_count && !table->bar_width && !table->mark_width;
+        move_to(terminal, column);
+        bool last = i + 1 == table->column_count && !table->bar_width && !table->mark.width;
         if (column->numbers)
-            put_right(terminal, style, text, start + column->width);
+            put_right(terminal, style, text, column->start + column->width);
         else if (last && strchr(text, ' '))
-            lh_terminal_wrap(terminal, style, text, start);
+            lh_terminal_wrap(terminal, style, text, column->start);
         else
             lh_terminal_put_within(terminal, style, text, column->width);
-        start += column->width + GAP;
     }
-    lh_terminal_tab(terminal, start);
     if (table->bar_width) {
+        lh_terminal_tab(terminal, table->mark.start - GAP - table->bar_width);
         put_bar(terminal, lh_value_number(row, block->bar) / table->bar_max, table->bar_width);
-        lh_terminal_tab(terminal, start + table->bar_width + GAP);
     }
-    if (block->mark && lh_value_text(row, block->mark))
-        lh_terminal_put_within(terminal, LH_STYLE_WARNING, lh_value_text(row, block->mark), table->mark_width);
+    if (block->mark && lh_value_text(row, block->mark)) {
+        move_to(terminal, &table->mark);
+        lh_terminal_put_within(terminal, LH_STYLE_WARNING, lh_value_text(row, block->mark), table->mark.width);
+    }
     lh_terminal_end_line(terminal);
 }
 
