@@ -80,6 +80,7 @@ enum lh_flaw {
     LH_FLAW_NO_UNIT,
     LH_FLAW_NO_OPERATION, /* so a latency may be half a round trip or all of it */
     LH_FLAW_CYCLES,
+    LH_FLAW_LIKE_CYCLES, /* the figures suggest them, and no command line says */
     LH_FLAW_COUNT,
 };
 

@@ -110,6 +110,10 @@ static const struct {
                               "Paste the title too, or give --op."},
     [LH_FLAW_CYCLES] = {"unit-unknown", "the latency is in CPU cycles, whatever the heading says",
                         "Run again without -C."},
+    [LH_FLAW_LIKE_CYCLES] =
+        {"unit-unknown",
+         "every latency is a whole or a half, as the CPU cycles are that -C prints under the same heading",
+         "Run again without -C; or, if the run had none, put its command line above the text."},
 };
 
 void lh_reading_report_flaws(const struct lh_perftest_output *output, struct lh_findings *findings)

@@ -2,6 +2,9 @@
 
 #include "core/base/numbers.h"
 
+/* The slowest counters that perftest reads, on some Arm processors, tick about 25 times in a microsecond. */
+enum { LEAST_CYCLES = 10 };
+
 static double bps_per_mpps(const struct lh_perftest_row *row)
 {
     return 1e6 * 8 * row->printed[LH_COLUMN_SIZE];
@@ -73,7 +76,34 @@ static double scale_by_op(const struct lh_perftest_run *run)
     return run->ping_pong == run->one_sided_reply ? LH_UNKNOWN : run->ping_pong ? 2000 : 1000;
 }
 
-static void scale_latency(struct lh_perftest_output *output, const struct lh_perftest_run *run,
+static bool is_half_or_whole(double value)
+{
+    return fmod(value, 0.5) == 0;
+}
+
+/*
+ * With -C a sample is a count of cycles, or half of one, under a heading that still says usec. Three samples in
+ * microseconds are all like that by chance once in 125,000 rows. If the mean and the deviation are too, the row was
+ * rounded.
+ */
+static bool is_like_cycles(const struct lh_perftest_row *row)
+{
+    const double *printed = row->printed;
+    return printed[LH_COLUMN_MIN] >= LEAST_CYCLES && is_half_or_whole(printed[LH_COLUMN_MIN]) &&
+           is_half_or_whole(printed[LH_COLUMN_TYPICAL]) && is_half_or_whole(printed[LH_COLUMN_MAX]) &&
+           !(is_half_or_whole(printed[LH_COLUMN_MEAN]) && is_half_or_whole(printed[LH_COLUMN_STDEV]));
+}
+
+/* A command line tells. Without one, most of the rows do. */
+static bool may_be_cycles(const struct lh_perftest_output *output, const struct lh_perftest_run *run)
+{
+    size_t alike = 0;
+    for (size_t i = 0; i < run->row_count; i++)
+        alike += is_like_cycles(&output->rows[run->first_row + i]);
+    return run->cycles || (!run->has_options && 2 * alike > run->row_count);
+}
+
+static void scale_latency(struct lh_perftest_output *output, const struct lh_perftest_run *run, bool cycles,
                           struct lh_perftest_row *row)
 {
     enum lh_column column = lh_known(row->printed[LH_COLUMN_TYPICAL]) ? LH_COLUMN_TYPICAL : LH_COLUMN_MEAN;
@@ -82,10 +112,12 @@ static void scale_latency(struct lh_perftest_output *output, const struct lh_per
         return;
     }
     row->scale = lh_scale_by_tps(row);
-    if (!lh_known(row->scale) && !run->cycles)
+    if (!lh_known(row->scale) && !cycles)
         row->scale = scale_by_op(run);
-    if (!lh_known(row->scale))
-        lh_perftest_note_flaw(output, run->cycles ? LH_FLAW_CYCLES : LH_FLAW_NO_OPERATION, row->line);
+    if (!lh_known(row->scale) && cycles)
+        lh_perftest_note_flaw(output, run->cycles ? LH_FLAW_CYCLES : LH_FLAW_LIKE_CYCLES, row->line);
+    else if (!lh_known(row->scale))
+        lh_perftest_note_flaw(output, LH_FLAW_NO_OPERATION, row->line);
     row->rtt_ns = lh_perftest_scaled(row, column);
 }
 
@@ -96,11 +128,12 @@ static void scale_run(struct lh_perftest_output *output, const struct lh_perftes
     double unit_bps = 0;
     for (size_t i = run->first_row; i < end && unit_bps == 0; i++)
         unit_bps = shown_unit_bps(&output->rows[i]);
+    bool cycles = may_be_cycles(output, run);
     for (size_t i = run->first_row; i < end; i++) {
         if (run->kind == LH_PERFTEST_BANDWIDTH)
             scale_bandwidth(output, run, unit_bps != 0 ? unit_bps : run->unit_bps, &output->rows[i]);
         else
-            scale_latency(output, run, &output->rows[i]);
+            scale_latency(output, run, cycles, &output->rows[i]);
     }
 }
 

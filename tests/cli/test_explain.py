@@ -162,7 +162,18 @@ class Reading(Explain):
         self.expect(second, {"latency.0.rtt_ns": 8000040, "latency.1.rtt_ns": None})
 
     def test_cycles_are_not_taken_for_microseconds(self):
-        self.expect(self.explain(recorded("send-lat-cycles.txt")), {"best.rtt_ns": None}, has=["unit-unknown"])
+        cycles = recorded("send-lat-cycles.txt")
+        for text in [cycles, without("ib_", cycles), without("ib_", cycles).replace("-nan", "812.37")]:
+            result = self.explain(text)
+            self.expect(result, {"best.rtt_ns": None})
+            self.assertIn("CPU cycles", finding(result, "unit-unknown")["summary"])
+
+    def test_round_microseconds_are_not_taken_for_cycles(self):
+        self.expect(self.explain(recorded("send-lat-cycles.txt").replace(" -C", "")), {"best.rtt_ns": 7999959000})
+        bare = without("ib_", recorded("write-lat.txt"))
+        self.expect(self.explain(bare), {"best.rtt_ns": 8000040})
+        self.expect(self.explain(re.sub(r"(?m)^ 2 .*", " 2 20 2900 4003 4000 3935 12 4003 4003", bare)),
+                    {"best.rtt_ns": 8000000})
 
     def test_both_ends(self):
         client, server = recorded("write-bw-all.txt"), recorded("write-bw-all-server.txt")
