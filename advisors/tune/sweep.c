@@ -26,14 +26,23 @@ static struct lh_sweep_point point_at(const struct lh_sweep_plan *plan, size_t i
     if (plan->double_qps_to)
         values[LH_AXIS_QPS] = fmin(ldexp(values[LH_AXIS_QPS], (int)index), plan->double_qps_to);
     return (struct lh_sweep_point){
-        .workload = {(enum lh_op)values[LH_AXIS_OP], (uint64_t)values[LH_AXIS_SIZE], (uint32_t)values[LH_AXIS_DEPTH],
-                     (uint32_t)values[LH_AXIS_QPS], plan->read_depth},
+        .workload = {.op = (enum lh_op)values[LH_AXIS_OP],
+                     .size_bytes = (uint64_t)values[LH_AXIS_SIZE],
+                     .depth = (uint32_t)values[LH_AXIS_DEPTH],
+                     .qps = (uint32_t)values[LH_AXIS_QPS],
+                     .read_depth = plan->read_depth},
         .mtu = (uint32_t)values[LH_AXIS_MTU],
         .wanted = plan->repeats,
         .least_bps = LH_UNKNOWN,
         .most_bps = LH_UNKNOWN,
         .predicted_bps = LH_UNKNOWN,
     };
+}
+
+static int smaller_first(const void *left, const void *right)
+{
+    const double *a = *(const double *const *)left, *b = *(const double *const *)right;
+    return *a != *b ? (*a > *b) - (*a < *b) : (a > b) - (a < b);
 }
 
 bool lh_sweep_open(struct lh_sweep *sweep, const struct lh_sweep_plan *plan, struct lh_error *err)
@@ -44,15 +53,21 @@ bool lh_sweep_open(struct lh_sweep *sweep, const struct lh_sweep_plan *plan, str
         if (plan->axes[axis].count > 1)
             sweep->axis = axis;
     sweep->points = calloc(sweep->planned, sizeof *sweep->points);
-    if (!sweep->points)
+    size_t sizes = plan->axes[LH_AXIS_SIZE].count;
+    sweep->sizes_in_order = calloc(sizes, sizeof *sweep->sizes_in_order);
+    if (!sweep->points || !sweep->sizes_in_order)
         return lh_fail_memory(err);
     for (size_t i = 0; i < sweep->planned; i++)
         sweep->points[i] = point_at(plan, i);
+    for (size_t i = 0; i < sizes; i++)
+        sweep->sizes_in_order[i] = &plan->axes[LH_AXIS_SIZE].values[i];
+    qsort(sweep->sizes_in_order, sizes, sizeof *sweep->sizes_in_order, smaller_first);
     return true;
 }
 
 void lh_sweep_close(struct lh_sweep *sweep)
 {
+    free(sweep->sizes_in_order);
     free(sweep->points);
     *sweep = (struct lh_sweep){0};
 }
@@ -68,27 +83,40 @@ static bool has_stopped_growing(const struct lh_sweep *sweep)
     return last->runs == 0 || (sweep->count > 1 && rate_of(last) < STILL_GROWING * rate_of(last - 1));
 }
 
-/* A run of sizes that are all as slow is one dip, at the first of them. */
-static void find_dip(struct lh_sweep *sweep, size_t index)
+/* Both others have smaller messages. A run of sizes that are all as slow is one dip, at the first of them. */
+static bool dips(const struct lh_sweep_point *point, const struct lh_sweep_point *nearest,
+                 const struct lh_sweep_point *fastest)
+{
+    return rate_of(point) < DIP * rate_of(fastest) &&
+           (rate_of(nearest) >= DIP * rate_of(fastest) || rate_of(point) < DIP * rate_of(nearest));
+}
+
+/* Among the points that differ only in size, which lie `stride` apart from `first` on. */
+static void find_dips_from(struct lh_sweep *sweep, size_t first, size_t stride)
+{
+    const double *sizes = sweep->plan.axes[LH_AXIS_SIZE].values;
+    struct lh_sweep_point *nearest = NULL, *fastest = NULL;
+    for (size_t i = 0; i < sweep->plan.axes[LH_AXIS_SIZE].count; i++) {
+        struct lh_sweep_point *point = &sweep->points[first + (size_t)(sweep->sizes_in_order[i] - sizes) * stride];
+        if (point->runs == 0 || (nearest && point->workload.size_bytes == nearest->workload.size_bytes))
+            continue;
+        if (nearest && fastest && dips(point, nearest, fastest)) {
+            point->beaten_by = fastest;
+            point->wanted = fastest->wanted = sweep->plan.repeats + 1;
+        }
+        nearest = point;
+        if (!fastest || rate_of(point) > rate_of(fastest))
+            fastest = point;
+    }
+}
+
+static void find_dips(struct lh_sweep *sweep)
 {
     const struct lh_sweep_plan *plan = &sweep->plan;
     size_t stride = plan->axes[LH_AXIS_DEPTH].count * plan->axes[LH_AXIS_QPS].count;
-    size_t sizes = plan->axes[LH_AXIS_SIZE].count, first = index - index / stride % sizes * stride;
-    struct lh_sweep_point *point = &sweep->points[index], *fastest = NULL, *nearest = NULL;
-    for (size_t i = first; i < LH_MIN(first + sizes * stride, sweep->count); i += stride) {
-        struct lh_sweep_point *other = &sweep->points[i];
-        if (other->runs == 0 || other->workload.size_bytes >= point->workload.size_bytes)
-            continue;
-        if (!fastest || rate_of(other) > rate_of(fastest))
-            fastest = other;
-        if (!nearest || other->workload.size_bytes > nearest->workload.size_bytes)
-            nearest = other;
-    }
-    if (!fastest || !nearest || !(rate_of(point) < DIP * rate_of(fastest)) ||
-        (rate_of(nearest) < DIP * rate_of(fastest) && rate_of(point) >= DIP * rate_of(nearest)))
-        return;
-    point->beaten_by = fastest;
-    point->wanted = fastest->wanted = plan->repeats + 1;
+    for (size_t i = 0; i < sweep->count; i++)
+        if (i / stride % plan->axes[LH_AXIS_SIZE].count == 0)
+            find_dips_from(sweep, i, stride);
 }
 
 struct lh_sweep_point *lh_sweep_next(struct lh_sweep *sweep)
@@ -97,8 +125,7 @@ struct lh_sweep_point *lh_sweep_next(struct lh_sweep *sweep)
         bool listed = sweep->cursor == sweep->planned || (sweep->plan.double_qps_to && sweep->cursor > 0 &&
                                                           sweep->cursor == sweep->count && has_stopped_growing(sweep));
         if (listed && !sweep->rechecking) {
-            for (size_t i = 0; i < sweep->count; i++)
-                find_dip(sweep, i);
+            find_dips(sweep);
             sweep->rechecking = true;
             sweep->cursor = 0;
         }

@@ -44,6 +44,7 @@ struct lh_sweep {
     size_t count;      /* of the points that were attempted */
     size_t planned;    /* the most that there can be */
     struct lh_sweep_point *points;
+    const double **sizes_in_order; /* into the plan's, smallest first */
     bool rechecking;
     size_t cursor;
     /* Once finished: the first knee that is as good as the fastest point, or that point. */
