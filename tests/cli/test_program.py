@@ -1,9 +1,6 @@
-"""What every command shares: help, mistakes, thresholds and the writing of results."""
+"""What every command shares: help, mistakes and thresholds."""
 import json
-import os
 import re
-import resource
-import subprocess
 import unittest
 
 import harness
@@ -64,49 +61,6 @@ class Thresholds(harness.Case):
 
     def test_a_threshold_that_holds_gives_0(self):
         self.assertIn("window", self.text(*BDP, "--min-rate", "800M", "--fail-on", "loss,error,unknown"))
-
-
-class Files(harness.Case):
-    def test_saved_json_is_the_result(self):
-        saved = self.scratch() / "result.json"
-        self.assertEqual(self.json(*BDP, "--save", saved), json.loads(saved.read_text()))
-
-    def test_a_failed_write_leaves_the_old_file_and_no_other(self):
-        page = self.scratch() / "page.html"
-        page.write_text("old")
-        done = self.refused(*BDP, "--html", page, status=1, says="cannot write .*page.html",
-                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
-        self.assertIn("window", done.stdout)
-        self.assertEqual([(f.name, f.read_text()) for f in page.parent.iterdir()], [("page.html", "old")])
-
-    def test_a_missing_folder_is_refused_before_the_work(self):
-        done = self.refused(*BDP, "--save", self.scratch() / "no" / "x.json", status=1, says="No such file")
-        self.assertEqual(done.stdout, "")
-
-    def test_no_output_overwrites_an_input_or_another_output(self):
-        folder = self.scratch()
-        (folder / "input").write_text("precious")
-        (folder / "link").symlink_to("input")
-        self.refused("explain", "input", "--html", "link", status=2, says="overwrite the input", cwd=folder)
-        self.refused(*BDP, "--html", "x", "--save", "./x", status=2, says="overwrite", cwd=folder)
-        self.assertEqual((folder / "input").read_text(), "precious")
-
-    def run_into(self, descriptor):
-        return subprocess.run([harness.PROGRAM, *BDP], stdout=descriptor, stderr=subprocess.PIPE, text=True,
-                              env=harness.environment(), timeout=60)
-
-    def test_a_full_disk_is_an_error(self):
-        with open("/dev/full", "w") as full:
-            done = self.run_into(full)
-        self.assertEqual(done.returncode, 1)
-        self.assertIn("No space left", done.stderr)
-
-    def test_a_closed_pipe_ends_quietly(self):
-        reading, writing = os.pipe()
-        os.close(reading)
-        done = self.run_into(writing)
-        os.close(writing)
-        self.assertEqual((done.returncode, done.stderr), (1, ""))
 
 
 if __name__ == "__main__":

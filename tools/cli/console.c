@@ -77,6 +77,8 @@ void lh_console_note(const char *format, ...)
 
 void lh_console_error(const struct lh_error *err)
 {
+    if (!err->cause[0])
+        return;
     put_line("longhaul: ", err->cause);
     if (err->remedy[0])
         put_line("  next: ", err->remedy);

@@ -7,6 +7,7 @@
 /* A line that stays. --quiet hides it. */
 LH_PRINTF(1, 2) void lh_console_note(const char *format, ...);
 
+/* An error with no cause prints nothing. */
 void lh_console_error(const struct lh_error *err);
 
 /* Takes the status line away; call it before writing to standard output. */

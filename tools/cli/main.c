@@ -12,8 +12,7 @@
 
 static enum lh_exit complain(enum lh_exit status, const struct lh_error *err)
 {
-    if (err->cause[0])
-        lh_console_error(err);
+    lh_console_error(err);
     return status;
 }
 
@@ -43,10 +42,7 @@ static enum lh_exit run_call(struct lh_call *call)
     if (status != LH_EXIT_DONE && lh_json_ran_out_of_memory())
         lh_fail_memory(&err);
 
-    struct lh_error publishing = {0};
-    bool published = !call->result || lh_publish(call, &publishing);
-    if (!published)
-        complain(LH_EXIT_FAILED, &publishing);
+    bool published = !call->result || lh_publish(call);
     if (status != LH_EXIT_DONE)
         return complain(status, &err);
     if (!published)

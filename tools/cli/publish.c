@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/cli/output_file.h"
 #include "tools/report/render.h"
@@ -115,6 +116,15 @@ static bool write_form(const struct lh_call *call, enum form form, const char *p
     return false;
 }
 
+static bool publish_form(const struct lh_call *call, enum form form, const char *path)
+{
+    struct lh_error err;
+    bool written = write_form(call, form, path, &err);
+    if (!written)
+        lh_console_error(&err);
+    return written;
+}
+
 static enum form main_form(const struct lh_output_settings *output)
 {
     if (output->json)
@@ -124,20 +134,25 @@ static enum form main_form(const struct lh_output_settings *output)
     return output->prometheus ? FORM_PROMETHEUS : FORM_TEXT;
 }
 
-bool lh_publish(struct lh_call *call, struct lh_error *err)
+bool lh_publish(struct lh_call *call)
 {
     if (!json_object_get(call->result, "schema"))
         call->result = lh_json_document(call->command->name, call->result, &call->findings);
-    if (!call->result || lh_json_ran_out_of_memory())
-        return lh_fail_memory(err);
+    if (!call->result || lh_json_ran_out_of_memory()) {
+        struct lh_error err;
+        lh_fail_memory(&err);
+        lh_console_error(&err);
+        return false;
+    }
 
+    /* Files first: standard output may be a pager, which waits until the user gives up on it. */
     const struct lh_output_settings *output = &call->output;
     bool written = true;
-    if (!call->written || output->output)
-        written &= write_form(call, main_form(output), output->output, err);
-    if (output->html)
-        written &= write_form(call, FORM_HTML, output->html, err);
     if (output->save)
-        written &= write_form(call, FORM_JSON, output->save, err);
+        written &= publish_form(call, FORM_JSON, output->save);
+    if (output->html)
+        written &= publish_form(call, FORM_HTML, output->html);
+    if (!call->written || output->output)
+        written &= publish_form(call, main_form(output), output->output);
     return written;
 }

@@ -9,5 +9,5 @@ bool lh_publish_check_usage(struct lh_call *call, struct lh_error *err);
 /* Likewise: refuses an output that cannot be written. */
 bool lh_publish_check_files(struct lh_call *call, struct lh_error *err);
 
-/* Completes call->result and writes it. A form that fails does not stop the others; `err` tells of the last. */
-bool lh_publish(struct lh_call *call, struct lh_error *err);
+/* Completes call->result and writes it. A form that fails says why on the console, and does not stop the others. */
+bool lh_publish(struct lh_call *call);
