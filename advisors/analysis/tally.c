@@ -1,7 +1,8 @@
 #include "advisors/analysis/tally.h"
 
 #include "capture/inference/round_trip.h"
-#include "core/base/numbers.h"
+#include "capture/inference/signs.h"
+#include "core/wire/usual.h"
 
 static void sample(struct lh_samples *samples, double value)
 {
@@ -198,7 +199,6 @@ static void describe_path(struct lh_evidence *evidence, struct lh_tally *tally)
 
 static struct lh_evidence evidence_of(struct lh_tally *tally, const struct lh_notes *notes, bool whole_route)
 {
-    enum { SOFT_ROCE_ACK_EVERY = 66, SOFT_ROCE_WINDOW_PACKETS = 129 };
     const struct lh_flow *flow = tally->busiest;
     const struct lh_route *route = lh_flow_data_route(flow);
     struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_CAPTURE);
@@ -218,7 +218,7 @@ static struct lh_evidence evidence_of(struct lh_tally *tally, const struct lh_no
         evidence.nic = LH_NIC_IWARP;
         evidence.tcp_window_bytes =
             evidence.in_flight.bytes > 0.75 * offered_bytes ? lh_unless_zero(offered_bytes) : LH_UNKNOWN;
-    } else if (flow->ack_every == SOFT_ROCE_ACK_EVERY || evidence.in_flight.packets == SOFT_ROCE_WINDOW_PACKETS) {
+    } else if (flow->ack_every == LH_SOFT_ROCE_ACK_EVERY || evidence.in_flight.packets == LH_SOFT_ROCE_WINDOW_PACKETS) {
         evidence.nic = LH_NIC_SOFT_ROCE;
     }
     for (size_t limit = 0; tally->weight > 0 && limit < LH_LIMIT_COUNT; limit++)

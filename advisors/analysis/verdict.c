@@ -1,7 +1,7 @@
 /* From the split of a flow's time to one limit, or to the admission that there is none to name. */
 #include "advisors/analysis/tally.h"
-#include "capture/inference/waits.h"
-#include "core/base/numbers.h"
+#include "capture/inference/pace.h"
+#include "core/wire/usual.h"
 
 /* Shares of the time. */
 #define DECIDES 0.4
@@ -196,7 +196,7 @@ static uint32_t limits_in_sight(const struct lh_tally *tally, const struct lh_ev
         limits |= lh_limit_bit(LH_LIMIT_PAUSE);
     if (evidence->events.cnps >= SIGNALS_LEAST)
         limits |= lh_limit_bit(LH_LIMIT_CONGESTION);
-    if (limit == LH_LIMIT_SENDER && lh_looks_like_a_window(lh_to_u32(evidence->in_flight.packets)))
+    if (limit == LH_LIMIT_SENDER && lh_is_usual_window(lh_to_u32(evidence->in_flight.packets)))
         limits |= caps_that_fit(evidence);
     if (evidence->events.rnr_naks >= (limit == LH_LIMIT_LOSS ? 1 : SIGNALS_LEAST))
         limits |= lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY);

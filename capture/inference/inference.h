@@ -1,4 +1,13 @@
-/* Reads a flow's log, and says where its time went. docs/analyzing.md gives the reasoning. */
+/*
+ * Reads a flow's log, and says where its time went. docs/analyzing.md gives the reasoning.
+ *
+ *   trace        sorts the log into bursts and ACKs
+ *   pace         times the wire, and the downstream half-loop: from the tap to the responder and back
+ *   loop         finds the upstream half-loop, in a `pattern` of `stop`s or by other `signs`
+ *   round_trip   keeps the half-loops that are the bare path's
+ *   resends      says why packets were sent again, and `holes` which ones the capture missed
+ *   walk         adds up the time, asking `waits` for the cause of each gap
+ */
 #pragma once
 
 #include "capture/inference/trace.h"

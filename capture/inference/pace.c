@@ -13,23 +13,28 @@ bool lh_is_link_rate(double rate_bps)
     return false;
 }
 
-/* A capture that starts among resends takes them for new packets, whose ACKs then come too soon. */
-static int64_t least_downstream_ns(const struct lh_trace *trace)
+/* A capture that starts among resends takes them for new packets, whose ACKs then come too soon. That can last until
+ * the first resend that it knows for one. */
+static int64_t doubtful_until_ns(const struct lh_trace *trace)
 {
     const struct lh_flow *flow = trace->flow;
-    int64_t doubtful_before = INT64_MIN;
-    if (!trace->opening && !flow->forgetful && flow->resent_packets)
-        for (uint32_t i = 0; i < flow->step_count && doubtful_before == INT64_MIN; i++)
-            if (flow->steps[i].kind == LH_STEP_AGAIN)
-                doubtful_before = flow->steps[i].start_ns;
-    int64_t least_ns[2] = {-1, -1};
-    for (size_t i = 1; i < trace->ack_count; i++) {
-        const struct lh_ack *ack = &trace->acks[i];
-        int64_t *least = &least_ns[ack->time_ns - ack->sample_ns < doubtful_before];
-        if (ack->sample_ns >= 0 && (*least < 0 || ack->sample_ns < *least))
-            *least = ack->sample_ns;
+    if (trace->opening || flow->forgetful || !flow->resent_packets)
+        return INT64_MIN;
+    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++)
+        if (step->kind == LH_STEP_AGAIN)
+            return step->start_ns;
+    return INT64_MIN;
+}
+
+static int64_t least_downstream_ns(const struct lh_trace *trace)
+{
+    int64_t sure_from_ns = doubtful_until_ns(trace), sure_ns = -1, doubtful_ns = -1;
+    for (const struct lh_ack *ack = trace->acks + 1; ack < trace->acks + trace->ack_count; ack++) {
+        int64_t *least_ns = ack->time_ns - ack->sample_ns >= sure_from_ns ? &sure_ns : &doubtful_ns;
+        if (ack->sample_ns >= 0 && (*least_ns < 0 || ack->sample_ns < *least_ns))
+            *least_ns = ack->sample_ns;
     }
-    return least_ns[least_ns[0] < 0];
+    return sure_ns >= 0 ? sure_ns : doubtful_ns;
 }
 
 /* A NAK is drawn by a later packet than the one it asks for. Under heavy loss it may be all that can be timed. */
@@ -48,6 +53,7 @@ static int64_t with_naks(const struct lh_trace *trace, int64_t least_ns)
     return least_ns;
 }
 
+/* What the route carried in the gap before a burst. */
 static double gap_bytes(const struct lh_burst *burst)
 {
     return (double)(burst->step->route_bytes - burst[-1].step->route_bytes - burst[-1].step->span_bytes);
@@ -72,6 +78,7 @@ static double rate_between_bursts(const struct lh_trace *trace, int64_t downstre
     return lh_quantile(gaps_ns, count, 0.4) < (double)downstream_ns || lh_is_link_rate(rate * 8e9) ? rate : 0;
 }
 
+/* The peak is taken over blocks of bursts, each long enough for coarse timestamps. */
 static void measure_bursts(struct lh_pace *pace, const struct lh_trace *trace)
 {
     double bytes = 0, time_ns = 0, block_bytes = 0, block_ns = 0;
@@ -97,6 +104,7 @@ static void measure_bursts(struct lh_pace *pace, const struct lh_trace *trace)
     pace->peak_rate = fmax(pace->peak_rate, pace->burst_rate);
 }
 
+/* A resend that is acknowledged no sooner than it could be was needed. */
 static void mark_repairs(struct lh_trace *trace, int64_t downstream_ns)
 {
     const struct lh_flow *flow = trace->flow;
@@ -115,11 +123,10 @@ static void mark_repairs(struct lh_trace *trace, int64_t downstream_ns)
 struct lh_pace lh_pace_measure(struct lh_trace *trace)
 {
     struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
-    if (trace->flow->resent_packets) {
-        pace.downstream_ns =
-            trace->opening && !trace->flow->rnr_naks ? with_naks(trace, pace.downstream_ns) : pace.downstream_ns;
+    if (trace->flow->resent_packets && trace->opening && !trace->flow->rnr_naks)
+        pace.downstream_ns = with_naks(trace, pace.downstream_ns);
+    if (trace->flow->resent_packets)
         mark_repairs(trace, pace.downstream_ns);
-    }
     measure_bursts(&pace, trace);
     for (size_t i = 1; i < trace->burst_count; i++) {
         struct lh_burst *burst = &trace->bursts[i];
@@ -143,11 +150,16 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
     for (size_t i = 2; i < trace->ack_count && count < SAMPLES_MAX; i += stride) {
         const struct lh_ack *ack = &trace->acks[i];
         bool same_read = ack->step->flags & LH_STEP_READ && ack[-1].position != ack[-1].completed;
-        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) <
-                             0.6 * (double)(LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns))
+        int64_t rtt_ns = LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns;
+        if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)rtt_ns)
             rates[count++] = delivered_rate(ack - 1, ack);
     }
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
+}
+
+double lh_pace_mean_rate(const struct lh_trace *trace)
+{
+    return trace->ack_count < 3 ? LH_UNKNOWN : delivered_rate(&trace->acks[1], &trace->acks[trace->ack_count - 1]);
 }
 
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to)
@@ -161,10 +173,11 @@ int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_t
     if (!trace->opening || trace->ack_count < 3 || trace->flow->transport == LH_OVER_IWARP)
         return 0;
     const struct lh_ack *first = &trace->acks[1], *second = first + 1;
-    if (first->sample_ns < 0 || second->sample_ns < 0 || second->time_ns - second->sample_ns > first->time_ns ||
-        first->step->flags & LH_STEP_READ)
+    if (first->sample_ns < 0 || second->sample_ns < 0 || first->step->flags & LH_STEP_READ)
         return 0;
-    if (second->sample_ns - first->sample_ns <= (second->time_ns - first->time_ns) / 20) /* no queue grew */
+    bool same_round = second->time_ns - second->sample_ns <= first->time_ns;
+    bool queue_grew = second->sample_ns - first->sample_ns > (second->time_ns - first->time_ns) / 20;
+    if (!same_round || !queue_grew)
         return 0;
     double packet_bytes = (double)trace->flow->wire_bytes / (double)trace->flow->next;
     double rate = fmax(pace->delivery_rate, delivered_rate(first, second));

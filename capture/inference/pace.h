@@ -14,11 +14,14 @@ struct lh_pace {
     int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
 };
 
-/* Also marks the bursts whose gap is busy, or holds a repair. */
+/* Also marks the bursts whose gap is busy, paused or holds a repair. */
 struct lh_pace lh_pace_measure(struct lh_trace *trace);
 
 /* Sets the delivery rate, from ACKs that are closer than a round trip. `upstream_ns` is 0 if it is not known. */
 void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t upstream_ns);
+
+/* What was delivered from the first ACK to the last, over that time; or unknown. */
+double lh_pace_mean_rate(const struct lh_trace *trace);
 
 /* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);

@@ -2,6 +2,15 @@
 
 #include "core/base/numbers.h"
 
+/* The first packet of a row of resends, and what else the log holds on it. */
+struct resend {
+    const struct lh_step *step;
+    const struct lh_step *nak;   /* that asked for it, or NULL */
+    const struct lh_ack *mended; /* the first that acknowledges it, or NULL */
+    bool in_hole;                /* its first copy was not seen */
+    int64_t age_ns;              /* since that copy passed the tap, or would have */
+};
+
 /* NAKs that wait for their resend. Selective repeat can have several. */
 enum { NAKS_KEPT = 32 };
 
@@ -24,19 +33,22 @@ static bool is_due(const struct judge *judge, const struct lh_step *step)
 }
 
 /* The NAK that asks for `position`. An RNR NAK outranks the sequence NAKs that follow it. */
-static const struct lh_step *find_nak(struct judge *judge, int64_t position, bool take)
+static const struct lh_step *find_nak(const struct judge *judge, int64_t position)
 {
     const struct lh_step *found = NULL;
     for (size_t i = 0; i < LH_MIN(judge->nak_count, NAKS_KEPT); i++) {
         const struct lh_step *nak = judge->naks[i];
-        if (!nak || nak->position != position)
-            continue;
-        if (!found || nak->kind == LH_STEP_RNR_NAK)
+        if (nak && nak->position == position && (!found || nak->kind == LH_STEP_RNR_NAK))
             found = nak;
-        if (take)
-            judge->naks[i] = NULL;
     }
     return found;
+}
+
+static void forget_naks(struct judge *judge, int64_t position)
+{
+    for (size_t i = 0; i < LH_MIN(judge->nak_count, NAKS_KEPT); i++)
+        if (judge->naks[i] && judge->naks[i]->position == position)
+            judge->naks[i] = NULL;
 }
 
 /* Whether the responder has just got past an earlier NAK that no resend has answered. Then its packet came late. */
@@ -52,9 +64,10 @@ static bool follows_a_late_packet(const struct judge *judge, const struct lh_ste
 }
 
 /* If the missing packet is acknowledged before its resend could be, the first copy did arrive. */
-static unsigned cause_by_nak(const struct judge *judge, const struct lh_step *step, const struct lh_step *nak,
-                             const struct lh_ack *mended)
+static unsigned cause_by_nak(const struct judge *judge, const struct resend *resend)
 {
+    const struct lh_step *step = resend->step, *nak = resend->nak;
+    const struct lh_ack *mended = resend->mended;
     if (nak->kind == LH_STEP_RNR_NAK)
         return LH_LIMIT_RECEIVER_NOT_READY;
     bool too_soon = mended && nak->kind == LH_STEP_NAK && mended->time_ns - nak->start_ns < judge->rtt_ns / 4 * 3 &&
@@ -78,30 +91,40 @@ static double least_answer_ns(const struct judge *judge, const struct lh_ack *me
     return fmax(0.98 * (double)judge->account->downstream_ns, clean ? 0.6 * later_ns : 0);
 }
 
-/* A timer fired early if the ACK was on its way. A requester asks again for lost READ data as soon as it can know. */
-static unsigned cause_by_timer(const struct judge *judge, const struct lh_step *step, const struct lh_ack *mended,
-                               int64_t age_ns)
+/* Whether the ACK that mended a resend was one for its first copy, and so on its way when the timer fired. */
+static bool was_on_its_way(const struct judge *judge, const struct resend *resend)
 {
-    const struct lh_trace *trace = judge->trace;
-    if (lh_trace_is_mid_read(trace, step)) /* the data before it came, and restarted the timer */
-        return LH_LIMIT_LOSS;
-    if (!mended) {
-        if (trace->ack_count < 2)
-            return LH_LIMIT_UNKNOWN;
-        return age_ns < judge->rtt_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
-    }
-    double after_ns = (double)(mended->time_ns - step->start_ns);
+    double after_ns = (double)(resend->mended->time_ns - resend->step->start_ns);
+    if (after_ns <= 0) /* it passed the tap first, but may not have reached the sender */
+        return -after_ns < (double)judge->loop->upstream_ns * (resend->step->flags & LH_STEP_READ ? 0.9 : 1.05);
     /* Until something is repaired, the ACK before shows the round trip under load. */
-    if (after_ns > 0 && !judge->repair && (double)age_ns + after_ns < 1.25 * (double)mended[-1].sample_ns)
-        return LH_LIMIT_EARLY_RESEND;
-    if (after_ns > 0)
-        return after_ns < least_answer_ns(judge, mended) ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
-    if (!judge->loop->known)
-        return LH_LIMIT_UNKNOWN;
-    double upstream_ns = (double)judge->loop->upstream_ns * (step->flags & LH_STEP_READ ? 0.9 : 1.05);
-    return -after_ns < upstream_ns ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+    if (!judge->repair && (double)resend->age_ns + after_ns < 1.25 * (double)resend->mended[-1].sample_ns)
+        return true;
+    return after_ns < least_answer_ns(judge, resend->mended);
 }
 
+static unsigned cause_by_timer(const struct judge *judge, const struct resend *resend)
+{
+    const struct lh_step *step = resend->step;
+    if (lh_trace_is_mid_read(judge->trace, step)) /* the data before it came, and restarted the timer */
+        return LH_LIMIT_LOSS;
+    if (resend->mended ? resend->mended->time_ns <= step->start_ns && !judge->loop->known : judge->trace->ack_count < 2)
+        return LH_LIMIT_UNKNOWN;
+    /* A packet that asked for no ACK waits for a later one's, which hides how early the timer was. */
+    bool young = !(step->flags & LH_STEP_READ) && !resend->in_hole && resend->age_ns < judge->rtt_ns / 10 * 9;
+    bool early = resend->mended ? young || was_on_its_way(judge, resend) : resend->age_ns < judge->rtt_ns;
+    return early ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
+}
+
+/* A requester needs no NAK to ask again for the rest of a READ: the data that follows the hole tells it. */
+static enum lh_wait_end trigger_of(const struct judge *judge, const struct resend *resend)
+{
+    if (resend->nak)
+        return resend->nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
+    return lh_trace_is_mid_read(judge->trace, resend->step) ? LH_ENDED_BY_NAK : LH_ENDED_BY_TIMEOUT;
+}
+
+/* Also notes how soon the timer first fires, and by how much its waits grow when it fires again for one packet. */
 static void count_early_resend(struct judge *judge, const struct lh_recovery_span *span, int64_t age_ns)
 {
     struct lh_account *account = judge->account;
@@ -131,13 +154,11 @@ static bool is_aftermath(const struct judge *judge, const struct lh_recovery_spa
 }
 
 /* The first copy, if it fills a hole sooner than a resend could. */
-static bool came_late(const struct judge *judge, const struct lh_step *step, const struct lh_step *nak, bool in_hole,
-                      int64_t age_ns)
+static bool came_late(const struct judge *judge, const struct resend *resend)
 {
-    if (step->flags & LH_STEP_LATE)
-        return true;
-    return in_hole &&
-           (nak ? step->start_ns - nak->start_ns < judge->loop->upstream_ns / 2 : age_ns < judge->rtt_ns / 2);
+    bool too_soon = resend->nak ? resend->step->start_ns - resend->nak->start_ns < judge->loop->upstream_ns / 2
+                                : resend->age_ns < judge->rtt_ns / 2;
+    return resend->step->flags & LH_STEP_LATE || (resend->in_hole && too_soon);
 }
 
 static void count_span(struct judge *judge, const struct lh_recovery_span *span, int64_t age_ns)
@@ -150,54 +171,52 @@ static void count_span(struct judge *judge, const struct lh_recovery_span *span,
         count_early_resend(judge, span, age_ns);
 }
 
+static struct resend resend_of(const struct judge *judge, const struct lh_step *step)
+{
+    struct resend resend = {
+        .step = step, .nak = find_nak(judge, step->position), .mended = lh_trace_ack_of(judge->trace, step->position)};
+    const struct lh_burst *first = lh_trace_burst_of(judge->trace, step->position);
+    if (first) {
+        resend.in_hole = first->step->position > step->position;
+        resend.age_ns = step->start_ns - lh_step_time_of(first->step, LH_MAX(step->position, first->step->position));
+    }
+    return resend;
+}
+
 static void judge_span(struct judge *judge, struct lh_recovery_span *span)
 {
     const struct lh_step *step = span->step;
-    const struct lh_ack *mended = lh_trace_ack_of(judge->trace, step->position);
-    const struct lh_burst *original = lh_trace_burst_of(judge->trace, step->position);
-    bool in_hole = original && original->step->position > step->position;
-    int64_t age_ns =
-        original ? step->start_ns - lh_step_time_of(original->step, LH_MAX(step->position, original->step->position))
-                 : 0;
-    span->mended_ns = mended ? mended->time_ns : INT64_MAX;
-    const struct lh_step *nak = find_nak(judge, step->position, false);
-    if (came_late(judge, step, nak, in_hole, age_ns)) {
+    struct resend resend = resend_of(judge, step);
+    span->mended_ns = resend.mended ? resend.mended->time_ns : INT64_MAX;
+    if (came_late(judge, &resend)) {
         span->cause = LH_CAUSE_SENDING;
-        judge->late_after_nak += nak != NULL;
+        judge->late_after_nak += resend.nak != NULL;
         return;
     }
 
-    find_nak(judge, step->position, true);
-    span->cause = nak ? cause_by_nak(judge, step, nak, mended) : cause_by_timer(judge, step, mended, age_ns);
-    span->trigger = !nak ? LH_ENDED_BY_TIMEOUT : nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
-    if (step->flags & LH_STEP_READ) {
-        /* The data that comes again is not logged, so the recovery is taken to last until all of it can have come. */
-        if (mended && span->cause == LH_LIMIT_LOSS)
-            span->mended_ns = LH_MAX(span->mended_ns, step->start_ns + judge->account->downstream_ns + judge->rtt_ns);
-        if (!nak && lh_trace_is_mid_read(judge->trace, step))
-            span->trigger = LH_ENDED_BY_NAK;
-    } else if (!nak && span->cause == LH_LIMIT_LOSS && !in_hole && age_ns < judge->rtt_ns / 10 * 9) {
-        span->cause =
-            LH_LIMIT_EARLY_RESEND; /* it asked for no ACK, and waiting for a later one's hid how early it was */
-    }
-    if (judge->repair && is_aftermath(judge, span, nak)) {
+    forget_naks(judge, step->position);
+    span->cause = resend.nak ? cause_by_nak(judge, &resend) : cause_by_timer(judge, &resend);
+    span->trigger = trigger_of(judge, &resend);
+    /* READ data that comes again is not logged, so the recovery is taken to last until all of it can have come. */
+    if (step->flags & LH_STEP_READ && span->cause == LH_LIMIT_LOSS)
+        span->mended_ns = LH_MAX(span->mended_ns, step->start_ns + judge->account->downstream_ns + judge->rtt_ns);
+    if (judge->repair && is_aftermath(judge, span, resend.nak)) {
         span->cause = judge->repair->cause;
         span->trigger = judge->repair->trigger;
         return;
     }
     if (span->cause != LH_LIMIT_EARLY_RESEND && span->cause != LH_LIMIT_UNKNOWN) {
         judge->repair = span;
-        judge->repair_nak = nak;
+        judge->repair_nak = resend.nak;
     }
-    count_span(judge, span, age_ns);
+    count_span(judge, span, resend.age_ns);
 }
 
 /* Go-back-N runs on through packets that were just acknowledged, or that the capture or the network dropped. */
-static bool continues(struct judge *judge, const struct lh_recovery_span *span, const struct lh_step *step)
+static bool continues(const struct judge *judge, const struct lh_recovery_span *span, const struct lh_step *step)
 {
-    if ((span->cause == LH_CAUSE_SENDING) != !!(step->flags & LH_STEP_LATE) || step->position < span->end)
-        return false;
-    if (find_nak(judge, step->position, false))
+    bool late = step->flags & LH_STEP_LATE;
+    if (late != (span->cause == LH_CAUSE_SENDING) || step->position < span->end || find_nak(judge, step->position))
         return false;
     return step->start_ns - span->end_ns < judge->rtt_ns / 2 ||
            (step->position == span->end && span->end_ns >= span->mended_ns);
@@ -207,7 +226,7 @@ static void add_resend(struct judge *judge, const struct lh_step *step)
 {
     struct lh_trace *trace = judge->trace;
     if (!trace->recovery_count || !continues(judge, &trace->recoveries[trace->recovery_count - 1], step)) {
-        trace->recoveries[trace->recovery_count++] = (struct lh_recovery_span){step};
+        trace->recoveries[trace->recovery_count++] = (struct lh_recovery_span){.step = step};
         judge_span(judge, &trace->recoveries[trace->recovery_count - 1]);
     }
     struct lh_recovery_span *span = &trace->recoveries[trace->recovery_count - 1];
@@ -215,40 +234,6 @@ static void add_resend(struct judge *judge, const struct lh_step *step)
     span->end_ns = lh_step_end_ns(step);
     if (span->cause == LH_CAUSE_SENDING && !(step->flags & LH_STEP_LATE) && is_due(judge, step))
         judge->account->late += step->count;
-}
-
-/* A hole that is acknowledged, with nothing resent from there or before it meanwhile, was never the network's. */
-static void count_hole(struct judge *judge, const struct lh_step *shown_by, int64_t from, int64_t to, size_t *cursor)
-{
-    enum { LOOKED_AT_MAX = 64 };
-    const struct lh_trace *trace = judge->trace;
-    const struct lh_ack *covering = lh_trace_ack_of(trace, to - 1);
-    if (!covering || to <= from || !is_due(judge, shown_by))
-        return;
-    int64_t until_ns = LH_MAX(covering->time_ns, shown_by->start_ns) + judge->rtt_ns;
-    while (*cursor < trace->recovery_count && trace->recoveries[*cursor].end_ns < shown_by->start_ns)
-        ++*cursor;
-    for (size_t i = *cursor; i < trace->recovery_count && trace->recoveries[i].step->start_ns <= until_ns; i++)
-        if (trace->recoveries[i].step->position < to || i - *cursor == LOOKED_AT_MAX)
-            return;
-    judge->account->missed += trace->flow->transport == LH_OVER_IWARP ? 1 : (uint64_t)(to - from);
-}
-
-static void count_holes(struct judge *judge)
-{
-    const struct lh_flow *flow = judge->trace->flow;
-    const struct lh_step *before = NULL, *end = flow->steps + flow->step_count;
-    size_t cursor = 0;
-    for (const struct lh_step *step = flow->steps; step < end; step++) {
-        if (step->kind == LH_STEP_GAP && step + 1 < end &&
-            !flow->resent_packets) /* amid recoveries, no gap is surely the capture's */
-            count_hole(judge, step, step->position, step[1].position - 1, &cursor);
-        if (step->kind != LH_STEP_NEW)
-            continue;
-        if (before && step->position > lh_step_end(before))
-            count_hole(judge, step, lh_step_end(before), step->position, &cursor);
-        before = step;
-    }
 }
 
 /* A packet that overtakes others is dropped by the responder, and must be resent as if it had been lost. So where
@@ -286,11 +271,13 @@ static void blame_lost_reads(struct judge *judge, const struct lh_account *befor
     account->resend_growth = before->resend_growth;
 }
 
-void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account)
+void lh_resends_judge(struct lh_trace *trace, const struct lh_reading *reading, int64_t until_ns,
+                      struct lh_account *account)
 {
     const struct lh_flow *flow = trace->flow;
     const struct lh_account before = *account;
-    struct judge judge = {trace, loop, account, until_ns, account->downstream_ns + loop->upstream_ns};
+    struct judge judge = {
+        .trace = trace, .loop = &reading->loop, .account = account, .until_ns = until_ns, .rtt_ns = reading->rtt_ns};
     for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
         if (step->kind == LH_STEP_AGAIN)
             add_resend(&judge, step);
@@ -304,5 +291,4 @@ void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_
     }
     blame_reordering(&judge, &before);
     blame_lost_reads(&judge, &before);
-    count_holes(&judge);
 }

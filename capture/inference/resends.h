@@ -1,7 +1,8 @@
-/* Why packets were sent again, and which holes are only the capture's. */
+/* Why packets were sent again. */
 #pragma once
 
-#include "capture/inference/loop.h"
+#include "capture/inference/reading.h"
 
 /* Fills the trace's recoveries, and counts in `account` what happened after it was last settled, up to `until_ns`. */
-void lh_resends_judge(struct lh_trace *trace, const struct lh_loop *loop, int64_t until_ns, struct lh_account *account);
+void lh_resends_judge(struct lh_trace *trace, const struct lh_reading *reading, int64_t until_ns,
+                      struct lh_account *account);

@@ -1,0 +1,20 @@
+/* Settings that real NICs and programs have, for recognising them and for standing in where one is not known. */
+#pragma once
+
+#include "core/base/numbers.h"
+
+enum {
+    LH_USUAL_DEPTH = 128,
+    LH_USUAL_READS = 16,
+    LH_USUAL_ACK_EVERY = 16,
+    LH_USUAL_MAX_REQUESTS = 128,         /* as published dumps of a BlueField-3 and a ConnectX-6 Dx show it */
+    LH_USUAL_WINDOW_LEAST_PACKETS = 128, /* no NIC is known to come with a smaller window */
+    LH_SOFT_ROCE_WINDOW_PACKETS = 129,
+    LH_SOFT_ROCE_ACK_EVERY = 66,
+};
+
+static inline bool lh_is_usual_window(int64_t packets)
+{
+    return (packets >= LH_USUAL_WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
+           packets == LH_SOFT_ROCE_WINDOW_PACKETS;
+}
