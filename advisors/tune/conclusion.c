@@ -111,7 +111,8 @@ static struct lh_verdict verdict_on_level(const struct lh_reading *reading)
 static struct lh_judged judged(const struct lh_reading *reading, const struct lh_conclusion *conclusion,
                                const struct lh_point *point)
 {
-    struct lh_judged result = {point->trial, point->trial->seen, verdict_of(reading, point)};
+    struct lh_judged result = {
+        .trial = point->trial, .evidence = point->trial->seen, .verdict = verdict_of(reading, point)};
     struct lh_evidence *evidence = &result.evidence;
     evidence->goodput_bps = point->rate_bps / lh_wire_factor(&reading->task->path, point->workload);
     evidence->path = conclusion->model;
@@ -130,7 +131,8 @@ static void find_caps(const struct lh_reading *reading, struct lh_conclusion *co
 {
     const struct lh_nic_caps *caps = &reading->caps;
     conclusion->max_requests = lh_unless_zero(caps->max_requests);
-    conclusion->may_have_window = caps->finest || lh_reading_base_in(reading, LH_STATE_HINDERED);
+    conclusion->may_have_window =
+        caps->finest || reading->thin_packets > 0 || lh_reading_base_in(reading, LH_STATE_HINDERED);
     if (!caps->finest || !is_window_proven(reading))
         return;
     if (is_iwarp(reading)) {
@@ -164,7 +166,7 @@ static void compare_trials(const struct lh_tune *tune, const struct lh_reading *
     }
     conclusion->measurements = reading->best->repeats + 1;
     LH_EACH_POINT (point, reading)
-        if (point->repeats > 0)
+        if (point->repeats > 0 && reading->thin_packets == 0)
             conclusion->spread = reading->noise;
     if (conclusion->measurements > 1)
         conclusion->spread = (most_bps - least_bps) / conclusion->best.evidence.goodput_bps;
@@ -218,6 +220,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
         .by_hand_bps = LH_UNKNOWN,
     };
     conclusion.likely_link_bps = lh_known(conclusion.link_bps) ? conclusion.link_bps : likely_link_bps(&reading);
+    conclusion.only_port_known = !lh_known(reading.guess_bps) && conclusion.likely_link_bps == reading.port_bps;
     conclusion.model = lh_caps_path(&reading, conclusion.likely_link_bps);
     conclusion.outcome = outcome_of(&reading, conclusion.link_bps);
     find_caps(&reading, &conclusion);

@@ -33,6 +33,7 @@ struct lh_conclusion {
     struct lh_path model;                /* for predictions; it may assume what was not measured */
     double link_bps;                     /* if it was seen full */
     double likely_link_bps;              /* or else, as a train of packets or the port suggests */
+    bool only_port_known;                /* so that is no more than a bound */
     double window_packets, window_bytes; /* if one was met; TCP's has no packets */
     bool may_have_window; /* a QP got less than it was offered, whether or not a window was then measured */
     double max_requests;

@@ -110,6 +110,7 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
         if (point->trial->purpose == LH_PURPOSE_TRAIN && point->rate_bps > 0)
             reading->guess_bps = guess_from_train(task, point);
     lh_trouble_find_burst(reading);
+    lh_trouble_find_resend_bursts(reading);
     LH_EACH_POINT (point, reading) {
         most_bps = fmax(most_bps, point->rate_bps);
         if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0 && !point->too_large)
@@ -220,6 +221,8 @@ static bool proves_ceiling(const struct lh_reading *reading, const struct lh_poi
 {
     double top_bps = reading->fastest->rate_bps, excess = point->push_bps / top_bps;
     bool paced = point->trial->asked.pace_bps > 0;
+    if (reading->thin_packets > 0 && point->trial->purpose != LH_PURPOSE_THIN)
+        return false;
     if (point->state == LH_STATE_OVERFLOWED)
         return paced && !point->too_large && excess > 1 && excess < 1.07;
     /* With one QP, a cap of the NIC could pass for the link. */
@@ -269,7 +272,7 @@ void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune)
         classify(reading, point);
 
     reading->caps = lh_caps_read(reading, tune);
-    reading->unit = lh_caps_unit(reading);
+    reading->unit = reading->thin_packets > 0 ? NULL : lh_caps_unit(reading);
     for (struct lh_point *point = reading->points; point < end; point++)
         point->push_bps = push_of(reading, point);
     choose_best(reading);

@@ -28,7 +28,7 @@ struct lh_point {
     double messages, packets; /* in flight on each QP */
     double waste;             /* losses in a round trip of one QP */
     bool queued;              /* the round trip grew under load */
-    bool too_large;           /* it overflowed a queue by the size of its messages, rather than by its rate */
+    bool too_large;           /* it overflowed a queue by its messages or its resends, rather than by its rate */
     bool doubtful;            /* it met loss, and no lighter trial was long enough to compare */
 };
 
@@ -55,6 +55,7 @@ struct lh_reading {
     bool overflowed;      /* some trial has */
     uint64_t burst_bytes; /* the largest message that the bottleneck's queue is known to take; 0 is any */
 
+    double thin_packets; /* the most that a QP may have in flight, if its resends overflow that queue; otherwise 0 */
     struct lh_nic_caps caps;
     const struct lh_point *unit;    /* the most that a QP can carry, once more QPs are the only way on */
     const struct lh_point *fastest; /* of those that keep the held settings and did not overflow */

@@ -52,15 +52,11 @@ static const struct {
     enum lh_purpose purpose;
     bool (*plan)(const struct lh_turn *turn);
 } steps[] = {
-    {LH_PURPOSE_BASELINE, lh_step_baseline},
-    {LH_PURPOSE_TRAIN, lh_step_train},
-    {LH_PURPOSE_BACK_OFF, lh_step_back_off},
-    {LH_PURPOSE_RESIZE, lh_step_resize},
-    {LH_PURPOSE_CONNECTION, lh_step_connect_otherwise},
-    {LH_PURPOSE_THIN, lh_step_thin},
-    {LH_PURPOSE_CLIMB, lh_step_enlarge_reads},
-    {LH_PURPOSE_CLIMB, lh_step_climb},
-    {LH_PURPOSE_TRIM, lh_step_trim},
+    {LH_PURPOSE_BASELINE, lh_step_baseline}, {LH_PURPOSE_TRAIN, lh_step_train},
+    {LH_PURPOSE_THIN, lh_step_climb_thinly}, {LH_PURPOSE_BACK_OFF, lh_step_back_off},
+    {LH_PURPOSE_RESIZE, lh_step_resize},     {LH_PURPOSE_CONNECTION, lh_step_connect_otherwise},
+    {LH_PURPOSE_THIN, lh_step_thin},         {LH_PURPOSE_CLIMB, lh_step_enlarge_reads},
+    {LH_PURPOSE_CLIMB, lh_step_climb},       {LH_PURPOSE_TRIM, lh_step_trim},
     {LH_PURPOSE_REPEAT, lh_step_repeat},
 };
 
@@ -95,7 +91,7 @@ struct lh_trial *lh_search_next(struct lh_tune *tune)
     if (tune->count > 0 && reading.count == 0)
         return NULL;
 
-    struct lh_turn turn = {tune, &tune->task, &reading, &tune->trials[tune->count]};
+    struct lh_turn turn = {.tune = tune, .task = &tune->task, .reading = &reading, .trial = &tune->trials[tune->count]};
     for (size_t i = 0; i < LH_COUNT_OF(steps); i++) {
         *turn.trial = (struct lh_trial){.purpose = steps[i].purpose, .asked = {tune->task.start, reading.by_cm}};
         if (steps[i].plan(&turn) && (steps[i].purpose == LH_PURPOSE_REPEAT || !was_tried(tune, &turn.trial->asked)))

@@ -16,6 +16,7 @@ struct lh_turn {
 bool lh_step_baseline(const struct lh_turn *turn);
 bool lh_step_train(const struct lh_turn *turn);
 bool lh_step_back_off(const struct lh_turn *turn);
+bool lh_step_climb_thinly(const struct lh_turn *turn);
 bool lh_step_resize(const struct lh_turn *turn);
 bool lh_step_connect_otherwise(const struct lh_turn *turn);
 bool lh_step_thin(const struct lh_turn *turn);

@@ -15,13 +15,19 @@ static struct lh_figure goodput(const struct lh_turn *turn, double wire_bps)
     return lh_format_rate(wire_bps / lh_wire_factor(&turn->task->path, &turn->trial->asked.workload));
 }
 
+static double most_carried_bps(const struct lh_reading *reading)
+{
+    double most_bps = 0;
+    LH_EACH_POINT (point, reading)
+        most_bps = fmax(most_bps, point->rate_bps);
+    return most_bps;
+}
+
 double lh_turn_next_rate_bps(const struct lh_turn *turn)
 {
     const struct lh_reading *reading = turn->reading;
-    bool paced = reading->overflowed;
-    double proven_bps = 0, too_much_bps = LH_UNKNOWN;
-    LH_EACH_POINT (point, reading)
-        proven_bps = fmax(proven_bps, point->rate_bps);
+    bool paced = reading->overflowed || reading->thin_packets > 0;
+    double proven_bps = most_carried_bps(reading), too_much_bps = LH_UNKNOWN;
     LH_EACH_POINT (point, reading) { /* a burst can overflow a queue at a rate that the link would carry */
         bool bursts = point->trial->asked.pace_bps == 0;
         double push_bps = bursts || point->push_bps > 1.02 * proven_bps ? point->push_bps : point->offer_bps;
@@ -60,10 +66,29 @@ bool lh_step_thin(const struct lh_turn *turn)
     /* Without a guess, the link is as fast as the goodput and the resends together. */
     double busy_bps = fastest->rate_bps * (1 + fastest->waste) * (at_link ? 1 : 3);
     double rate_bps = HEADROOM * (lh_known(reading->guess_bps) ? ceiling_bps : fmin(busy_bps, ceiling_bps));
-    struct lh_aim aim = {rate_bps, rate_bps, .most_packets = fmax(THIN_WASTE / fastest->waste * fastest->packets, 1)};
+    struct lh_aim aim = {.rate_bps = rate_bps,
+                         .offer_bps = rate_bps,
+                         .most_packets = fmax(THIN_WASTE / fastest->waste * fastest->packets, 1)};
     turn->trial->asked.workload = lh_size_for(reading, &aim);
     return lh_turn_because(turn,
                            "Loss is random, and each costs what its QP has in flight. Spread that over more QPs.");
+}
+
+bool lh_step_climb_thinly(const struct lh_turn *turn)
+{
+    const struct lh_reading *reading = turn->reading;
+    double rate_bps = lh_turn_next_rate_bps(turn), proven_bps = most_carried_bps(reading);
+    /* Far above the link's rate so many QPs break down, and that teaches little. */
+    if (!lh_known(reading->guess_bps))
+        rate_bps = fmin(rate_bps, proven_bps * (lh_turn_count_of(turn, LH_PURPOSE_THIN) > 0 ? 3 : 5));
+    if (reading->thin_packets == 0 || reading->settled || !(rate_bps > 0))
+        return false;
+    struct lh_aim aim = {.rate_bps = rate_bps, .offer_bps = HEADROOM * rate_bps, .most_packets = reading->thin_packets};
+    turn->trial->asked.workload = lh_size_for(reading, &aim);
+    lh_turn_set_pace(turn, rate_bps);
+    return lh_turn_because(turn,
+                           "Loss is random, and resends overflow a queue. Offer %s, paced, with little on each QP.",
+                           goodput(turn, rate_bps).text);
 }
 
 /* A READ that starts within the window is answered whole, so a larger one gets past the window. */
@@ -88,7 +113,7 @@ bool lh_step_climb(const struct lh_turn *turn)
 {
     const struct lh_reading *reading = turn->reading;
     const struct lh_point *fastest = reading->fastest;
-    if (reading->settled || !(lh_turn_next_rate_bps(turn) > 0))
+    if (reading->settled || reading->thin_packets > 0 || !(lh_turn_next_rate_bps(turn) > 0))
         return false;
     double rate_bps = lh_turn_next_rate_bps(turn);
     bool seems_full = fastest && fastest->state == LH_STATE_FULL;
@@ -97,7 +122,8 @@ bool lh_step_climb(const struct lh_turn *turn)
             point->push_bps > 1.05 * fastest->rate_bps)
             rate_bps = fmax(rate_bps, 1.3 * point->push_bps);
 
-    struct lh_aim aim = {rate_bps, rate_bps, .least_qps = seems_full ? turn->task->start.qps + 1 : 0};
+    struct lh_aim aim = {
+        .rate_bps = rate_bps, .offer_bps = rate_bps, .least_qps = seems_full ? turn->task->start.qps + 1 : 0};
     if (reading->overflowed) {
         aim.rate_bps *= 1.03;
         aim.offer_bps *= HEADROOM;
@@ -135,7 +161,7 @@ bool lh_step_trim(const struct lh_turn *turn)
     if (!reading->settled || best->trial->purpose == LH_PURPOSE_THIN || lh_turn_count_of(turn, LH_PURPOSE_TRIM) >= 3)
         return false;
     double top_bps = reading->fastest->rate_bps;
-    struct lh_aim aim = {(top_bps + reading->good_bps) / 2, 1.06 * top_bps};
+    struct lh_aim aim = {.rate_bps = (top_bps + reading->good_bps) / 2, .offer_bps = 1.06 * top_bps};
     LH_EACH_POINT (point, reading) { /* near a full link, QPs get in each other's way */
         if (point->trial->purpose != LH_PURPOSE_TRIM || point->state == LH_STATE_OVERFLOWED ||
             point->rate_bps >= reading->good_bps)

@@ -9,6 +9,9 @@
 /* About how long DCQCN takes to undo the cut that one CNP brings. */
 #define CUT_NS 20e6
 
+/* So much in flight fits a shallow queue when it is all resent, and costs little at a loss of 0.1%. */
+enum { THIN_BYTES = 64 << 10, THIN_PACKETS = 32 };
+
 double lh_trouble_per_round_trip(const struct lh_trial *trial, double events)
 {
     const struct lh_evidence *seen = &trial->seen;
@@ -66,6 +69,21 @@ static bool is_lighter(const struct lh_point *point, const struct lh_point *than
            0.9 * b->qps * lh_outstanding_messages(b) * (double)b->size_bytes;
 }
 
+static bool is_thin_and_paced(const struct lh_point *point)
+{
+    return point->trial->purpose == LH_PURPOSE_THIN && point->trial->asked.pace_bps > 0;
+}
+
+/* Among thin trials random loss is a given, and costs little. So one that cannot keep a higher pace met a full link. */
+static bool has_thin_example(const struct lh_reading *reading, const struct lh_point *point)
+{
+    LH_EACH_POINT (other, reading)
+        if (is_thin_and_paced(point) && is_thin_and_paced(other) && lh_trial_kept_pace(other->trial) &&
+            other->trial->asked.pace_bps <= point->trial->asked.pace_bps)
+            return true;
+    return false;
+}
+
 /* Random loss takes the same share of the packets at any load. A queue that overflows spares the lighter trials. */
 static void judge_loss(struct lh_reading *reading, struct lh_point *point)
 {
@@ -84,6 +102,8 @@ static void judge_loss(struct lh_reading *reading, struct lh_point *point)
     bool spared = expected >= TELLING_EVENTS ? signs < expected / TELLING_EVENTS
                                              : packets > 0 && signs == 0 && (point->queued || reading->overflowed) &&
                                                    !(trial->seen.goodput_bps > 0.97 * trial->seen.rate_limit_bps);
+    if (has_thin_example(reading, point))
+        spared = !lh_trial_kept_pace(trial);
     if (broke || spared) {
         point->state = LH_STATE_OVERFLOWED;
         reading->overflowed = true;
@@ -115,4 +135,58 @@ void lh_trouble_find_burst(struct lh_reading *reading)
         if (point->too_large)
             reading->burst_bytes = passed_bytes;
     }
+}
+
+/* Whether the point lost packets at a load that the path is known, or very likely, to carry. */
+static bool lost_at_random(const struct lh_reading *reading, const struct lh_point *point)
+{
+    const struct lh_trial *trial = point->trial;
+    double pace_bps = trial->asked.pace_bps * lh_wire_factor(&reading->task->path, point->workload);
+    if (!(trial->seen.events.losses > 0) || point->too_large)
+        return false;
+    if (point->state == LH_STATE_OVERFLOWED)
+        return pace_bps > 0 && pace_bps < 0.9 * reading->guess_bps;
+    return pace_bps > 0 || trial->purpose == LH_PURPOSE_TRAIN;
+}
+
+/* Whether several QPs met loss, and recovered at little cost. */
+static bool bore_loss(const struct lh_reading *reading, const struct lh_point *point)
+{
+    return !lh_point_is_base(reading, point) && point->state != LH_STATE_OVERFLOWED &&
+           point->trial->seen.events.losses >= 2 && lh_trouble_share(point->trial) < SOME_TROUBLE;
+}
+
+/* Even where the first trial overflowed unseen, so that no later one stood out against it. */
+static bool loss_grows_with_load(const struct lh_reading *reading)
+{
+    double least = INFINITY, most = 0;
+    LH_EACH_POINT (point, reading) {
+        const struct lh_events *events = &point->trial->seen.events;
+        double doubt = 2 * sqrt(events->losses + 1);
+        least = fmin(least, (events->losses + doubt) / events->data_packets);
+        most = fmax(most, (events->losses - doubt) / events->data_packets);
+    }
+    return most > 2 * least;
+}
+
+/*
+ * Pacing does not reach resends: after a loss, all that a QP has in flight leaves again at the port's rate. If that
+ * overflows the queue, one lost packet looks like a full link at any pace.
+ */
+void lh_trouble_find_resend_bursts(struct lh_reading *reading)
+{
+    const struct lh_tune_task *task = reading->task;
+    bool random = false, begun = false, borne = false;
+    LH_EACH_POINT (point, reading) {
+        random |= lost_at_random(reading, point);
+        borne |= bore_loss(reading, point);
+        begun |= is_thin_and_paced(point);
+    }
+    bool needed = random && !borne && (reading->overflowed || loss_grows_with_load(reading));
+    if (task->max_qps == task->start.qps || !(begun || needed))
+        return;
+    double bytes = fmin(THIN_BYTES, lh_unless_zero((double)reading->burst_bytes));
+    reading->thin_packets = fmin(fmax(bytes / task->path.mtu, 1), THIN_PACKETS);
+    for (struct lh_point *point = reading->points; point < reading->points + reading->count; point++)
+        point->too_large |= point->state == LH_STATE_OVERFLOWED && point->trial->purpose != LH_PURPOSE_THIN;
 }

@@ -26,3 +26,6 @@ void lh_trouble_find_overflows(struct lh_reading *reading);
 
 /* Needs those and the guess. Marks the points whose messages were too large, and sets the size that is not. */
 void lh_trouble_find_burst(struct lh_reading *reading);
+
+/* Needs all that. Where random loss meets a shallow queue, sets `thin_packets` and marks what had more in flight. */
+void lh_trouble_find_resend_bursts(struct lh_reading *reading);

@@ -79,14 +79,24 @@ static void explain_bounds(const struct lh_tune *tune, const struct lh_conclusio
         return;
     }
     struct phrase allowed = qps_of(tune->task.max_qps);
-    lh_finding_detail(finding, "The link was not filled, but seems to run at %s. That needs %s, and the bound is %s.",
-                      lh_format_rate(conclusion->likely_link_bps).text, qps_of(conclusion->needed_qps).text,
-                      allowed.text);
+    lh_finding_detail(
+        finding, "The link was not filled, %s %s. That needs %s, and the bound is %s.",
+        conclusion->only_port_known ? "and may be slower than the ports, which run at" : "but seems to run at",
+        lh_format_rate(conclusion->likely_link_bps).text, qps_of(conclusion->needed_qps).text, allowed.text);
     if (lh_known(conclusion->needed_window_packets))
         lh_finding_detail(finding, "To fill it with %s, the NIC would need a window of %s packets.", allowed.text,
                           lh_format_count(conclusion->needed_window_packets).text);
     lh_finding_number(finding, "needed_qps", conclusion->needed_qps);
     lh_finding_number(finding, "needed_window_packets", conclusion->needed_window_packets);
+}
+
+static void explain_shortfall(const struct lh_conclusion *conclusion, struct lh_finding *finding)
+{
+    if (conclusion->best.evidence.goodput_bps < 0.8 * conclusion->likely_link_bps)
+        lh_finding_detail(finding, "The link may carry much more: %s %s.",
+                          conclusion->only_port_known ? "its rate is unknown, and the ports run at"
+                                                      : "it seems to run at",
+                          lh_format_rate(conclusion->likely_link_bps).text);
 }
 
 static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_conclusion *conclusion,
@@ -95,9 +105,9 @@ static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_
     static const char *const claims[LH_OUTCOME_FAILED] = {
         [LH_OUTCOME_FILLED] = " the link is full",
         [LH_OUTCOME_RATE_LIMITED] = " the rate limit is reached",
-        [LH_OUTCOME_LEVELLED] = " the rate stops growing",
+        [LH_OUTCOME_LEVELLED] = " the rate stops growing, though the link was not seen full",
         [LH_OUTCOME_BOUNDED] = ", all that is allowed, the link is not full",
-        [LH_OUTCOME_UNFINISHED] = ", the best before the search was cut short",
+        [LH_OUTCOME_UNFINISHED] = ", the best so far, the link was not seen full",
     };
     const struct lh_evidence *best = &conclusion->best.evidence;
     enum lh_outcome outcome = conclusion->outcome;
@@ -112,8 +122,12 @@ static struct lh_finding *add_tuned(const struct lh_tune *tune, const struct lh_
     lh_finding_number(finding, "max_requests", conclusion->max_requests);
     if (outcome == LH_OUTCOME_BOUNDED)
         explain_bounds(tune, conclusion, finding);
+    if (outcome == LH_OUTCOME_LEVELLED || outcome == LH_OUTCOME_UNFINISHED)
+        explain_shortfall(conclusion, finding);
     if (conclusion->best.trial->asked.pace_bps > 0)
         lh_finding_detail(finding, "Bursts at the port's rate overflowed a queue on the path, so the sender is paced.");
+    if (conclusion->best.trial->purpose == LH_PURPOSE_THIN)
+        lh_finding_detail(finding, "Each loss resends all that its QP has in flight, so many small QPs do best.");
     return finding;
 }
 
@@ -137,6 +151,16 @@ static void lead_with_documented(struct lh_finding *finding)
         finding->remedies[0] = remedy;
         return;
     }
+}
+
+/* The rules settle a doubt by running tune, which is what has just left this one. */
+static void advise_beyond_tune(struct lh_finding *finding)
+{
+    for (struct lh_remedy *remedy = finding->remedies; remedy < finding->remedies + finding->remedy_count; remedy++)
+        if (remedy->line_count > 0 && strncmp(remedy->lines[0], "longhaul tune ", strlen("longhaul tune ")) == 0)
+            lh_remedy_replace(
+                remedy, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                "Run the settings above with --capture FILE, and compare with the rate that the link's owner gives.");
 }
 
 static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *findings)
@@ -197,6 +221,8 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
 
     size_t at = findings->count;
     lh_rules_apply(&best->evidence, &best->verdict, app, findings);
+    for (size_t i = at; best->verdict.limit == LH_LIMIT_UNKNOWN && i < findings->count; i++)
+        advise_beyond_tune(findings->items[i]);
     if (conclusion->outcome == LH_OUTCOME_BOUNDED && findings->count > at)
         lead_with_documented(findings->items[at]);
     if (conclusion->capped.trial)

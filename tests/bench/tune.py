@@ -20,11 +20,14 @@ LONGEST = [tune_paths.Path(400e9, 0.1, 4096), tune_paths.Path(400e9, 0.1, 4096, 
 LONGEST_LIMIT_S = 60
 
 
+def search(program, path):
+    return json.loads(subprocess.run([program, *path.words(), "--json", "--quiet"], capture_output=True).stdout)
+
+
 def tune(program, path):
     """The result, whether it meets every target, and the seconds that it took."""
     start = time.monotonic()
-    done = subprocess.run([program, *path.words(), "--json", "--quiet"], capture_output=True, text=True)
-    result = json.loads(done.stdout)
+    result = search(program, path)
     faults = tune_paths.faults(path, result)
     if faults:
         print(f"MISSED with {', '.join(faults)}: longhaul {shlex.join(path.words())}", flush=True)
@@ -49,13 +52,27 @@ def summarise(paths, results):
             print(f"{name:36}{len(values):6}{min(values):8.3f}{statistics.median(values):8.3f}{max(values):8.3f}")
 
 
+def tune_lossy(program, seeds):
+    """These have no target but honesty: a link that is called full must nearly be."""
+    shares, false = [], 0
+    for path in map(tune_paths.lossy_path, seeds):
+        result = search(program, path)
+        shares.append(result["best"]["goodput_bps"] / path.line_bps() if result["best"] else 0)
+        false += result["outcome"] == "filled" and shares[-1] < 0.85
+    print(f"With random loss at a shallow queue, of the link's goodput: least {min(shares):.0%}, median "
+          f"{statistics.median(shares):.0%}; {sum(share >= 0.9 for share in shares)} of {len(shares)} reach 90%, and "
+          f"{false} below 85% are called full")
+    return false == 0
+
+
 def main(build, count="100", first_seed="1"):
     program = pathlib.Path(build).resolve() / "longhaul"
-    paths = [tune_paths.random_path(int(first_seed) + i) for i in range(int(count))]
+    seeds = range(int(first_seed), int(first_seed) + int(count))
+    paths = [tune_paths.random_path(seed) for seed in seeds]
     results, met, _ = zip(*(tune(program, path) for path in paths))
     print(f"Simulated: {sum(met)} of {len(paths)} paths meet every target")
     summarise(paths, results)
-    passed = all(met)
+    passed = tune_lossy(program, [1000 + seed for seed in seeds]) and all(met)
     for path in LONGEST:
         before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         result, reached, seconds = tune(program, path)

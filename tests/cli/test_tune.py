@@ -63,6 +63,20 @@ class Tune(harness.Case):
         self.expect(self.tune(WINDOW + ",loss=0.1%"), {"best.goodput_bps": FULL, "best.rate_limit_bps": None},
                     has=["loss"])
 
+    def test_random_loss_at_a_shallow_queue_is_met_with_many_small_paced_qps(self):
+        result = self.json("tune", "sim:rate=2G,rtt=20ms,port=20G,queue=128K,loss=0.05%")
+        line_bps = 2e9 * 4096 / 4178
+        self.expect(result, {"best.goodput_bps": (0.9 * line_bps, line_bps), "best.qps": (64, 128),
+                             "best.rate_limit_bps": (0.9 * line_bps, 1.2 * line_bps)}, has=["loss"])
+
+    def test_a_search_that_ends_below_the_link_says_so(self):
+        path = "sim:rate=10G,rtt=20ms,port=100G,queue=128K,loss=0.01%"
+        result = self.json("tune", path, "--max-trials", 4)
+        self.assertIn("link was not seen full", result["summary"])
+        self.assertIn("may carry much more", finding(result, "tuned")["detail"])
+        self.assertNotIn("longhaul tune", json.dumps(result))
+        self.assertIn("may be slower than the ports", finding(self.json("tune", path, "-q", 1), "tuned")["detail"])
+
     def test_a_tighter_window_by_rdma_cm_is_said_and_tuned(self):
         path = "sim:rate=10G,rtt=5ms,mtu=1024,cm-window=512"
         self.expect(self.tune(path), {"window_packets": 512, "best.connected_by": "rdma_cm", "best.qps": 11},

@@ -63,6 +63,16 @@ def random_path(seed, most_bps=400e9, most_rtt_s=0.3):
     return path
 
 
+def lossy_path(seed):
+    """Random loss, and a shallow queue before a link that is slower than the port."""
+    draw = random.Random(seed)
+    path = Path(round(between(draw, 1e9, 20e9), -8), round(between(draw, 1e-3, 0.05), 4), draw.choice([1024, 4096]),
+                window=draw.choice([0, 512, 512, 128]), loss=draw.choice([1e-5, 1e-4, 1e-3]))
+    path.port_bps = path.rate_bps * draw.choice([2.5, 4, 10])
+    path.queue_bytes = max(round(path.rate_bps * path.rtt_s / 8 * draw.choice([0.003, 0.01, 0.1])), 128 << 10)
+    return path
+
+
 def faults(path, result):
     """What the result lacks, as phrases."""
     best, window = result["best"], result["window_packets"]

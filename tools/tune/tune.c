@@ -168,12 +168,21 @@ static const struct lh_error *search(struct tuning *tuning)
 static void add_trial_failure(const struct tuning *tuning, struct lh_findings *findings)
 {
     for (size_t i = 0; i < tuning->tune.count; i++) {
+        const struct lh_trial *trial = &tuning->tune.trials[i];
         const struct lh_error *failure = &tuning->failures[i];
         if (!failure->cause[0])
             continue;
+        /* Other trials got through, so the usual causes of a broken connection do not apply. */
+        if (trial->end == LH_TRIAL_BROKE && trial->seen.events.losses > 0) {
+            struct lh_finding *finding = lh_findings_add(findings, "run-failed", LH_SEVERITY_WARNING,
+                                                         "Trial %zu, with %s, lost so many packets that it failed.",
+                                                         i + 1, lh_format_settings(&trial->asked.workload).text);
+            lh_finding_detail(finding, "The error: %s.", failure->cause);
+            return;
+        }
         struct lh_finding *finding =
             lh_findings_add(findings, "run-failed", LH_SEVERITY_WARNING, "Trial %zu%s failed: %s.", i + 1,
-                            tuning->tune.trials[i].asked.by_cm ? ", by rdma_cm," : "", failure->cause);
+                            trial->asked.by_cm ? ", by rdma_cm," : "", failure->cause);
         if (failure->remedy[0])
             lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", failure->remedy);
         return;
