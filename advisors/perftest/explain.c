@@ -114,6 +114,9 @@ struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *outpu
     if (fastest.run && (request->rtt_ns > 0 || request->rate_bps > 0))
         report_limit(fastest, request->app, &explanation, findings);
     lh_reading_report_results(output, findings);
+    if (fastest.run && request->rtt_ns == 0)
+        lh_finding_remedy(lh_findings_find(findings, "result"), LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Add the path's --rtt and --rate, to learn what limits it.");
     lh_reading_report_flaws(output, findings);
     report_no_result(output, findings);
     lh_perftest_check_run(run, fastest.row, request->rtt_ns, findings);

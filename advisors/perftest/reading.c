@@ -112,7 +112,7 @@ static const struct {
                         "Run again without -C."},
     [LH_FLAW_LIKE_CYCLES] =
         {"unit-unknown",
-         "every latency is a whole or a half, as the CPU cycles are that -C prints under the same heading",
+         "the latencies look like the CPU cycles that -C prints under the same heading: all are wholes or halves",
          "Run again without -C; or, if the run had none, put its command line above the text."},
 };
 

@@ -148,7 +148,7 @@ bool lh_unit_parse(const char *text, enum lh_unit unit, double *value, struct lh
     bool hexadecimal = strncasecmp(word, "0x", 2) == 0;
     bool numeric = (isdigit((unsigned char)word[0]) || word[0] == '.') && (!hexadecimal || unit == LH_UNIT_COUNT);
     double number = numeric ? strtod(word, &suffix) : 0;
-    if (suffix == word)
+    if (suffix == word || (unit == LH_UNIT_COUNT && *suffix != '\0'))
         return lh_fail(err, examples, "'%s' is not %s", word, units[unit].noun);
     double scale = units[unit].scale(suffix);
     if (scale == 0 && *suffix == '\0')

@@ -38,6 +38,8 @@ class Usage(harness.Case):
             (BDP + ["--json=yes"], "--json takes no value"),
             (BDP + ["--op", "atomic"], "write, read, send"),
             (BDP + ["-q", "1,,2"], "empty value"),
+            (BDP + ["-q", "1-8"], r"not a whole number\n.*1\.\.16"),
+            (["--json", "bdp"], "put the command first"),
             (BDP + ["extra"], "does not expect 'extra'"),
             (BDP + ["--json", "--csv"], "only one of"),
             (BDP + ["--fail-on", "los"], r"did you mean loss\?"),

@@ -81,6 +81,10 @@ class Writing(harness.Case):
         self.assertIn("cannot write /dev/full: No space left", done.stderr)
         self.assertIn("QP", self.refused(*BDP, "--save", "/dev/full", status=1, says="No space left").stdout)
 
+    def test_a_measurement_that_cannot_be_written_is_shown_on_standard_error(self):
+        for words in ["--output", "/dev/full"], ["--table", "trails"]:
+            self.refused("tune", SIM, "--time", "10ms", "--quiet", *words, status=1, says="the link is full: 980 Mb/s")
+
     def test_saved_json_is_the_result(self):
         saved = self.scratch() / "result.json"
         self.assertEqual(self.json(*BDP, "--save", saved), json.loads(saved.read_text()))

@@ -59,7 +59,9 @@ static enum lh_exit refuse_command(const char *name)
         lh_suggestion_offer(&suggestion, lh_commands[i]->name);
     struct lh_error err;
     lh_error_set(&err, "see 'longhaul --help'", "there is no command '%s'", name);
-    if (suggestion.best)
+    if (name[0] == '-')
+        lh_error_advise(&err, "put the command first, and its options after it; see 'longhaul --help'");
+    else if (suggestion.best)
         lh_error_advise(&err, "did you mean 'longhaul %s'?", suggestion.best);
     return complain(LH_EXIT_USAGE, &err);
 }
@@ -96,7 +98,7 @@ static enum lh_exit run_program(int count, char **words)
     bool help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0;
     if (help && count == 1)
         lh_help_program(stdout);
-    else if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "-V") == 0)
+    else if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "version") == 0 || strcmp(words[0], "-V") == 0)
         puts("longhaul " LH_VERSION);
     else
         return run_command(count - help, words + help, help);

@@ -91,8 +91,11 @@ static bool list_add_item(const struct lh_option *option, void *member, char *it
         *dots = '\0';
     double low = 0;
     double high = 0;
-    if (!read_value(option, item, &low, err) || !read_value(option, dots ? dots + 2 : item, &high, err))
+    if (!read_value(option, item, &low, err) || !read_value(option, dots ? dots + 2 : item, &high, err)) {
+        if (!option->choices && item[0] != '-' && strchr(item, '-'))
+            lh_error_advise(err, "write a list as 1,4,16, or its doublings as 1..16");
         return false;
+    }
     if (dots && (low == 0 || low > high))
         return lh_fail(err, "write a range as 1..64", "a range doubles from its first value up to its second");
     for (int doublings = 0; ldexp(low, doublings) < high; doublings++)

@@ -116,13 +116,21 @@ static bool write_form(const struct lh_call *call, enum form form, const char *p
     return false;
 }
 
-static bool publish_form(const struct lh_call *call, enum form form, const char *path)
+/* How the writing of all the forms went. A reader that left, and so wants no more, sets only `failed`. */
+struct tally {
+    bool written, failed, complained;
+};
+
+static void publish_form(const struct lh_call *call, enum form form, const char *path, struct tally *tally)
 {
     struct lh_error err;
-    bool written = write_form(call, form, path, &err);
-    if (!written)
-        lh_console_error(&err);
-    return written;
+    if (write_form(call, form, path, &err)) {
+        tally->written = true;
+        return;
+    }
+    lh_console_error(&err);
+    tally->failed = true;
+    tally->complained |= err.cause[0] != '\0';
 }
 
 static enum form main_form(const struct lh_output_settings *output)
@@ -147,12 +155,15 @@ bool lh_publish(struct lh_call *call)
 
     /* Files first: standard output may be a pager, which waits until the user gives up on it. */
     const struct lh_output_settings *output = &call->output;
-    bool written = true;
+    struct tally tally = {.written = call->written};
     if (output->save)
-        written &= publish_form(call, FORM_JSON, output->save);
+        publish_form(call, FORM_JSON, output->save, &tally);
     if (output->html)
-        written &= publish_form(call, FORM_HTML, output->html);
+        publish_form(call, FORM_HTML, output->html, &tally);
     if (!call->written || output->output)
-        written &= publish_form(call, main_form(output), output->output);
-    return written;
+        publish_form(call, main_form(output), output->output, &tally);
+    /* What can be interrupted may have taken long, and may not be had again. */
+    if (tally.complained && !tally.written && call->command->interruptible)
+        lh_render_text(stderr, call->result, call->view, &(struct lh_error){0});
+    return !tally.failed;
 }

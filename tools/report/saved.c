@@ -7,7 +7,7 @@
 #include "tools/cli/document.h"
 #include "tools/report/value.h"
 
-#define HOW_TO_SAVE "give a file that --save or --json wrote; 'longhaul analyze' reads captures"
+#define HOW_TO_SAVE "give a file that --save or --json wrote; analyze reads captures, and explain perftest's output"
 
 static json_t *parse(const char *text, const char *name, struct lh_error *err)
 {
@@ -28,8 +28,8 @@ static json_t *parse(const char *text, const char *name, struct lh_error *err)
         lh_error_set(err, "keep one result in a file, and nothing else", "%s goes on after the result, at line %d",
                      name, problem.line);
     else
-        lh_error_set(err, "mend it there, or save the result again", "%s, line %d: %s", name, problem.line,
-                     problem.text);
+        lh_error_set(err, strstr(text, "\"schema\"") ? "mend it there, or save the result again" : HOW_TO_SAVE,
+                     "%s, line %d: %s", name, problem.line, problem.text);
     return NULL;
 }
 
