@@ -8,6 +8,7 @@
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 #include "core/wire/overhead.h"
+#include "core/wire/usual.h"
 
 /* The least max_msg_sz among common devices. */
 #define PORTABLE_SIZE_BYTES (UINT64_C(1) << 30)
@@ -19,9 +20,9 @@ static struct lh_plan plan_for(const struct lh_evidence *evidence)
     struct lh_workload start = {
         .op = given->op,
         .size_bytes = given->size_bytes ? LH_MIN(given->size_bytes, PORTABLE_SIZE_BYTES) : 65536,
-        .depth = given->depth ? LH_MIN(given->depth, LH_USUAL_DEPTH_MAX) : 128,
+        .depth = given->depth ? LH_MIN(given->depth, LH_USUAL_DEPTH_MAX) : LH_USUAL_DEPTH,
         .qps = given->qps ? LH_MIN(given->qps, LH_QPS_MAX) : 1,
-        .read_depth = given->read_depth ? given->read_depth : LH_USUAL_READ_DEPTH,
+        .read_depth = given->read_depth ? given->read_depth : LH_USUAL_READS,
     };
     return lh_recommend(&evidence->path, &start, NULL);
 }

@@ -8,6 +8,7 @@
 #include "core/base/units.h"
 #include "core/wire/overhead.h"
 #include "core/wire/timers.h"
+#include "core/wire/usual.h"
 
 /* A rate within this fraction of another is as good. */
 static const double as_good = 0.99;
@@ -35,7 +36,7 @@ static struct lh_prediction predict(const struct lh_evidence *evidence, const st
         .size_bytes = load.size_bytes,
         .depth = (uint32_t)lh_divide_up(load.slots, busy_qps),
         .qps = busy_qps,
-        .read_depth = evidence->workload.read_depth ? evidence->workload.read_depth : LH_USUAL_READ_DEPTH,
+        .read_depth = evidence->workload.read_depth ? evidence->workload.read_depth : LH_USUAL_READS,
     };
     struct lh_prediction by_nic = lh_model_predict(path, &on_wire);
 

@@ -4,7 +4,7 @@
 #include "advisors/findings/evidence.h"
 #include "advisors/findings/finding.h"
 
-enum { LH_KNOBS_MAX = 3, LH_APP_WAYS_MAX = 2, LH_USUAL_READ_DEPTH = 16, LH_MIB = 1 << 20 };
+enum { LH_KNOBS_MAX = 3, LH_APP_WAYS_MAX = 2, LH_MIB = 1 << 20 };
 
 /* A setting takes the values least, 2 x least, 4 x least and so on, and then `most`. */
 struct lh_knob {

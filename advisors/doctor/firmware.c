@@ -6,11 +6,12 @@
 #include "core/base/numbers.h"
 #include "core/base/shell.h"
 #include "core/base/units.h"
+#include "core/wire/usual.h"
 
 /* Adaptive resends have been seen as early as 2 ms after a packet. */
 #define ADAPTIVE_RTT_NS LH_NS_PER_MS
 
-enum { ACK_EVERY = 16, LOG_WINDOW_MAX = 23 };
+enum { LOG_WINDOW_MAX = 23 };
 _Static_assert(1 << LOG_WINDOW_MAX == LH_WINDOW_MAX, "no window is larger");
 
 static const char *name_of(const struct lh_firmware *firmware)
@@ -103,7 +104,7 @@ static void check_caps(const struct lh_firmware *firmware, const struct lh_path 
     if (path->rate_bps == 0 || path->rtt_ns == 0)
         return;
     /* The usual workload on one QP, deepened until its own queue is not the limit. */
-    struct lh_workload bulk = {.op = LH_OP_WRITE, .size_bytes = 64 << 10, .depth = 128, .qps = 1};
+    struct lh_workload bulk = {.op = LH_OP_WRITE, .size_bytes = 64 << 10, .depth = LH_USUAL_DEPTH, .qps = 1};
     struct lh_prediction prediction = lh_model_predict(path, &bulk);
     while (prediction.binding == LH_CEILING_SEND_QUEUE && bulk.depth < LH_DEPTH_MAX) {
         bulk.depth *= 2;
@@ -149,7 +150,7 @@ void lh_doctor_firmware(const struct lh_firmware *firmware, const struct lh_path
                         struct lh_findings *findings)
 {
     struct lh_path capped = *path;
-    capped.ack_every = ACK_EVERY;
+    capped.ack_every = LH_USUAL_ACK_EVERY;
     capped.window_packets = running_cap(firmware, LH_FIRMWARE_LOG_PSN_WINDOW);
     capped.max_requests = running_cap(firmware, LH_FIRMWARE_LOG_OUTSTANDING_WQE);
     if (capped.window_packets) {

@@ -7,7 +7,8 @@
 #include "tools/cli/document.h"
 #include "tools/report/value.h"
 
-#define HOW_TO_SAVE "give a file that --save or --json wrote; analyze reads captures, and explain perftest's output"
+#define HOW_TO_SAVE                                                                                                    \
+    "give a file that --save or --json wrote; 'longhaul analyze' reads captures, and 'explain' perftest's output"
 
 static json_t *parse(const char *text, const char *name, struct lh_error *err)
 {
