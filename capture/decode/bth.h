@@ -30,7 +30,6 @@ static inline int64_t lh_bth_read_extensions(struct lh_bth *bth, struct lh_curso
     if (opcode->aeth && (p = lh_cursor_peek(&in, LH_AETH_BYTES))) {
         bth->flags |= LH_BTH_AETH;
         bth->syndrome = p[0];
-        bth->msn = lh_be32(p) & 0xffffff;
     } else if (opcode->reth && (p = lh_cursor_peek(&in, skip_bytes + LH_RETH_BYTES))) {
         bth->flags |= LH_BTH_RETH;
         bth->message_bytes = lh_be32(p + skip_bytes + 12);

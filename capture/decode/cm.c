@@ -18,18 +18,14 @@ static int64_t field(const struct lh_cursor *message, size_t at, unsigned skip_b
 
 static void read_request(const struct lh_cursor *message, struct lh_cm *cm)
 {
-    enum { RDMA_CM_SERVICES = 0x01, MTU_CODE_256 = 1, MTU_CODE_4096 = 5 };
-    if (field(message, 8, 0, 40) == RDMA_CM_SERVICES)
-        cm->port = field(message, 14, 0, 16);
+    enum { MTU_CODE_256 = 1, MTU_CODE_4096 = 5 };
     cm->qpn = field(message, 32, 0, 24);
     cm->responder_resources = field(message, 35, 0, 8);
     cm->initiator_depth = field(message, 39, 0, 8);
     cm->starting_psn = field(message, 44, 0, 24);
-    cm->retry_count = field(message, 47, 5, 3);
     int64_t mtu_code = field(message, 50, 0, 4);
     if (mtu_code >= MTU_CODE_256 && mtu_code <= MTU_CODE_4096)
         cm->mtu = (int64_t)LH_MTU_MIN << (mtu_code - MTU_CODE_256);
-    cm->rnr_retry = field(message, 50, 5, 3);
     cm->ack_timeout = field(message, 95, 0, 5);
 }
 
@@ -39,7 +35,6 @@ static void read_reply(const struct lh_cursor *message, struct lh_cm *cm)
     cm->starting_psn = field(message, 20, 0, 24);
     cm->responder_resources = field(message, 24, 0, 8);
     cm->initiator_depth = field(message, 25, 0, 8);
-    cm->rnr_retry = field(message, 27, 0, 3);
 }
 
 void lh_decode_cm(struct lh_frame *frame)
@@ -51,9 +46,7 @@ void lh_decode_cm(struct lh_frame *frame)
     struct lh_cm cm = {.message = (enum lh_cm_message)lh_be16(mad + 16), .local_id = field(message, 0, 0, 32)};
     cm.remote_id = cm.message == LH_CM_REQ ? LH_CM_ABSENT : field(message, 4, 0, 32);
     cm.reject_reason = cm.message == LH_CM_REJ ? field(message, 10, 0, 16) : LH_CM_ABSENT;
-    cm.qpn = cm.message == LH_CM_DREQ ? field(message, 8, 0, 24) : LH_CM_ABSENT;
-    cm.starting_psn = cm.responder_resources = cm.initiator_depth = cm.rnr_retry = LH_CM_ABSENT;
-    cm.retry_count = cm.mtu = cm.ack_timeout = cm.port = LH_CM_ABSENT;
+    cm.qpn = cm.starting_psn = cm.responder_resources = cm.initiator_depth = cm.mtu = cm.ack_timeout = LH_CM_ABSENT;
     if (cm.message == LH_CM_REQ)
         read_request(message, &cm);
     if (cm.message == LH_CM_REP)

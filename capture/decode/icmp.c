@@ -10,12 +10,6 @@ static enum lh_decoded finish(struct lh_frame *frame, struct lh_too_big *too_big
     const uint8_t *udp = protocol == IPPROTO_UDP ? lh_frame_take(frame, LH_UDP_BYTES) : NULL;
     too_big->tcp = protocol == IPPROTO_TCP;
     too_big->roce = udp && lh_be16(udp + 2) == LH_ROCE2_UDP_PORT;
-    const uint8_t *bth = too_big->roce ? lh_frame_take(frame, LH_BTH_BYTES) : NULL;
-    if (bth) {
-        too_big->has_bth = true;
-        too_big->dest_qpn = lh_be24(bth + 5);
-        too_big->psn = lh_be24(bth + 9);
-    }
     frame->packet->kind = LH_PACKET_TOO_BIG;
     frame->packet->too_big = lh_frame_keep(frame, too_big, sizeof *too_big);
     return LH_DECODED_PACKET;

@@ -7,25 +7,16 @@
 
 bool lh_mpa_start_parse(const uint8_t *bytes, size_t count, struct lh_mpa_start *start)
 {
-    enum { KEY_BYTES = 16, MARKERS = 0x80, CRC = 0x40, REJECTED = 0x20, ENHANCED = 0x10, DEPTH_MASK = 0x3fff };
-    if (count < LH_MPA_START_BYTES)
+    enum { HEADER_BYTES = 20, KEY_BYTES = 16, REJECTED = 0x20 };
+    if (count < HEADER_BYTES)
         return false;
     bool reply = memcmp(bytes, "MPA ID Rep Frame", KEY_BYTES) == 0;
     if (!reply && memcmp(bytes, "MPA ID Req Frame", KEY_BYTES) != 0)
         return false;
-    uint8_t flags = bytes[16];
-    uint32_t private_bytes = lh_be16(bytes + 18);
     *start = (struct lh_mpa_start){
-        .reply = reply,
-        .rejected = reply && flags & REJECTED,
-        .markers = flags & MARKERS,
-        .crc = flags & CRC,
-        .stream_bytes = LH_MPA_START_BYTES + private_bytes,
+        .rejected = reply && bytes[KEY_BYTES] & REJECTED,
+        .stream_bytes = HEADER_BYTES + (uint32_t)lh_be16(bytes + 18),
     };
-    if (flags & ENHANCED && bytes[17] >= 2 && private_bytes >= 4 && count >= LH_MPA_START_BYTES + 4) {
-        start->ird = lh_be16(bytes + 20) & DEPTH_MASK;
-        start->ord = lh_be16(bytes + 22) & DEPTH_MASK;
-    }
     return true;
 }
 
@@ -43,9 +34,9 @@ static const struct {
 
 bool lh_fpdu_parse(const uint8_t *bytes, size_t count, struct lh_fpdu *fpdu)
 {
-    enum { LENGTH_BYTES = 2, CRC_BYTES = 4, TAGGED_BYTES = 14, UNTAGGED_BYTES = 18 };
+    enum { LENGTH_BYTES = 2, CONTROL_BYTES = 2, CRC_BYTES = 4, TAGGED_BYTES = 14, UNTAGGED_BYTES = 18 };
     enum { TAGGED = 0x80, LAST = 0x40, DDP_VERSION_1 = 0x01, OPCODE_MASK = 0x0f, RDMAP_VERSION_1 = 0x40 };
-    if (count < LH_FPDU_HEADER_MIN_BYTES)
+    if (count < LENGTH_BYTES + CONTROL_BYTES)
         return false;
     uint32_t length = lh_be16(bytes);
     uint8_t ddp = bytes[2];
@@ -62,7 +53,5 @@ bool lh_fpdu_parse(const uint8_t *bytes, size_t count, struct lh_fpdu *fpdu)
         .stream_bytes = 4 * (uint32_t)lh_divide_up(LENGTH_BYTES + length, 4) + CRC_BYTES,
         .payload_bytes = messages[opcode].carries_data ? length - header_bytes : 0,
     };
-    if (opcode == LH_RDMAP_READ_REQUEST && count >= LH_FPDU_HEADER_MAX_BYTES)
-        fpdu->read_bytes = lh_be32(bytes + 32);
     return true;
 }

@@ -6,17 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    LH_MPA_START_BYTES = 20,
-    LH_FPDU_HEADER_MIN_BYTES = 4,  /* enough for lh_fpdu_parse() to find the frame's length and kind */
-    LH_FPDU_HEADER_MAX_BYTES = 36, /* enough for it to fill every field */
-};
-
 /* The request or reply that opens each direction. */
 struct lh_mpa_start {
-    bool reply, rejected, markers, crc;
+    bool rejected;
     uint32_t stream_bytes; /* with its private data: the first frame starts this far on */
-    uint32_t ird, ord;     /* READs that the sender serves, and issues, at once; 0 if not stated or not captured */
 };
 
 /* False unless `bytes` starts with a whole request or reply header. */
@@ -42,7 +35,6 @@ struct lh_fpdu {
     bool last;              /* it ends its message */
     uint32_t stream_bytes;  /* with length, pad and CRC, without markers: the next frame starts this far on */
     uint32_t payload_bytes; /* the application's data: 0 unless it is a WRITE, a READ response or a SEND */
-    uint32_t read_bytes;    /* what a READ request asks for; 0 if that was not captured */
 };
 
 /* False if there are too few bytes, or if they cannot start a frame. About one in 3,000 random strings passes, so

@@ -31,14 +31,14 @@ static enum lh_decoded decode_mac_control(struct lh_frame *frame)
     if (lh_be16(opcode) != PAUSE && lh_be16(opcode) != PFC)
         return LH_DECODED_OTHER;
 
-    struct lh_pause pause = {.per_priority = lh_be16(opcode) == PFC};
-    size_t body_bytes = pause.per_priority ? 2 + 2 * LH_PRIORITIES : 2;
+    bool per_priority = lh_be16(opcode) == PFC;
+    size_t body_bytes = per_priority ? 2 + 2 * LH_PRIORITIES : 2;
     const uint8_t *p = lh_frame_take(frame, body_bytes);
     if (!p)
         return lh_frame_lacks(frame, body_bytes);
-    pause.priorities = pause.per_priority ? p[1] : UINT8_MAX;
+    struct lh_pause pause = {.priorities = per_priority ? p[1] : UINT8_MAX};
     for (size_t i = 0; i < LH_PRIORITIES; i++)
-        pause.quanta[i] = lh_be16(pause.per_priority ? p + 2 + 2 * i : p);
+        pause.quanta[i] = lh_be16(per_priority ? p + 2 + 2 * i : p);
     frame->packet->kind = LH_PACKET_PAUSE;
     frame->packet->pause = lh_frame_keep(frame, &pause, sizeof pause);
     return LH_DECODED_PACKET;

@@ -30,10 +30,7 @@ enum {
 struct lh_bth {
     uint32_t dest_qpn;
     uint32_t psn;
-    union {
-        uint32_t message_bytes; /* with LH_BTH_RETH: the length of the whole message */
-        uint32_t msn;           /* with LH_BTH_AETH */
-    };
+    uint32_t message_bytes; /* with LH_BTH_RETH: the length of the whole message */
     uint8_t opcode;
     uint8_t syndrome; /* with LH_BTH_AETH */
     uint8_t flags;    /* LH_BTH_* */
@@ -48,29 +45,19 @@ enum { LH_CM_ABSENT = -1 };
 struct lh_cm {
     enum lh_cm_message message;
     int64_t local_id, remote_id; /* the sender's communication id, and its peer's */
-    int64_t qpn;                 /* REQ, REP: the sender's. DREQ: its peer's. */
+    int64_t qpn;                 /* REQ, REP: the sender's */
     int64_t starting_psn;        /* REQ, REP: the first that the sender expects to receive */
     int64_t responder_resources; /* REQ, REP: the READs that the sender serves at once */
     int64_t initiator_depth;     /* REQ, REP: the READs that the sender has outstanding at most */
-    int64_t rnr_retry;           /* REQ, REP */
-    int64_t retry_count, mtu;    /* REQ; the MTU is in bytes */
+    int64_t mtu;                 /* REQ, in bytes */
     int64_t ack_timeout;         /* REQ: the verbs exponent */
-    int64_t port;                /* REQ: the port that rdma_cm connects to */
     int64_t reject_reason;       /* REJ */
 };
 
 /* What a REJ's reason means, such as "nobody listens on that port". NULL if it is not a common one. */
 const char *lh_cm_reject_text(int64_t reason);
 
-enum {
-    LH_TCP_FIN = 0x01,
-    LH_TCP_SYN = 0x02,
-    LH_TCP_RST = 0x04,
-    LH_TCP_ACK = 0x10,
-    LH_TCP_ECE = 0x40,
-    LH_TCP_CWR = 0x80
-};
-enum { LH_TCP_SACKS_MAX = 4 };
+enum { LH_TCP_SYN = 0x02, LH_TCP_ACK = 0x10 };
 
 struct lh_tcp {
     const uint8_t *payload;
@@ -78,22 +65,16 @@ struct lh_tcp {
     uint32_t seq, ack;
     uint16_t source_port, destination_port;
     uint16_t window;     /* as sent, not scaled */
-    uint16_t mss;        /* 0 without the option */
     int8_t window_scale; /* 0 to 14; -1 without the option */
     bool options_cut;    /* the capture ends inside the options, so one that is missing may have been there */
     uint8_t flags;       /* LH_TCP_* */
-    uint8_t sack_count;
-    struct {
-        uint32_t from, to;
-    } sacks[LH_TCP_SACKS_MAX];
-    bool has_timestamps;
-    uint32_t timestamp, timestamp_echo;
+    bool sacks_ahead; /* its first SACK block lies beyond `ack`, so something before that is missing */
 };
 
 enum { LH_PRIORITIES = 8, LH_PAUSE_QUANTUM_BITS = 512 };
 
+/* A PFC frame. An 802.3x frame is given as one that names all eight priorities. */
 struct lh_pause {
-    bool per_priority;              /* PFC. An 802.3x frame is given as one that names all eight priorities. */
     uint8_t priorities;             /* bit n: quanta[n] applies */
     uint16_t quanta[LH_PRIORITIES]; /* 0 resumes */
 };
@@ -104,8 +85,6 @@ struct lh_too_big {
     uint32_t ip_bytes;
     struct lh_address source, destination;
     bool roce, tcp; /* neither, if it was something else or too little of it was captured */
-    bool has_bth;
-    uint32_t dest_qpn, psn; /* with `has_bth` */
 };
 
 struct lh_packet {

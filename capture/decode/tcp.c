@@ -2,25 +2,14 @@
 #include "capture/decode/layers.h"
 
 enum { TCP_BYTES = 20, WINDOW_SCALE_MAX = 14, SACK_BYTES = 8 };
-enum { OPTION_END, OPTION_PAD, OPTION_MSS, OPTION_WINDOW_SCALE, OPTION_SACK = 5, OPTION_TIMESTAMPS = 8 };
+enum { OPTION_END = 0, OPTION_PAD = 1, OPTION_WINDOW_SCALE = 3, OPTION_SACK = 5 };
 
 static void note_option(struct lh_tcp *tcp, uint8_t kind, const uint8_t *value, size_t size)
 {
-    if (kind == OPTION_MSS && size == 2) {
-        tcp->mss = lh_be16(value);
-    } else if (kind == OPTION_WINDOW_SCALE && size == 1) {
+    if (kind == OPTION_WINDOW_SCALE && size == 1)
         tcp->window_scale = (int8_t)LH_MIN(value[0], WINDOW_SCALE_MAX);
-    } else if (kind == OPTION_TIMESTAMPS && size == 8) {
-        tcp->has_timestamps = true;
-        tcp->timestamp = lh_be32(value);
-        tcp->timestamp_echo = lh_be32(value + 4);
-    } else if (kind == OPTION_SACK) {
-        tcp->sack_count = (uint8_t)LH_MIN(size / SACK_BYTES, LH_TCP_SACKS_MAX);
-        for (size_t i = 0; i < tcp->sack_count; i++) {
-            tcp->sacks[i].from = lh_be32(value + SACK_BYTES * i);
-            tcp->sacks[i].to = lh_be32(value + SACK_BYTES * i + 4);
-        }
-    }
+    else if (kind == OPTION_SACK && size >= SACK_BYTES)
+        tcp->sacks_ahead = (int32_t)(lh_be32(value) - tcp->ack) > 0;
 }
 
 static void read_options(struct lh_cursor options, struct lh_tcp *tcp)

@@ -135,8 +135,7 @@ static void track_ack(struct lh_tracker *tracker, struct lh_stream_state *stream
         lh_flow_answer(tracker, flow, packet, LH_STEP_ACK, LH_MIN(position, flow->next), 0);
     } else if (position == flow->acked && position < flow->next && !packet->payload_bytes &&
                lh_vantage(packet) == flow->answer_vantage && stream->duplicate_acks < DUPLICATE_ACKS_FOR_LOSS) {
-        bool sacks_ahead = packet->tcp->sack_count && (int32_t)(packet->tcp->sacks[0].from - packet->tcp->ack) > 0;
-        stream->duplicate_acks = sacks_ahead ? DUPLICATE_ACKS_FOR_LOSS : stream->duplicate_acks + 1;
+        stream->duplicate_acks = packet->tcp->sacks_ahead ? DUPLICATE_ACKS_FOR_LOSS : stream->duplicate_acks + 1;
         if (stream->duplicate_acks == DUPLICATE_ACKS_FOR_LOSS)
             lh_flow_answer(tracker, flow, packet, LH_STEP_NAK, position, 0);
     }

@@ -12,7 +12,7 @@ static bool is_same(const struct lh_packet *a, const struct lh_packet *b)
            a->kind == b->kind && a->framing == b->framing && a->tap == b->tap && a->ttl == b->ttl &&
            a->ip_id == b->ip_id && a->traffic_class == b->traffic_class && a->payload_bytes == b->payload_bytes &&
            a->network_bytes == b->network_bytes && a->bth.opcode == b->bth.opcode && a->bth.flags == b->bth.flags &&
-           a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.msn == b->bth.msn &&
+           a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.message_bytes == b->bth.message_bytes &&
            a->bth.syndrome == b->bth.syndrome;
 }
 

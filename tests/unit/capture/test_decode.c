@@ -10,7 +10,7 @@ static struct lh_packet packet;
 static void assert_same_packet(const struct lh_packet *a, const struct lh_packet *b)
 {
     assert_true(lh_address_equal(&a->source, &b->source) && lh_address_equal(&a->destination, &b->destination));
-    assert_true(a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.msn == b->bth.msn);
+    assert_true(a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.message_bytes == b->bth.message_bytes);
     assert_true(a->bth.opcode == b->bth.opcode && a->bth.syndrome == b->bth.syndrome && a->bth.flags == b->bth.flags);
     assert_true(a->payload_bytes == b->payload_bytes && a->network_bytes == b->network_bytes && a->ip_id == b->ip_id);
     assert_true(a->tap == b->tap && a->ttl == b->ttl && a->traffic_class == b->traffic_class);
@@ -219,7 +219,7 @@ TEST(no_change_within_a_burst_escapes_the_shortcut)
 TEST(a_nak_gives_its_syndrome_only_if_that_was_captured)
 {
     decode(OVER_IPV4("0030", "001c") BTH("11") "60000007 00000000");
-    assert_true(packet.bth.flags == LH_BTH_AETH && packet.bth.syndrome == 0x60 && packet.bth.msn == 7);
+    assert_true(packet.bth.flags == LH_BTH_AETH && packet.bth.syndrome == 0x60);
     assert_int_equal(decode(OVER_IPV4("0030", "001c") BTH("11") "60"), LH_DECODED_PACKET);
     assert_int_equal(packet.bth.flags, 0);
 }
@@ -277,10 +277,9 @@ TEST(a_cm_request_gives_the_connections_settings)
     decode(REQ_START "00000000 123456 a6 ffff 35 f0 00000000" ZEROS_16 ZEROS_16 "00000000 000000 98");
     const struct lh_cm *cm = packet.cm;
     assert_true(packet.kind == LH_PACKET_CM && cm->message == LH_CM_REQ);
-    assert_true(cm->local_id == 0xaabbccdd && cm->remote_id == LH_CM_ABSENT && cm->port == 18525);
+    assert_true(cm->local_id == 0xaabbccdd && cm->remote_id == LH_CM_ABSENT);
     assert_true(cm->qpn == 0x11 && cm->starting_psn == 0x123456 && cm->mtu == 1024 && cm->ack_timeout == 19);
     assert_true(cm->responder_resources == 16 && cm->initiator_depth == 4);
-    assert_true(cm->retry_count == 6 && cm->rnr_retry == 5);
 
     decode(REQ_START);
     assert_true(packet.cm->qpn == 0x11 && packet.cm->starting_psn == LH_CM_ABSENT && packet.cm->mtu == LH_CM_ABSENT);
@@ -290,13 +289,13 @@ TEST(cm_answers_name_both_ends)
 {
     decode(MAD("0013") "00000002 00000001 00000000 000022 00 00000000 654321 00 08 02 00 e0");
     assert_true(packet.cm->message == LH_CM_REP && packet.cm->local_id == 2 && packet.cm->remote_id == 1);
-    assert_true(packet.cm->qpn == 0x22 && packet.cm->starting_psn == 0x654321 && packet.cm->rnr_retry == 7);
+    assert_true(packet.cm->qpn == 0x22 && packet.cm->starting_psn == 0x654321);
     assert_true(packet.cm->responder_resources == 8 && packet.cm->initiator_depth == 2);
     decode(MAD("0012") "00000000 00000001 0000 0008");
     assert_string_equal(lh_cm_reject_text(packet.cm->reject_reason), "nobody listens on that port");
     assert_null(lh_cm_reject_text(LH_CM_ABSENT));
     decode(MAD("0015") "00000002 00000001 000011 00");
-    assert_true(packet.cm->message == LH_CM_DREQ && packet.cm->qpn == 0x11);
+    assert_true(packet.cm->message == LH_CM_DREQ && packet.cm->qpn == LH_CM_ABSENT);
     decode(MAD("0040") "00000002");
     assert_int_equal(packet.kind, LH_PACKET_RDMA);
 }
@@ -304,11 +303,11 @@ TEST(cm_answers_name_both_ends)
 TEST(pause_frames_give_a_time_for_each_priority)
 {
     decode(ETHERNET("8808") "0101 0008 0000 0000 0000 ffff 0000 0000 0000 0000");
-    assert_true(packet.kind == LH_PACKET_PAUSE && packet.pause->per_priority && packet.pause->priorities == 8);
+    assert_true(packet.kind == LH_PACKET_PAUSE && packet.pause->priorities == 8);
     assert_true(packet.pause->quanta[3] == 0xffff && packet.pause->quanta[4] == 0);
     assert_address(&packet.source, "02:00:00:00:00:01");
     decode(ETHERNET("8808") "0001 0100");
-    assert_true(!packet.pause->per_priority && packet.pause->priorities == 0xff && packet.pause->quanta[7] == 256);
+    assert_true(packet.pause->priorities == 0xff && packet.pause->quanta[7] == 256);
 }
 
 TEST(too_big_names_the_packet_that_did_not_fit)
@@ -316,7 +315,7 @@ TEST(too_big_names_the_packet_that_did_not_fit)
     decode(OUTER("01") "0304 0000 0000 03e8" ROCE_IPV4);
     const struct lh_too_big *too_big = packet.too_big;
     assert_true(packet.kind == LH_PACKET_TOO_BIG && too_big->mtu == 1000 && too_big->ip_bytes == 1084);
-    assert_true(too_big->roce && too_big->has_bth && too_big->dest_qpn == 0x11 && too_big->psn == 0xabcdef);
+    assert_true(too_big->roce);
     assert_address(&packet.source, "203.0.113.1");
     assert_address(&too_big->destination, "198.51.100.1");
     decode(ETHERNET("86dd") IPV6("0100", "3a") "0200 0000 00000500" IPV6("05b4", "06"));
@@ -332,15 +331,17 @@ TEST(tcp_gives_its_options_and_payload)
     const struct lh_tcp *tcp = packet.tcp;
     assert_true(packet.kind == LH_PACKET_TCP && tcp->flags == (LH_TCP_SYN | LH_TCP_ACK) && packet.payload_bytes == 0);
     assert_true(tcp->seq == 100 && tcp->ack == 200 && tcp->window == 512 && tcp->destination_port == 18525);
-    assert_true(tcp->mss == 1460 && tcp->window_scale == 7 && tcp->timestamp == 5 && tcp->timestamp_echo == 6);
+    assert_true(tcp->window_scale == 7 && !tcp->sacks_ahead && !tcp->options_cut);
 
     decode(ETHERNET("0800") IPV4("0098", "06") TCP("8010") "0101 050a 00000010 00000020 616263");
-    assert_true(packet.tcp->sack_count == 1 && packet.tcp->sacks[0].from == 16 && packet.tcp->sacks[0].to == 32);
+    assert_false(packet.tcp->sacks_ahead); /* it reports a duplicate */
     assert_true(packet.payload_bytes == 100 && packet.tcp->kept_bytes == 3 && packet.tcp->window_scale == -1);
     assert_memory_equal(packet.tcp->payload, "abc", 3);
+    decode(ETHERNET("0800") IPV4("0034", "06") TCP("8010") "0101 050a 00000100 00000200");
+    assert_true(packet.tcp->sacks_ahead);
 
     decode(ETHERNET("0800") IPV4("003c", "06") TCP("a002") "020405b4 01");
-    assert_true(packet.tcp->options_cut && packet.tcp->mss == 1460);
+    assert_true(packet.tcp->options_cut && packet.tcp->window_scale == -1);
 }
 
 TEST(tcp_length_ignores_padding_and_survives_offload)
