@@ -9,3 +9,8 @@ lh_layer(capture USES base wire LIBRARIES PkgConfig::pcap PkgConfig::compression
 add_subdirectory(flows)
 add_subdirectory(inference)
 add_subdirectory(timeline)
+
+# Without this, x86 prefetches only for reading. Processors that lack the instruction pass over it.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mprfchw LH_HAS_PRFCHW)
+target_compile_options(lh_capture PRIVATE $<$<BOOL:${LH_HAS_PRFCHW}>:-mprfchw>)

@@ -30,9 +30,16 @@ enum { LH_TCP_KEPT_MAX_BYTES = 1 << 19, LH_DETAILS_MAX_BYTES = LH_TCP_KEPT_MAX_B
 /* `details` must have LH_DETAILS_MAX_BYTES left. The packet does not point into the record. */
 enum lh_decoded lh_decode(const struct lh_record *record, struct lh_packet *packet, struct lh_details *details);
 
-/* A shortcut for what large captures are made of: RC over RoCEv2 on Ethernet, with one VLAN tag at most. Gives the
- * packets that lh_decode() would, stops at the first record that is anything else, and returns how many it did. */
-size_t lh_decode_plain(const struct lh_record *records, size_t count, struct lh_packet *packets);
+/* Where the next packet goes, and the next repeat. */
+struct lh_batch_end {
+    struct lh_packet *packet;
+    struct lh_passage *repeat;
+};
+
+/* A shortcut for what large captures are made of: RC over RoCEv2 on Ethernet, with one VLAN tag at most. Adds the
+ * packets that lh_decode() would give, as repeats where it can, and moves `end` past them. Stops at the first record
+ * that is anything else, and returns how many it did. */
+size_t lh_decode_plain(const struct lh_record *records, size_t count, struct lh_batch_end *end);
 
 /* The time in an ERF record's own header, which is finer than that of the file around it; else the record's. */
 int64_t lh_erf_time_ns(const struct lh_record *record);

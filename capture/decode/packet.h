@@ -2,10 +2,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "capture/decode/address.h"
 #include "core/wire/opcode.h"
+#include "core/wire/psn.h"
 
 enum lh_packet_kind {
     LH_PACKET_RDMA,    /* has a BTH, of any service, CNPs included: see `bth` */
@@ -68,7 +70,7 @@ struct lh_tcp {
     int8_t window_scale; /* 0 to 14; -1 without the option */
     bool options_cut;    /* the capture ends inside the options, so one that is missing may have been there */
     uint8_t flags;       /* LH_TCP_* */
-    bool sacks_ahead; /* its first SACK block lies beyond `ack`, so something before that is missing */
+    bool sacks_ahead;    /* its first SACK block lies beyond `ack`, so something before that is missing */
 };
 
 enum { LH_PRIORITIES = 8, LH_PAUSE_QUANTUM_BITS = 512 };
@@ -112,4 +114,37 @@ struct lh_packet {
     uint8_t traffic_class; /* DSCP and ECN */
     uint8_t kind;          /* enum lh_packet_kind */
     uint8_t framing;       /* enum lh_framing; LH_FRAMING_IWARP for all TCP */
+    uint8_t repeats;       /* how many packets follow it at once with the next PSNs, alike but for their passage */
 };
+
+/* All that tells the packets of a burst apart. Large captures are mostly bursts, and this is a fifth of a packet. */
+struct lh_passage {
+    int64_t time_ns;
+    uint32_t frame;
+    uint16_t ip_id;
+};
+
+/* Packets in order of time. */
+struct lh_batch {
+    const struct lh_packet *packets;
+    size_t count;
+    const struct lh_passage *repeats; /* those of the first packet, then those of the second, and so on */
+};
+
+static inline struct lh_passage lh_passage_of(const struct lh_packet *packet)
+{
+    return (struct lh_passage){.time_ns = packet->time_ns, .frame = packet->frame, .ip_id = packet->ip_id};
+}
+
+/* One of the `repeats` of `model`, as a packet of its own. */
+static inline struct lh_packet lh_packet_repeated(const struct lh_packet *model, const struct lh_passage *repeats,
+                                                  uint32_t index)
+{
+    struct lh_packet packet = *model;
+    packet.time_ns = repeats[index].time_ns;
+    packet.frame = repeats[index].frame;
+    packet.ip_id = repeats[index].ip_id;
+    packet.bth.psn = lh_psn_add(model->bth.psn, 1 + index);
+    packet.repeats = 0;
+    return packet;
+}

@@ -65,60 +65,78 @@ static inline bool decode(const struct lh_record *record, struct lh_packet *pack
 
 /* Within a burst, frames differ only in IP id, checksums and PSN. These are the bits that must match, from the
  * EtherType on, for IPv4 without and with a tag. */
-enum { MATCH_AT = 12, MATCH_WORDS = 6, MATCH_END = MATCH_AT + 8 * MATCH_WORDS };
+enum { MATCH_AT = 12, MATCH_BYTES = 48, MATCH_END = MATCH_AT + MATCH_BYTES };
 #define SAME_2 0xff, 0xff
 #define SAME_4 SAME_2, SAME_2
 #define SAME_FROM_ETHERTYPE                                                                                            \
     SAME_2, SAME_4, 0, 0, SAME_4, 0, 0, SAME_4, SAME_4, SAME_4, SAME_2, 0, 0, SAME_4, SAME_4, 0xff
-static const uint8_t must_match[][8 * MATCH_WORDS] = {
+static const uint8_t must_match[][MATCH_BYTES] = {
     [LH_FRAMING_ROCE2] = {SAME_FROM_ETHERTYPE},
     [LH_FRAMING_ROCE2_VLAN] = {SAME_4, SAME_FROM_ETHERTYPE},
 };
 
-static inline uint64_t word_at(const uint8_t *bytes, size_t index)
+/* Sixteen bytes, which the compiler keeps in one vector register. */
+struct block {
+    uint64_t words __attribute__((vector_size(16)));
+};
+
+struct pattern {
+    struct block bytes[MATCH_BYTES / sizeof(struct block)], mask[MATCH_BYTES / sizeof(struct block)];
+};
+
+static inline bool matches(const struct pattern *pattern, const uint8_t *frame)
 {
-    uint64_t word;
-    memcpy(&word, bytes + 8 * index, sizeof word);
-    return word;
+    struct block differences = {{0}};
+#pragma GCC unroll 3
+    for (size_t i = 0; i < LH_COUNT_OF(pattern->bytes); i++) {
+        struct block block;
+        memcpy(&block, frame + MATCH_AT + i * sizeof block, sizeof block);
+        differences.words |= (block.words ^ pattern->bytes[i].words) & pattern->mask[i].words;
+    }
+    return (differences.words[0] | differences.words[1]) == 0;
 }
 
-static inline bool is_like(const struct lh_record *record, const struct lh_record *model, const uint8_t *mask)
+static inline bool has_same_origin(const struct lh_record *a, const struct lh_record *b)
 {
-    if (record->kept_bytes < MATCH_END || record->link_type != model->link_type || record->file != model->file ||
-        record->interface != model->interface || record->direction != model->direction)
-        return false;
-    uint64_t differences = 0;
-#pragma GCC unroll 6
-    for (size_t i = 0; i < MATCH_WORDS; i++)
-        differences |= (word_at(record->bytes + MATCH_AT, i) ^ word_at(model->bytes + MATCH_AT, i)) & word_at(mask, i);
-    return differences == 0;
+    return a->link_type == b->link_type && a->file == b->file && a->interface == b->interface &&
+           a->direction == b->direction;
 }
 
-/* The first record has been decoded. Copies its packet for the rest of its burst, and returns the burst's length. */
-static size_t copy_burst(const struct lh_record *restrict records, size_t count, struct lh_packet *restrict packets)
+/* `model` is the packet of the first record. Gives the rest of its burst as repeats, and returns their number. */
+static uint8_t add_repeats(const struct lh_record *restrict records, size_t count, const struct lh_packet *model,
+                           struct lh_passage *restrict repeats)
 {
-    const struct lh_packet *model = &packets[0];
     if (model->framing >= LH_COUNT_OF(must_match) || records[0].kept_bytes < MATCH_END ||
         lh_opcode_of(model->bth.opcode)->extension_bytes > 0)
-        return 1;
-    const uint8_t *mask = must_match[model->framing];
+        return 0;
+    struct pattern pattern;
+    memcpy(pattern.bytes, records[0].bytes + MATCH_AT, MATCH_BYTES);
+    memcpy(pattern.mask, must_match[model->framing], MATCH_BYTES);
     size_t ip_at = LH_ETHERNET_BYTES + (model->framing == LH_FRAMING_ROCE2_VLAN ? LH_VLAN_BYTES : 0);
-    size_t done = 1;
-    for (; done < count && is_like(&records[done], &records[0], mask); done++) {
-        const uint8_t *ip = records[done].bytes + ip_at;
-        packets[done] = *model;
-        packets[done].time_ns = records[done].time_ns;
-        packets[done].frame = records[done].frame;
-        packets[done].ip_id = lh_be16(ip + 4);
-        packets[done].bth.psn = lh_bth_read(ip + LH_IPV4_BYTES + LH_UDP_BYTES).psn;
+    size_t most = LH_MIN(count - 1, UINT8_MAX), done = 0;
+    for (uint32_t psn = lh_psn_add(model->bth.psn, 1); done < most; done++, psn = lh_psn_add(psn, 1)) {
+        const struct lh_record *record = &records[1 + done];
+        if (record->kept_bytes < MATCH_END || !has_same_origin(record, records) || !matches(&pattern, record->bytes))
+            break;
+        const uint8_t *ip = record->bytes + ip_at;
+        if (lh_bth_read(ip + LH_IPV4_BYTES + LH_UDP_BYTES).psn != psn)
+            break;
+        repeats[done] =
+            (struct lh_passage){.time_ns = record->time_ns, .frame = record->frame, .ip_id = lh_be16(ip + 4)};
     }
-    return done;
+    return (uint8_t)done;
 }
 
-size_t lh_decode_plain(const struct lh_record *restrict records, size_t count, struct lh_packet *restrict packets)
+size_t lh_decode_plain(const struct lh_record *restrict records, size_t count, struct lh_batch_end *end)
 {
+    struct lh_packet *restrict packet = end->packet;
+    struct lh_passage *repeat = end->repeat;
     size_t done = 0;
-    while (done < count && decode(&records[done], &packets[done]))
-        done += copy_burst(&records[done], count - done, &packets[done]);
+    for (; done < count && decode(&records[done], packet); packet++) {
+        packet->repeats = add_repeats(&records[done], count - done, packet, repeat);
+        repeat += packet->repeats;
+        done += 1U + packet->repeats;
+    }
+    *end = (struct lh_batch_end){packet, repeat};
     return done;
 }

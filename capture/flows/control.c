@@ -1,5 +1,5 @@
-/* Packets that belong to no flow, yet say something of flows: handshakes, pause frames and ICMP. */
-#include "capture/flows/table.h"
+#include "capture/flows/control.h"
+
 #include "core/base/numbers.h"
 #include "core/wire/timers.h"
 

@@ -10,6 +10,7 @@
 #include "capture/decode/packet.h"
 #include "capture/inference/account.h"
 #include "core/base/clock.h"
+#include "core/wire/psn.h"
 
 enum lh_step_kind {
     LH_STEP_NEW,
@@ -110,13 +111,19 @@ struct lh_flow {
     struct lh_flow *next_unpaired;
 
     struct lh_stream_state *iwarp;
-    struct lh_account *account; /* these two: NULL until the log first fills */
-    struct lh_timeline *timeline;
+    struct lh_account *account;   /* NULL until the log first fills */
+    struct lh_timeline *timeline; /* likewise; and of very many flows, only some get one */
 };
 
 static inline bool lh_flow_is_reliable(const struct lh_flow *flow)
 {
     return flow->transport <= LH_OVER_IWARP;
+}
+
+/* Of the positions with this PSN, the nearest to what the flow sends next. */
+static inline int64_t lh_flow_position_of(const struct lh_flow *flow, uint32_t psn)
+{
+    return flow->next + lh_psn_diff(psn, lh_psn_add(flow->first_psn, flow->next));
 }
 
 uint64_t lh_flow_payload_bytes(const struct lh_flow *flow);

@@ -1,6 +1,7 @@
-/* iWARP has no ACKs of its own: what is in flight comes from TCP, and where messages end from the frames in it. */
+#include "capture/flows/iwarp.h"
+
 #include "capture/decode/iwarp.h"
-#include "capture/flows/table.h"
+#include "capture/flows/log.h"
 #include "core/base/numbers.h"
 
 enum {
@@ -105,8 +106,7 @@ static void track_data(struct lh_tracker *tracker, struct lh_stream_state *strea
         tracker->notes.duplicate_packets++;
         return;
     }
-    flow->route->packets++;
-    flow->route->marks += (packet->traffic_class & LH_ECN_MASK) == LH_ECN_CONGESTED;
+    lh_route_count(flow->route, packet, 1);
     if (end <= flow->next) {
         lh_flow_resend(tracker, flow, packet, &sending);
         return;

@@ -26,3 +26,9 @@ bool lh_map_put(struct lh_map *map, uint64_t key, void *value)
     *slot = (struct lh_map_slot){key, value};
     return true;
 }
+
+void lh_map_clear(struct lh_map *map)
+{
+    free(map->slots);
+    *map = (struct lh_map){.seed = map->seed};
+}

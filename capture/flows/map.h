@@ -11,7 +11,7 @@ struct lh_map_slot {
     void *value; /* NULL if the slot is free */
 };
 
-/* Starts as zeros but for the seed. Its owner frees `slots`. */
+/* Starts as zeros but for the seed. Release with lh_map_clear(). */
 struct lh_map {
     struct lh_map_slot *slots;
     size_t capacity, count;
@@ -35,3 +35,5 @@ static inline void *lh_map_get(const struct lh_map *map, uint64_t key)
 
 /* Adds or replaces. `value` is not NULL. False if memory ran out. */
 bool lh_map_put(struct lh_map *map, uint64_t key, void *value);
+
+void lh_map_clear(struct lh_map *map);

@@ -1,5 +1,5 @@
-/* A packet names only the QP that it goes to, so an answer finds its flow by the PSN that it carries. */
-#include "capture/flows/table.h"
+#include "capture/flows/pairing.h"
+
 #include "core/base/numbers.h"
 #include "core/wire/psn.h"
 
@@ -28,7 +28,7 @@ static void unlink_after(struct lh_route *route, struct lh_flow *before, struct 
 /* 0 for the very answer that the flow waits for, 1 within what it has sent, and more the further outside. */
 static int64_t misfit(const struct lh_flow *flow, uint32_t psn)
 {
-    int64_t position = flow->next + lh_psn_diff(psn, lh_psn_add(flow->first_psn, flow->next));
+    int64_t position = lh_flow_position_of(flow, psn);
     if (position + 1 == flow->first_ask)
         return 0;
     if (position < 0)

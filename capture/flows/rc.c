@@ -1,7 +1,8 @@
-/* Packets with a base transport header: requests and answers on reliable connections, and all else by count. */
-#include "capture/flows/table.h"
+#include "capture/flows/rc.h"
+
+#include "capture/flows/log.h"
+#include "capture/flows/pairing.h"
 #include "core/base/numbers.h"
-#include "core/wire/psn.h"
 #include "core/wire/timers.h"
 
 enum {
@@ -10,28 +11,6 @@ enum {
     READ_LOGGED_EVERY = 16,
     ATOMIC_PAYLOAD_BYTES = 8,
 };
-
-static int64_t position_of(const struct lh_flow *flow, uint32_t psn)
-{
-    return flow->next + lh_psn_diff(psn, lh_psn_add(flow->first_psn, flow->next));
-}
-
-static uint32_t wire_bytes_of(const struct lh_tracker *tracker, const struct lh_packet *packet)
-{
-    return packet->payload_bytes + lh_opcode_of(packet->bth.opcode)->extension_bytes +
-           tracker->overhead_bytes[packet->framing];
-}
-
-static bool is_marked(const struct lh_packet *packet)
-{
-    return (packet->traffic_class & LH_ECN_MASK) == LH_ECN_CONGESTED || packet->bth.flags & LH_BTH_FECN;
-}
-
-static void count_on_route(struct lh_route *route, const struct lh_packet *packet)
-{
-    route->packets++;
-    route->marks += is_marked(packet);
-}
 
 /* All but a message's last packet are full. */
 static void learn_mtu(struct lh_flow *flow, const struct lh_packet *packet)
@@ -43,7 +22,7 @@ static void learn_mtu(struct lh_flow *flow, const struct lh_packet *packet)
 
 static bool is_another_connection(const struct lh_flow *flow, const struct lh_packet *packet)
 {
-    int64_t position = position_of(flow, packet->bth.psn);
+    int64_t position = lh_flow_position_of(flow, packet->bth.psn);
     int64_t unsure = flow->open_read ? (int64_t)(flow->size_bytes / LH_MTU_MIN) : 0;
     bool starts_over = position == 0 && flow->acked >= flow->next && flow->messages > 1 &&
                        packet->time_ns - flow->acked_ns > 5 * LH_NS_PER_S;
@@ -142,7 +121,7 @@ static struct lh_sending sending_of(const struct lh_tracker *tracker, const stru
                                     const struct lh_packet *packet)
 {
     const struct lh_opcode *opcode = lh_opcode_of(packet->bth.opcode);
-    struct lh_sending sending = {position_of(flow, packet->bth.psn), 1, wire_bytes_of(tracker, packet)};
+    struct lh_sending sending = {lh_flow_position_of(flow, packet->bth.psn), 1, lh_rc_wire_bytes(tracker, packet)};
     sending.flags = (uint8_t)((opcode->first ? LH_STEP_OPENS : 0) | (opcode->last ? LH_STEP_CLOSES : 0) |
                               (packet->bth.flags & LH_BTH_ACK_REQUEST ? LH_STEP_ASKS : 0));
     if (opcode->op == LH_OP_READ || opcode->op == LH_OP_ATOMIC)
@@ -165,7 +144,7 @@ static void track_request(struct lh_tracker *tracker, struct lh_route *route, co
         tracker->notes.duplicate_packets++;
         return;
     }
-    count_on_route(route, packet);
+    lh_route_count(route, packet, 1);
     if (sending.position < flow->next) {
         lh_flow_resend(tracker, flow, packet, &sending);
         return;
@@ -187,8 +166,8 @@ static void track_read_data(struct lh_tracker *tracker, struct lh_flow *flow, co
     struct lh_route *route = flow->route->reverse;
     if (!flow->mtu)
         learn_mtu_of_read(flow, packet);
-    count_on_route(route, packet);
-    route->carried_bytes += wire_bytes_of(tracker, packet);
+    lh_route_count(route, packet, 1);
+    route->carried_bytes += lh_rc_wire_bytes(tracker, packet);
     if (position < flow->acked && flow->answers)
         return;
     if (position >= flow->next && flow->open_read && position - flow->next < JUMP_MAX)
@@ -235,7 +214,7 @@ static void track_answer(struct lh_tracker *tracker, struct lh_route *route, con
         tracker->notes.orphan_answers++;
         return;
     }
-    int64_t position = position_of(flow, packet->bth.psn);
+    int64_t position = lh_flow_position_of(flow, packet->bth.psn);
     bool is_nak = packet->bth.flags & LH_BTH_AETH && packet->bth.syndrome & LH_SYNDROME_KIND_MASK;
     if (flow->answers && position + !is_nak <= flow->acked && lh_vantage(packet) != flow->answer_vantage)
         tracker->notes.duplicate_packets++;
@@ -263,8 +242,8 @@ static void count_unreliable(struct lh_tracker *tracker, struct lh_route *route,
         lh_flow_begin(flow, packet, packet->bth.psn);
     }
     learn_mtu(flow, packet);
-    count_on_route(route, packet);
-    route->carried_bytes += wire_bytes_of(tracker, packet);
+    lh_route_count(route, packet, 1);
+    route->carried_bytes += lh_rc_wire_bytes(tracker, packet);
     flow->packets++;
     flow->payload_bytes[opcode->op] += packet->payload_bytes;
     flow->sent_ns = packet->time_ns;
@@ -296,66 +275,4 @@ void lh_track_rdma(struct lh_tracker *tracker, const struct lh_packet *packet)
     case LH_SERVICE_VENDOR:
         break;
     }
-}
-
-static bool is_plain_middle(const struct lh_packet *packet)
-{
-    return packet->kind == LH_PACKET_RDMA && !packet->bth.flags &&
-           (packet->bth.opcode == LH_WRITE_MIDDLE || packet->bth.opcode == LH_SEND_MIDDLE);
-}
-
-static bool is_alike(const struct lh_packet *a, const struct lh_packet *b)
-{
-    return is_plain_middle(a) && a->bth.dest_qpn == b->bth.dest_qpn && a->payload_bytes == b->payload_bytes &&
-           lh_vantage(a) == lh_vantage(b) && lh_address_equal(&a->source, &b->source) &&
-           lh_address_equal(&a->destination, &b->destination);
-}
-
-/* Takes the packets from the first on that follow it in `flow`'s open run. The loop touches only local variables. */
-static size_t extend_run(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packets,
-                         size_t count)
-{
-    int64_t sent_ns = flow->sent_ns, pace_ns = flow->pace_ns, until_ns = flow->run->start_ns + UINT32_MAX;
-    uint32_t psn = lh_psn_add(flow->first_psn, flow->next), marks = 0;
-    size_t taken = 0;
-    for (const struct lh_packet *packet = packets; taken < count; packet++, taken++, psn = lh_psn_add(psn, 1)) {
-        int64_t gap_ns = packet->time_ns - sent_ns;
-        if (!is_alike(packet, packets) || packet->bth.psn != psn || !lh_keeps_pace(pace_ns, gap_ns) ||
-            packet->time_ns > until_ns)
-            break;
-        pace_ns = lh_pace_after(pace_ns, gap_ns);
-        sent_ns = packet->time_ns;
-        marks += is_marked(packet);
-    }
-    if (!taken)
-        return 0;
-    const struct lh_packet *last = &packets[taken - 1];
-    uint64_t wire_bytes = taken * (uint64_t)wire_bytes_of(tracker, last);
-    flow->route->packets += taken;
-    flow->route->marks += marks;
-    flow->route->carried_bytes += wire_bytes;
-    flow->pace_ns = pace_ns;
-    flow->packets += taken;
-    flow->wire_bytes += wire_bytes;
-    flow->payload_bytes[lh_opcode_of(last->bth.opcode)->op] += taken * (uint64_t)last->payload_bytes;
-    lh_flow_extend(flow, last, (uint32_t)taken);
-    lh_flow_move_cursor(flow, last, flow->next, (uint32_t)taken);
-    flow->next = flow->cursor;
-    return taken;
-}
-
-size_t lh_track_runs(struct lh_tracker *tracker, const struct lh_packet *packets, size_t count)
-{
-    size_t taken = 0;
-    for (size_t more = 1; more && taken < count && is_plain_middle(&packets[taken]); taken += more) {
-        const struct lh_packet *packet = &packets[taken];
-        struct lh_route *route = lh_route_of(tracker, packet, false);
-        struct lh_flow *flow =
-            route ? lh_map_get(&tracker->keys, lh_key(route, LH_KEY_REQUESTS, packet->bth.dest_qpn)) : NULL;
-        if (!flow || !flow->run || flow->run->kind != LH_STEP_NEW || packet->payload_bytes != flow->mtu ||
-            lh_vantage(packet) != flow->vantage)
-            break;
-        more = extend_run(tracker, flow, packet, count - taken);
-    }
-    return taken;
 }

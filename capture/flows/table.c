@@ -4,7 +4,7 @@
 
 #include "core/base/numbers.h"
 
-enum { POOL_BYTES = 256 << 10, MEMOS_MAX = 1 << 18 };
+enum { POOL_BYTES = 256 << 10, MEMOS_MAX = 1 << 18, ROUTES_MAX = 4 * LH_FLOWS_MAX };
 
 struct lh_pool {
     struct lh_pool *older;
@@ -71,7 +71,7 @@ static struct lh_route *add_route(struct lh_tracker *tracker, const struct lh_ad
     route = lh_table_allocate(tracker, sizeof *route);
     if (!route || !lh_map_put(&tracker->routes, key, route))
         return out_of_memory(tracker);
-    *route = (struct lh_route){.source = *source, .destination = *destination, .id = (uint32_t)tracker->routes.count};
+    *route = (struct lh_route){.source = *source, .destination = *destination, .id = ++tracker->route_count};
     route->reverse = route;
     return route;
 }
@@ -81,7 +81,7 @@ struct lh_route *lh_table_route(struct lh_tracker *tracker, const struct lh_addr
 {
     uint64_t key;
     struct lh_route *route = find_route(&tracker->routes, source, destination, &key);
-    if (!route && create && tracker->routes.count >= 4 * (size_t)LH_FLOWS_MAX) {
+    if (!route && create && tracker->route_count >= ROUTES_MAX) {
         tracker->state = LH_TOO_MANY_FLOWS;
     } else if (!route && create) {
         route = add_route(tracker, source, destination);
@@ -130,6 +130,13 @@ struct lh_flow *lh_table_add_flow(struct lh_tracker *tracker, struct lh_route *r
     return flow;
 }
 
+void lh_table_forget(struct lh_tracker *tracker)
+{
+    lh_map_clear(&tracker->keys);
+    lh_map_clear(&tracker->routes);
+    tracker->route = NULL;
+}
+
 void lh_table_free(struct lh_tracker *tracker)
 {
     for (size_t i = 0; i < tracker->flow_count; i++) {
@@ -142,6 +149,5 @@ void lh_table_free(struct lh_tracker *tracker)
         tracker->pool = older;
     }
     free(tracker->flows);
-    free(tracker->keys.slots);
-    free(tracker->routes.slots);
+    lh_table_forget(tracker);
 }

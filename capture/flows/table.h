@@ -1,4 +1,4 @@
-/* The tracker's inside: its routes and flows, and what its parts ask of one another. */
+/* The tracker's inside: its routes and flows. */
 #pragma once
 
 #include "capture/flows/map.h"
@@ -17,11 +17,15 @@ struct lh_pause_state {
 struct lh_tracker {
     struct lh_map routes, keys;
     struct lh_route *route; /* the latest that was looked up */
+    uint32_t route_count;
+    int64_t era_end_ns;
     struct lh_flow **flows;
     size_t flow_count, flow_capacity;
     struct lh_pool *pool;
     size_t memos; /* handshakes that are remembered */
     size_t log_bytes;
+    size_t timelines;
+    uint64_t timeline_payload_bytes; /* the most that a flow had carried when it got one */
     uint32_t overhead_bytes[LH_FRAMING_IWARP + 1];
     struct lh_pause_state pause;
     struct lh_notes notes;
@@ -35,12 +39,7 @@ static inline uint64_t lh_key(const struct lh_route *route, enum lh_key_kind kin
     return (uint64_t)route->id << 35 | (uint64_t)kind << 32 | number;
 }
 
-static inline uint64_t lh_vantage(const struct lh_packet *packet)
-{
-    return packet->tap | (uint64_t)packet->direction << 16 | (uint64_t)packet->ttl << 24 | (uint64_t)packet->file << 32;
-}
-
-/* table.c. Each that can fail gives NULL or false, and sets the tracker's state. */
+/* Each that can fail gives NULL or false, and sets the tracker's state. */
 
 /* Zeroed memory that lasts as long as the tracker. */
 void *lh_table_allocate(struct lh_tracker *tracker, size_t size_bytes);
@@ -58,92 +57,12 @@ bool lh_table_put(struct lh_tracker *tracker, uint64_t key, void *value);
 struct lh_flow *lh_table_add_flow(struct lh_tracker *tracker, struct lh_route *route, uint64_t key,
                                   enum lh_transport_kind transport);
 
+/* Nothing that comes later can find the routes and flows so far. */
+void lh_table_forget(struct lh_tracker *tracker);
+
 void lh_table_free(struct lh_tracker *tracker);
 
-/* tracker.c: makes room for one more step, by growing the log or by settling its older part. */
-bool lh_log_make_room(struct lh_tracker *tracker, struct lh_flow *flow);
-
-/* flow.c: the bookkeeping that RC and iWARP share. */
-
-enum { LH_RECENT_BITS = 64 };
-
-/* One packet, as the positions that it takes. */
-struct lh_sending {
-    int64_t position;
-    uint32_t count, wire_bytes;
-    uint8_t flags; /* LH_STEP_* */
-};
-
-/* Notes what the flow's first packet shows. */
-void lh_flow_begin(struct lh_flow *flow, const struct lh_packet *packet, uint32_t first_psn);
-
-/* Whether a packet that is not new is the capture's second copy of one that it already has. */
-bool lh_flow_is_copy(const struct lh_flow *flow, const struct lh_packet *packet, int64_t position);
-
-/* Logs a packet at or past `next`. `missed_messages` ended in the hole before it. */
-void lh_flow_send(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
-                  const struct lh_sending *sending, uint16_t missed_messages);
-
-void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
-                    const struct lh_sending *sending);
-
-/* Logs an ACK or a NAK of all before `position`. */
-void lh_flow_answer(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
-                    enum lh_step_kind kind, int64_t position, uint8_t flags);
-
-void lh_route_note_loop(struct lh_route *route, int64_t loop_ns);
-
-/* Whether a packet after `gap_ns` still belongs to the run. The floor is the tick of a microsecond clock. */
-static inline bool lh_keeps_pace(int64_t pace_ns, int64_t gap_ns)
-{
-    return gap_ns <= 4 * pace_ns + LH_NS_PER_US;
-}
-
-static inline int64_t lh_pace_after(int64_t pace_ns, int64_t gap_ns)
-{
-    return (3 * pace_ns + gap_ns) >> 2;
-}
-
-/* Adds `count` positions to the open run. `packet` has the last. */
-static inline void lh_flow_extend(struct lh_flow *flow, const struct lh_packet *packet, uint32_t count)
-{
-    struct lh_step *run = flow->run;
-    run->length_ns = (uint32_t)(packet->time_ns - run->start_ns);
-    run->span_bytes = (uint32_t)(flow->route->carried_bytes - run->route_bytes);
-    run->count += count;
-    run->last_frame = packet->frame;
-}
-
-/* Notes that `count` positions from `position` on have passed. `packet` has the last. */
-static inline void lh_flow_move_cursor(struct lh_flow *flow, const struct lh_packet *packet, int64_t position,
-                                       uint32_t count)
-{
-    int64_t moved = position + count - flow->cursor;
-    flow->recent = moved > 0 && moved < LH_RECENT_BITS ? flow->recent << moved : 0;
-    flow->recent |= count < LH_RECENT_BITS ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-    flow->cursor = position + count;
-    flow->sent_ns = packet->time_ns;
-    flow->ids_vary |= packet->ip_id != flow->ip_id;
-    flow->ip_id = packet->ip_id;
-}
-
-/* pairing.c */
-
-void lh_pairing_wait(struct lh_flow *flow);
-
-/* The flow whose requests an answer with `psn`, sent along `route` to `qpn`, belongs to; or NULL. */
-struct lh_flow *lh_pairing_find(struct lh_tracker *tracker, struct lh_route *route, uint32_t qpn, uint32_t psn);
-
-/* rc.c: takes the leading packets that only extend a run, as nearly all do, and gives their number. */
-size_t lh_track_runs(struct lh_tracker *tracker, const struct lh_packet *packets, size_t count);
-
-/* Each takes the packets of one kind: rc.c, iwarp.c and control.c. */
-void lh_track_rdma(struct lh_tracker *tracker, const struct lh_packet *packet);
-void lh_track_tcp(struct lh_tracker *tracker, const struct lh_packet *packet);
-void lh_track_cm(struct lh_tracker *tracker, const struct lh_packet *packet);
-void lh_track_pause(struct lh_tracker *tracker, const struct lh_packet *packet);
-void lh_track_too_big(struct lh_tracker *tracker, const struct lh_packet *packet);
-
+/* As lh_table_route(), for the packet's hosts. They are nearly always those of the packet before. */
 static inline struct lh_route *lh_route_of(struct lh_tracker *tracker, const struct lh_packet *packet, bool create)
 {
     struct lh_route *route = tracker->route;

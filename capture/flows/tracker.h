@@ -3,7 +3,7 @@
 
 #include "capture/flows/flow.h"
 #include "capture/flows/notes.h"
-#include "capture/source/source.h"
+#include "core/base/error.h"
 
 enum { LH_FLOWS_MAX = 1000000 };
 

@@ -56,10 +56,13 @@ static bool is_believable(const struct lh_parser *parser, const uint8_t *header)
                                        lh_parser_u32(parser, header + 8) <= lh_parser_u32(parser, header + 12));
 }
 
-/* The records that lie whole in the window, up to the first that is empty or too large. This is the hot loop. */
-static size_t parse_plain_records(struct lh_parser *parser, struct lh_record *records, size_t most)
+/* The records that lie whole in the window, up to the first that is empty or too large. This is the hot loop,
+ * so it is compiled once for each byte order. */
+__attribute__((always_inline)) static inline size_t parse_plain_records(struct lh_parser *parser, bool big_endian,
+                                                                        struct lh_record *records, size_t most)
 {
-    const struct lh_parser fixed = *parser; /* a copy, which the compiler knows that no store changes */
+    struct lh_parser fixed = *parser; /* a copy, which the compiler knows that no store changes */
+    fixed.big_endian = big_endian;
     struct lh_cursor in = parser->stream->window;
     size_t count = 0;
     for (const uint8_t *p; count < most && (p = lh_cursor_peek(&in, RECORD_HEADER_BYTES)); count++) {
@@ -115,7 +118,8 @@ size_t lh_pcap_parse(struct lh_parser *parser, struct lh_record *records, size_t
         parse_file_header(parser);
     size_t count = 0;
     while (count == 0 && parser->state == LH_PARSE_GOING) {
-        count = parse_plain_records(parser, records, most);
+        count = parser->big_endian ? parse_plain_records(parser, true, records, most)
+                                   : parse_plain_records(parser, false, records, most);
         if (count == 0)
             count = get_past_obstacle(parser, records);
     }

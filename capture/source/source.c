@@ -18,7 +18,8 @@ enum { BATCH_FRAMES = 2048, BATCHES_AHEAD = 16, DETAIL_BYTES = LH_DETAILS_MAX_BY
 
 struct slot {
     struct lh_packet packets[BATCH_FRAMES];
-    size_t count;
+    struct lh_passage repeats[BATCH_FRAMES];
+    struct lh_batch_end end;
     enum lh_feed_state state;
     double fraction;
     struct lh_source_totals totals;
@@ -28,6 +29,7 @@ struct slot {
 /* What belongs to the thread that decodes. */
 struct decoder {
     struct lh_feed *feed;
+    int64_t from_ns, to_ns; /* as in the options */
     struct lh_run run;
     size_t at; /* in the run */
     struct lh_source_totals totals;
@@ -37,7 +39,7 @@ struct decoder {
 struct lh_source {
     struct decoder decoder;
     struct lh_ahead *ahead;
-    struct lh_source_options options;
+    const struct lh_progress *progress;
     int64_t report_due_ns;
     bool stopped;
     enum lh_feed_state state; /* this and the rest are from the latest slot */
@@ -67,11 +69,11 @@ static bool count_skipped(struct decoder *decoder, enum lh_decoded decoded, cons
 static void decode_one(struct decoder *decoder, const struct lh_record *record, struct slot *slot,
                        struct lh_details *details)
 {
-    struct lh_packet *packet = &slot->packets[slot->count];
+    struct lh_packet *packet = slot->end.packet;
     enum lh_decoded decoded = lh_decode(record, packet, details);
     if (decoded == LH_DECODED_PACKET) {
         decoder->totals.rdma_packets += packet->kind == LH_PACKET_RDMA || packet->kind == LH_PACKET_CM;
-        slot->count++;
+        slot->end.packet++;
     } else if (!count_skipped(decoder, decoded, record)) {
         slot->state = LH_FEED_FAILED;
     }
@@ -82,23 +84,54 @@ static void count_frames(struct lh_source_totals *totals, const struct lh_record
     uint64_t wire_bytes = 0;
     for (size_t i = 0; i < count; i++)
         wire_bytes += records[i].wire_bytes;
-    if (totals->packets == 0)
-        totals->first_ns = records[0].time_ns;
     totals->last_ns = records[count - 1].time_ns;
     totals->packets += count;
     totals->wire_bytes += wire_bytes;
+}
+
+static bool is_in_span(const struct decoder *decoder, const struct lh_record *record)
+{
+    int64_t since_ns = record->time_ns - decoder->totals.first_ns;
+    return since_ns >= decoder->from_ns && (decoder->to_ns == 0 || since_ns <= decoder->to_ns);
+}
+
+/* How many of the records, from the first on, are all in the span or all outside it. */
+static size_t on_one_side(const struct decoder *decoder, const struct lh_record *records, size_t count)
+{
+    if (decoder->from_ns == 0 && decoder->to_ns == 0)
+        return count;
+    size_t alike = 1;
+    while (alike < count && is_in_span(decoder, &records[alike]) == is_in_span(decoder, records))
+        alike++;
+    return alike;
+}
+
+/* The caller's core read this memory last, and a write would wait for it to let go. So ask early, for as much again as
+ * was just written. A prefetch past the end of the slot does no harm. */
+static void prepare_to_write(const void *written_from, const void *written_to)
+{
+    enum { LINE_BYTES = 64 };
+    size_t bytes = (size_t)((const char *)written_to - (const char *)written_from);
+    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+        __builtin_prefetch((const char *)written_to + at, 1);
 }
 
 /* Decodes at least one record of the run and at most `most`, and returns how many. */
 static size_t decode_some(struct decoder *decoder, struct slot *slot, struct lh_details *details, size_t most)
 {
     const struct lh_record *records = &decoder->run.records[decoder->at];
-    most = LH_MIN(most, decoder->run.count - decoder->at);
-    size_t count = lh_decode_plain(records, most, &slot->packets[slot->count]);
-    slot->count += count;
+    if (decoder->totals.packets == 0)
+        decoder->totals.first_ns = records[0].time_ns;
+    most = on_one_side(decoder, records, LH_MIN(most, decoder->run.count - decoder->at));
+    const struct lh_batch_end before = slot->end;
+    size_t count = lh_decode_plain(records, most, &slot->end);
     decoder->totals.rdma_packets += count;
     if (count < most)
         decode_one(decoder, &records[count++], slot, details);
+    if (!is_in_span(decoder, records)) /* they were decoded only to be counted */
+        slot->end = before;
+    prepare_to_write(before.packet, slot->end.packet);
+    prepare_to_write(before.repeat, slot->end.repeat);
     count_frames(&decoder->totals, records, count);
     decoder->at += count;
     return count;
@@ -109,7 +142,7 @@ static bool fill_slot(void *context, void *memory)
     struct decoder *decoder = context;
     struct slot *slot = memory;
     struct lh_details details = {slot->details, DETAIL_BYTES};
-    slot->count = 0;
+    slot->end = (struct lh_batch_end){slot->packets, slot->repeats};
     for (size_t room = BATCH_FRAMES;
          room > 0 && details.left >= LH_DETAILS_MAX_BYTES && slot->state == LH_FEED_GOING;) {
         if (decoder->at == decoder->run.count) {
@@ -142,7 +175,9 @@ struct lh_source *lh_source_open(struct lh_feed *feed, const struct lh_source_op
         return NULL;
     }
     source->decoder.feed = feed;
-    source->options = *options;
+    source->decoder.from_ns = options->from_ns;
+    source->decoder.to_ns = options->to_ns;
+    source->progress = options->progress;
     source->fraction = feed->fraction;
     size_t slots = lh_source_may_thread(options) ? BATCHES_AHEAD : 1;
     source->ahead = lh_ahead_open(fill_slot, &source->decoder, sizeof(struct slot), slots, err);
@@ -166,28 +201,17 @@ static void report_progress(struct lh_source *source)
     char status[192];
     snprintf(status, sizeof status, "%s packets, %s RDMA%s", lh_format_count((double)totals->packets).text,
              lh_format_count((double)totals->rdma_packets).text, dropped);
-    if (!lh_progress_report(source->options.progress, source->fraction, status)) {
+    if (!lh_progress_report(source->progress, source->fraction, status)) {
         source->stopped = true;
         atomic_store(&source->decoder.feed->stop, true);
     }
-}
-
-static struct lh_batch within_span(const struct slot *slot, const struct lh_source_options *options)
-{
-    const struct lh_packet *first = slot->packets;
-    const struct lh_packet *end = first + slot->count;
-    while (first < end && first->time_ns - slot->totals.first_ns < options->from_ns)
-        first++;
-    while (first < end && options->to_ns != 0 && end[-1].time_ns - slot->totals.first_ns > options->to_ns)
-        end--;
-    return (struct lh_batch){first, (size_t)(end - first)};
 }
 
 bool lh_source_next(struct lh_source *source, struct lh_batch *batch, struct lh_error *err)
 {
     *batch = (struct lh_batch){0};
     while (batch->count == 0 && source->state == LH_FEED_GOING) {
-        if (source->options.progress && !source->stopped)
+        if (source->progress && !source->stopped)
             report_progress(source);
         const struct slot *slot = lh_ahead_next(source->ahead);
         if (!slot)
@@ -196,7 +220,7 @@ bool lh_source_next(struct lh_source *source, struct lh_batch *batch, struct lh_
         source->fraction = slot->fraction;
         source->totals = slot->totals;
         source->totals.stopped = source->stopped;
-        *batch = within_span(slot, &source->options);
+        *batch = (struct lh_batch){slot->packets, (size_t)(slot->end.packet - slot->packets), slot->repeats};
     }
     if (batch->count > 0 || source->state != LH_FEED_FAILED)
         return true;

@@ -19,11 +19,6 @@ struct lh_source_options {
     int64_t from_ns, to_ns; /* both included; a `to_ns` of 0 is the end */
 };
 
-struct lh_batch {
-    const struct lh_packet *packets;
-    size_t count;
-};
-
 /* What was read, and what was wrong with the capture itself. */
 struct lh_source_totals {
     uint64_t packets;      /* every frame, also those that were only counted */

@@ -93,8 +93,9 @@ bool lh_stream_open(struct lh_stream *stream, const struct lh_origin *origin, bo
         magic->left = 0;
     }
 
-    /* A thread that waits for a pipe could not be joined until the whole source stops. */
-    size_t chunks = threaded && !input->may_block ? CHUNKS_AHEAD : 1;
+    /* Plain content is best decoded by the core that has just copied it. A thread that waits for a pipe could not be
+     * joined until the whole source stops. */
+    size_t chunks = threaded && stream->unpacker && !input->may_block ? CHUNKS_AHEAD : 1;
     stream->ahead = lh_ahead_open(fill_chunk, stream, sizeof(struct chunk), chunks, err);
     return stream->ahead != NULL;
 }

@@ -18,7 +18,7 @@ struct lh_stream {
     size_t buffer_bytes;
 };
 
-/* With `threaded`, a thread of its own reads and decompresses ahead. The stream must stay where it is. Release with
+/* With `threaded`, a thread of its own decompresses ahead. The stream must stay where it is. Release with
  * lh_stream_close(), also after a failure. */
 bool lh_stream_open(struct lh_stream *stream, const struct lh_origin *origin, bool threaded, const atomic_bool *stop,
                     struct lh_error *err);

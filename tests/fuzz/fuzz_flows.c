@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "advisors/analysis/tally.h"
+#include "advisors/rules/rules.h"
+#include "capture/decode/record.h"
 #include "capture/flows/tracker.h"
 #include "core/base/numbers.h"
 #include "core/wire/psn.h"
@@ -16,6 +18,7 @@ struct maker {
     uint32_t psns[STREAMS];
     struct lh_tcp tcp;
     struct lh_pause pause;
+    struct lh_passage repeats[32];
 };
 
 static void make_tcp(struct lh_packet *packet, struct maker *maker, const uint8_t *record, uint32_t sequence)
@@ -33,6 +36,15 @@ static void make_tcp(struct lh_packet *packet, struct maker *maker, const uint8_
     packet->tcp = &maker->tcp;
 }
 
+static void add_repeats(struct lh_packet *packet, struct maker *maker, const uint8_t *record)
+{
+    packet->repeats = record[6] % LH_COUNT_OF(maker->repeats);
+    for (size_t i = 0; i < packet->repeats; i++) {
+        maker->time_ns = LH_MIN(maker->time_ns + 8 * (int64_t)record[5], LH_TIME_MAX_NS);
+        maker->repeats[i] = (struct lh_passage){.time_ns = maker->time_ns, .ip_id = packet->ip_id};
+    }
+}
+
 static struct lh_packet make_packet(struct maker *maker, const uint8_t *record)
 {
     uint8_t choice = record[0];
@@ -41,7 +53,7 @@ static struct lh_packet make_packet(struct maker *maker, const uint8_t *record)
     int64_t step = (int8_t)record[2] * (choice & 8 ? INT64_C(30000) : 1);
     uint32_t sequence = lh_psn_add(*psn, step);
     *psn = back ? *psn : lh_psn_add(sequence, 1);
-    maker->time_ns = LH_MIN(maker->time_ns + ((int64_t)record[3] << record[4] % 54), INT64_C(1) << 62);
+    maker->time_ns = LH_MIN(maker->time_ns + ((int64_t)record[3] << record[4] % 54), LH_TIME_MAX_NS);
 
     struct lh_packet packet = {maker->time_ns, .payload_bytes = record[5] & 1 ? 1024 : record[5],
                                .ttl = (uint8_t)(64 - (record[7] & 1)), .ip_id = record[7] >> 1};
@@ -49,18 +61,22 @@ static struct lh_packet make_packet(struct maker *maker, const uint8_t *record)
     lh_address_set_ipv4(&packet.destination, (const uint8_t[]){192, 0, 2, !back});
     const struct lh_opcode *opcode = lh_opcode_of(record[1]);
     packet.bth = (struct lh_bth){
-        2U + (choice & 3),
-        sequence,
-        {(uint32_t)record[6] << record[7] % 25},
-        record[1],
-        record[6],
-        (uint8_t)((choice >> 4 & 1) | (opcode->reth ? LH_BTH_RETH : 0) | (opcode->aeth ? LH_BTH_AETH : 0))};
+        .dest_qpn = 2U + (choice & 3),
+        .psn = sequence,
+        .message_bytes = (uint32_t)record[6] << record[7] % 25,
+        .opcode = record[1],
+        .syndrome = record[6],
+        .flags = (uint8_t)((choice >> 4 & 1) | (opcode->reth ? LH_BTH_RETH : 0) | (opcode->aeth ? LH_BTH_AETH : 0)),
+    };
     if (choice >> 5 == 6) {
         make_tcp(&packet, maker, record, sequence);
     } else if (choice >> 5 == 7) {
-        maker->pause = (struct lh_pause){true, 1, {lh_be16(record + 5)}};
+        maker->pause = (struct lh_pause){.priorities = 1, .quanta = {lh_be16(record + 5)}};
         packet.kind = LH_PACKET_PAUSE;
         packet.pause = &maker->pause;
+    } else if (choice >> 5 == 5 && !back) {
+        add_repeats(&packet, maker, record);
+        *psn = lh_psn_add(*psn, packet.repeats);
     }
     return packet;
 }
@@ -72,17 +88,22 @@ static void judge_flows(struct lh_tracker *tracker)
     struct lh_flow *const *flows = lh_tracker_flows(tracker, &count);
     for (size_t i = 0; i < count; i++) {
         struct lh_account account;
-        struct lh_timeline *timeline;
+        struct lh_timeline *timeline = NULL;
         struct lh_phase phases[LH_PHASES_MAX];
         struct lh_tally tally = {0};
-        if (!lh_tracker_settle(tracker, flows[i], &account, &timeline, &err))
+        if (!lh_tracker_settle(tracker, flows[i], &account, i == 0 ? &timeline : NULL, &err))
             abort();
-        lh_timeline_phases(timeline, phases);
+        if (timeline)
+            lh_timeline_phases(timeline, phases);
         free(timeline);
         lh_tally_add(&tally, flows[i], &account);
         struct lh_traffic traffic = lh_tally_traffic(&tally, lh_tracker_notes(tracker), true);
         if (traffic.evidence.path.rtt_ns < 0 || traffic.evidence.goodput_bps < 0 || traffic.longest_stall_ns < 0)
             abort();
+        struct lh_findings findings = {0};
+        if (i == 0)
+            lh_rules_apply(&traffic.evidence, &traffic.verdict, LH_APP_NONE, &findings);
+        lh_findings_free(&findings);
     }
 }
 
@@ -94,7 +115,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool ok = tracker != NULL;
     for (size_t at = 0; ok && at + RECORD_BYTES <= size; at += RECORD_BYTES) {
         struct lh_packet packet = make_packet(&maker, data + at);
-        ok = lh_tracker_add(tracker, &(struct lh_batch){&packet, 1}, &err);
+        ok = lh_tracker_add(tracker, &(struct lh_batch){&packet, 1, maker.repeats}, &err);
     }
     if (ok && lh_tracker_finish(tracker, &err))
         judge_flows(tracker);

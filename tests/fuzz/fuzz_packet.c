@@ -12,8 +12,8 @@ static bool is_same(const struct lh_packet *a, const struct lh_packet *b)
            a->kind == b->kind && a->framing == b->framing && a->tap == b->tap && a->ttl == b->ttl &&
            a->ip_id == b->ip_id && a->traffic_class == b->traffic_class && a->payload_bytes == b->payload_bytes &&
            a->network_bytes == b->network_bytes && a->bth.opcode == b->bth.opcode && a->bth.flags == b->bth.flags &&
-           a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.message_bytes == b->bth.message_bytes &&
-           a->bth.syndrome == b->bth.syndrome;
+           a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn &&
+           a->bth.message_bytes == b->bth.message_bytes && a->bth.syndrome == b->bth.syndrome;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct lh_packet packet;
     struct lh_packet plain;
     bool decoded = lh_decode(&record, &packet, &(struct lh_details){memory, sizeof memory}) == LH_DECODED_PACKET;
-    if (lh_decode_plain(&record, 1, &plain) == 1 && !(decoded && is_same(&packet, &plain)))
+    if (lh_decode_plain(&record, 1, &(struct lh_batch_end){&plain, &(struct lh_passage){0}}) == 1 &&
+        !(decoded && is_same(&packet, &plain)))
         abort();
     if (decoded && (packet.payload_bytes > packet.network_bytes ||
                     (packet.kind == LH_PACKET_TCP && packet.tcp->kept_bytes > packet.payload_bytes)))

@@ -6,13 +6,27 @@
 
 #include "check.h"
 
+static void add_packets(struct bytes *packets, struct lh_batch batch)
+{
+    static struct lh_packet whole[1 << 12];
+    size_t count = 0;
+    for (const struct lh_packet *model = batch.packets; model < batch.packets + batch.count; model++) {
+        assert_true(count + model->repeats < sizeof whole / sizeof *whole);
+        whole[count++] = *model;
+        for (uint32_t i = 0; i < model->repeats; i++)
+            whole[count++] = lh_packet_repeated(model, batch.repeats, i);
+        batch.repeats += model->repeats;
+    }
+    bytes_add(packets, whole, count * sizeof *whole);
+}
+
 struct reading read_source(struct lh_source *source)
 {
     struct reading reading = {.opened = true};
     struct bytes packets = {0};
     struct lh_batch batch;
     while ((reading.finished = lh_source_next(source, &batch, &reading.err)) && batch.count > 0)
-        bytes_add(&packets, batch.packets, batch.count * sizeof *batch.packets);
+        add_packets(&packets, batch);
     reading.packets = (void *)packets.at;
     reading.count = packets.count / sizeof *reading.packets;
     reading.totals = *lh_source_totals(source);

@@ -10,7 +10,8 @@ static struct lh_packet packet;
 static void assert_same_packet(const struct lh_packet *a, const struct lh_packet *b)
 {
     assert_true(lh_address_equal(&a->source, &b->source) && lh_address_equal(&a->destination, &b->destination));
-    assert_true(a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn && a->bth.message_bytes == b->bth.message_bytes);
+    assert_true(a->bth.dest_qpn == b->bth.dest_qpn && a->bth.psn == b->bth.psn &&
+                a->bth.message_bytes == b->bth.message_bytes);
     assert_true(a->bth.opcode == b->bth.opcode && a->bth.syndrome == b->bth.syndrome && a->bth.flags == b->bth.flags);
     assert_true(a->payload_bytes == b->payload_bytes && a->network_bytes == b->network_bytes && a->ip_id == b->ip_id);
     assert_true(a->tap == b->tap && a->ttl == b->ttl && a->traffic_class == b->traffic_class);
@@ -31,7 +32,7 @@ static enum lh_decoded decode_bytes(uint16_t link_type, const uint8_t *bytes, si
     };
     enum lh_decoded decoded = lh_decode(&record, &packet, &(struct lh_details){memory, sizeof memory});
     struct lh_packet plain;
-    if (lh_decode_plain(&record, 1, &plain) == 1) {
+    if (lh_decode_plain(&record, 1, &(struct lh_batch_end){&plain, &(struct lh_passage){0}}) == 1) {
         assert_int_equal(decoded, LH_DECODED_PACKET);
         assert_same_packet(&plain, &packet);
     }
@@ -194,18 +195,25 @@ TEST(no_change_within_a_burst_escapes_the_shortcut)
         ETHERNET("8100") "6064 0800" IPV4("042c", "11") UDP("12b7", "0418") BTH("07") RETH,
         ROCE_ETHERNET,
     };
+    static const size_t psn_ends[] = {53, 57, 53};
+    size_t repeated = 0;
     for (size_t i = 0; i < LH_COUNT_OF(frames); i++) {
         struct bytes first = bytes_of_hex(frames[i]);
         for (size_t bit = 0; bit < 8 * first.count; bit++) {
             struct bytes second = bytes_of_hex(frames[i]);
+            second.at[psn_ends[i]]++;
             second.at[bit / 8] ^= (uint8_t)(1 << bit % 8);
             const struct lh_record burst[] = {
                 {1, first.at, (uint32_t)first.count, WIRE_BYTES, .frame = 1, .link_type = LH_LINK_ETHERNET},
                 {2, second.at, (uint32_t)second.count, WIRE_BYTES, .frame = 2, .link_type = LH_LINK_ETHERNET},
             };
             struct lh_packet packets[2];
-            size_t count = lh_decode_plain(burst, 2, packets);
-            assert_int_equal(count, 1 + lh_decode_plain(&burst[1], 1, &packet));
+            struct lh_passage repeat;
+            size_t count = lh_decode_plain(burst, 2, &(struct lh_batch_end){packets, &repeat});
+            assert_int_equal(count, 1 + lh_decode_plain(&burst[1], 1, &(struct lh_batch_end){&packet, &repeat}));
+            repeated += packets[0].repeats;
+            if (packets[0].repeats)
+                packets[1] = lh_packet_repeated(&packets[0], &repeat, 0);
             if (count == 2) {
                 assert_same_packet(&packets[1], &packet);
                 assert_true(packets[1].time_ns == 2 && packets[1].frame == 2);
@@ -214,6 +222,8 @@ TEST(no_change_within_a_burst_escapes_the_shortcut)
         }
         bytes_free(&first);
     }
+    /* Free to change: two MACs, the IP id, two checksums, and the sixteen bytes after the BTH. */
+    assert_int_equal(repeated, 2 * 8 * (12 + 2 + 4 + 16));
 }
 
 TEST(a_nak_gives_its_syndrome_only_if_that_was_captured)
