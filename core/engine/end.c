@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "core/host/system.h"
 #include "core/transport/verbs/verbs.h"
 
 struct lh_end_facts lh_end_facts_of(const struct lh_port *port)
@@ -21,10 +22,13 @@ struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, s
     }
     if (!lh_egress_find((struct sockaddr *)&local, (struct sockaddr *)&peer, wish, egress, err))
         return NULL;
+    cpu_set_t near;
+    if (lh_cpus_parse(egress->cpus, &near) && lh_cpus_keep_allowed(&near))
+        sched_setaffinity(0, sizeof(near), &near);
     struct lh_port *port = lh_verbs_open(egress, err);
     if (!port)
         return NULL;
     *facts = lh_end_facts_of(port);
-    facts->host = lh_host_facts_read(egress->device, egress->port);
+    facts->host = egress->host;
     return port;
 }

@@ -3,7 +3,11 @@
 
 #include "core/engine/session.h"
 
-/* The port that the route from `control_fd` crosses, unless `wish` says otherwise. Release with lh_port_close(). */
+/*
+ * The port that the route from `control_fd` crosses, unless `wish` says otherwise. Release with lh_port_close(). It
+ * confines the calling thread, and so those that it starts later and the memory that they touch, to the port's NUMA
+ * node.
+ */
 struct lh_port *lh_end_open(int control_fd, const struct lh_egress_wish *wish, struct lh_end_facts *facts,
                             struct lh_egress *egress, struct lh_error *err);
 

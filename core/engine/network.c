@@ -5,21 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAPPED_BITS = 96, ADDRESS_BITS = 128 };
+#include "core/host/address.h"
 
-static struct in6_addr mapped(struct in_addr v4)
-{
-    struct in6_addr address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    memcpy(address.s6_addr + MAPPED_BITS / 8, &v4, sizeof(v4));
-    return address;
-}
-
-struct in6_addr lh_address_of_socket(const struct sockaddr_storage *socket)
-{
-    if (socket->ss_family == AF_INET)
-        return mapped(((const struct sockaddr_in *)socket)->sin_addr);
-    return ((const struct sockaddr_in6 *)socket)->sin6_addr;
-}
+enum { MAPPED_BITS = 8 * LH_IPV4_AT, ADDRESS_BITS = 128 };
 
 bool lh_network_parse(const char *text, struct lh_network *network, struct lh_error *err)
 {
@@ -29,7 +17,7 @@ bool lh_network_parse(const char *text, struct lh_network *network, struct lh_er
     struct in_addr v4;
     bool is_v4 = inet_pton(AF_INET, address, &v4) == 1;
     if (is_v4)
-        network->address = mapped(v4);
+        network->address = lh_address_of_ipv4(&v4);
     bool good = is_v4 || inet_pton(AF_INET6, address, &network->address) == 1;
 
     network->prefix_bits = ADDRESS_BITS;

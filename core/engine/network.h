@@ -15,6 +15,3 @@ struct lh_network {
 bool lh_network_parse(const char *text, struct lh_network *network, struct lh_error *err);
 
 bool lh_network_holds(const struct lh_network *network, const struct in6_addr *address);
-
-/* Of an IPv4 or IPv6 socket address. */
-struct in6_addr lh_address_of_socket(const struct sockaddr_storage *socket);

@@ -168,7 +168,7 @@ static void take_call(struct lh_server *server)
             poll(NULL, 0, NAP_MS);
         return;
     }
-    struct in6_addr address = lh_address_of_socket(&peer);
+    struct in6_addr address = lh_address_of_socket((struct sockaddr *)&peer);
     struct caller caller = {.channel = lh_channel_of(fd, "the client"),
                             .name = lh_address_text(&address),
                             .admission.key = server->settings.key,

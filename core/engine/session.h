@@ -7,7 +7,7 @@
 #include "core/host/egress.h"
 #include "core/host/facts.h"
 
-enum { LH_DEFAULT_PORT = 18525, LH_FLOW_LABEL_MAX = 0xfffff, LH_SERVICE_LEVEL_MAX = 15 };
+enum { LH_FLOW_LABEL_MAX = 0xfffff, LH_SERVICE_LEVEL_MAX = 15 };
 
 /* How every packet of a session is marked. */
 struct lh_marking {

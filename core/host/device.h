@@ -9,7 +9,7 @@
 
 #define LH_SYSFS "/sys"
 
-enum { LH_DEVICE_NAME_BYTES = 64, LH_PCI_VENDOR_NVIDIA = 0x15b3 };
+enum { LH_DEVICE_NAME_BYTES = 64, LH_DRIVER_NAME_BYTES = 32, LH_CPU_LIST_BYTES = 1024, LH_PCI_VENDOR_NVIDIA = 0x15b3 };
 
 enum lh_protocol { LH_PROTOCOL_UNKNOWN, LH_PROTOCOL_INFINIBAND, LH_PROTOCOL_ROCE, LH_PROTOCOL_IWARP };
 
@@ -46,13 +46,13 @@ struct lh_device_port {
 
 struct lh_device {
     char name[LH_DEVICE_NAME_BYTES];
-    char driver[32];
+    char driver[LH_DRIVER_NAME_BYTES];
     char firmware[64];
     char board[64];
-    uint32_t pci_vendor; /* or 0 */
-    bool software;       /* Soft-RoCE or software iWARP */
-    int numa_node;       /* or -1 */
-    char cpus[256];      /* those near the device: "0-15,32-47" */
+    uint32_t pci_vendor;          /* or 0 */
+    bool software;                /* Soft-RoCE or software iWARP */
+    int numa_node;                /* or -1 */
+    char cpus[LH_CPU_LIST_BYTES]; /* those near the device: "0-15,32-47" */
     struct lh_pcie pcie;
     size_t port_count;
     struct lh_device_port *ports;

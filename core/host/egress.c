@@ -1,7 +1,8 @@
 #include "core/host/egress.h"
 
-#include <stdio.h>
 #include <string.h>
+
+#include "core/base/append.h"
 
 /* How well a GID suits a route; a higher value is better. */
 enum fit {
@@ -53,11 +54,11 @@ static enum fit judge(const struct lh_device_port *port, const struct lh_gid *gi
 static struct choice best_gid(const struct lh_device *device, const struct lh_device_port *port,
                               const struct lh_ip_route *route)
 {
-    struct choice best = {device, port};
+    struct choice best = {.device = device, .port = port};
     for (size_t i = 0; i < port->gid_count; i++) {
         enum fit fit = judge(port, &port->gids[i], route);
         if (fit > best.fit)
-            best = (struct choice){device, port, &port->gids[i], fit};
+            best = (struct choice){.device = device, .port = port, .gid = &port->gids[i], .fit = fit};
     }
     return best;
 }
@@ -103,7 +104,7 @@ static void advise_with_devices(const struct lh_devices *devices, const char *ad
 {
     lh_error_advise(err, "%s; this host has", advice);
     for (size_t i = 0; i < devices->count; i++)
-        lh_error_advise(err, "%s%s %s", err->remedy, i ? "," : "", devices->items[i].name);
+        lh_append(err->remedy, sizeof err->remedy, "%s %s", i ? "," : "", devices->items[i].name);
 }
 
 static bool take_wished_gid(struct choice *choice, uint32_t index, struct lh_error *err)
@@ -159,8 +160,11 @@ bool lh_egress_choose(const struct lh_devices *devices, const struct lh_ip_route
         .gid = *choice.gid,
         .route = *route,
         .on_route = choice.fit >= FIT_ON_ROUTE && !route->local,
+        .host = lh_host_facts_of(choice.device, choice.port),
     };
     memcpy(egress->device, choice.device->name, sizeof egress->device);
+    memcpy(egress->driver, choice.device->driver, sizeof egress->driver);
+    memcpy(egress->cpus, choice.device->cpus, sizeof egress->cpus);
     return true;
 }
 
@@ -171,6 +175,10 @@ bool lh_egress_find(const struct sockaddr *local, const struct sockaddr *peer, c
     struct lh_ip_route route;
     bool found = lh_devices_read(NULL, NULL, &devices, err) && lh_route_get(local, peer, &route, err) &&
                  lh_egress_choose(&devices, &route, wish, egress, err);
+    if (found) {
+        const struct lh_device *device = lh_devices_find(&devices, egress->device);
+        lh_host_facts_complete(device, lh_device_port(device, egress->port), &egress->host);
+    }
     lh_devices_free(&devices);
     return found;
 }

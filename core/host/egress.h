@@ -1,7 +1,7 @@
 /* The device, port and GID by which this host reaches a peer, so that nobody has to know a GID index. */
 #pragma once
 
-#include "core/host/device.h"
+#include "core/host/facts.h"
 #include "core/host/route.h"
 
 /* What the user insists on. Zero it for nothing. */
@@ -14,12 +14,15 @@ struct lh_egress_wish {
 
 struct lh_egress {
     char device[LH_DEVICE_NAME_BYTES];
+    char driver[LH_DRIVER_NAME_BYTES];
+    char cpus[LH_CPU_LIST_BYTES]; /* those near the device */
     uint32_t port;
     enum lh_protocol protocol;
     struct lh_gid gid;
     struct lh_ip_route route;
     /* False if the route does not cross this port: the peer was named by another network, or is this host. */
     bool on_route;
+    struct lh_host_facts host;
 };
 
 /*
@@ -30,6 +33,6 @@ struct lh_egress {
 bool lh_egress_find(const struct sockaddr *local, const struct sockaddr *peer, const struct lh_egress_wish *wish,
                     struct lh_egress *egress, struct lh_error *err);
 
-/* The choice itself, with no I/O. */
+/* The choice itself, with no I/O: `host` has only what sysfs tells. */
 bool lh_egress_choose(const struct lh_devices *devices, const struct lh_ip_route *route,
                       const struct lh_egress_wish *wish, struct lh_egress *egress, struct lh_error *err);

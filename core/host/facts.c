@@ -1,28 +1,24 @@
 #include "core/host/facts.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "core/base/numbers.h"
 #include "core/host/netdev.h"
 #include "core/host/system.h"
 
-#define FACT(member)                                                                                                   \
-    {                                                                                                                  \
-#member, offsetof(struct lh_host_facts, member)                                                                \
-    }
+#define FACT(member) #member, offsetof(struct lh_host_facts, member)
 
 const struct lh_host_fact lh_host_fact_table[] = {
-    FACT(protocol),           FACT(pci_vendor),
-    FACT(software),           FACT(port_rate_bps),
-    FACT(netdev_mtu),         FACT(netem),
-    FACT(memlock_bytes),      FACT(numa_node),
-    FACT(numa_remote),        FACT(tcp_rmem_max_bytes),
-    FACT(tcp_wmem_max_bytes), FACT(pcie_goodput_bps),
-    FACT(pcie_hops),          FACT(pcie_generation),
-    FACT(pcie_width),         FACT(pcie_max_generation),
-    FACT(pcie_max_width),     FACT(pcie_slot_generation),
-    FACT(pcie_slot_width),    {0},
+    {FACT(protocol)},           {FACT(pci_vendor)},
+    {FACT(software)},           {FACT(port_rate_bps)},
+    {FACT(netdev_mtu)},         {FACT(netem)},
+    {FACT(memlock_bytes)},      {FACT(numa_node)},
+    {FACT(numa_remote)},        {FACT(tcp_rmem_max_bytes)},
+    {FACT(tcp_wmem_max_bytes)}, {FACT(pcie_goodput_bps)},
+    {FACT(pcie_hops)},          {FACT(pcie_generation)},
+    {FACT(pcie_width)},         {FACT(pcie_max_generation)},
+    {FACT(pcie_max_width)},     {FACT(pcie_slot_generation)},
+    {FACT(pcie_slot_width)},    {0},
 };
 
 struct lh_host_facts lh_host_facts_blank(void)
@@ -71,7 +67,7 @@ void lh_host_facts_complete(const struct lh_device *device, const struct lh_devi
     facts->memlock_bytes = lh_known(memlock_bytes) ? memlock_bytes : LH_UNKNOWN;
     cpu_set_t cpus;
     if (device->numa_node >= 0 && lh_cpus_parse(device->cpus, &cpus))
-        facts->numa_remote = !lh_cpus_near(device->name, &cpus);
+        facts->numa_remote = !lh_cpus_keep_allowed(&cpus);
     if (port && port->netdev[0])
         facts->netem = lh_netdev_has_netem(port->netdev);
     if (port && port->protocol == LH_PROTOCOL_IWARP && device->software) {
@@ -79,17 +75,4 @@ void lh_host_facts_complete(const struct lh_device *device, const struct lh_devi
         facts->tcp_rmem_max_bytes = tcp.rmem_max_bytes;
         facts->tcp_wmem_max_bytes = tcp.wmem_max_bytes;
     }
-}
-
-struct lh_host_facts lh_host_facts_read(const char *device, uint32_t port)
-{
-    struct lh_host_facts facts = lh_host_facts_blank();
-    struct lh_devices devices;
-    struct lh_error ignored;
-    if (lh_devices_read(NULL, device, &devices, &ignored) && devices.count == 1) {
-        facts = lh_host_facts_of(devices.items, lh_device_port(devices.items, port));
-        lh_host_facts_complete(devices.items, lh_device_port(devices.items, port), &facts);
-    }
-    lh_devices_free(&devices);
-    return facts;
 }

@@ -34,9 +34,6 @@ extern const struct lh_host_fact lh_host_fact_table[];
 
 struct lh_host_facts lh_host_facts_blank(void);
 
-/* Takes a few milliseconds, and never fails: what cannot be read stays unknown. */
-struct lh_host_facts lh_host_facts_read(const char *device, uint32_t port);
-
 /* The part that sysfs alone tells, with no I/O. `port` may be NULL. */
 struct lh_host_facts lh_host_facts_of(const struct lh_device *device, const struct lh_device_port *port);
 

@@ -1,6 +1,5 @@
 #include "core/host/route.h"
 
-#include <arpa/inet.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
@@ -8,43 +7,12 @@
 
 #include "core/host/netlink.h"
 
-enum { IPV4_AT = 12, IPV4_BYTES = 4, IPOIB_GID_AT = 4 };
-
-static struct in6_addr map_ipv4(const void *ipv4)
-{
-    struct in6_addr address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    memcpy(address.s6_addr + IPV4_AT, ipv4, IPV4_BYTES);
-    return address;
-}
-
-static struct sockaddr_in6 as_ipv6(const struct sockaddr *socket)
-{
-    struct sockaddr_in6 ipv6 = {0};
-    struct sockaddr_in ipv4;
-    if (socket && socket->sa_family == AF_INET6)
-        memcpy(&ipv6, socket, sizeof ipv6);
-    if (socket && socket->sa_family == AF_INET) {
-        memcpy(&ipv4, socket, sizeof ipv4);
-        if (ipv4.sin_addr.s_addr != INADDR_ANY)
-            ipv6.sin6_addr = map_ipv4(&ipv4.sin_addr);
-    }
-    return ipv6;
-}
-
-struct lh_address_text lh_address_text(const struct in6_addr *address)
-{
-    struct lh_address_text out = {0};
-    if (IN6_IS_ADDR_V4MAPPED(address))
-        inet_ntop(AF_INET, address->s6_addr + IPV4_AT, out.text, sizeof out.text);
-    else
-        inet_ntop(AF_INET6, address, out.text, sizeof out.text);
-    return out;
-}
+enum { IPOIB_GID_AT = 4 };
 
 /* Returns the length of the address in bits. */
 static uint8_t put_address(struct nlmsghdr *message, uint16_t type, const struct in6_addr *address)
 {
-    size_t skip = IN6_IS_ADDR_V4MAPPED(address) ? IPV4_AT : 0;
+    size_t skip = IN6_IS_ADDR_V4MAPPED(address) ? LH_IPV4_AT : 0;
     mnl_attr_put(message, type, sizeof *address - skip, address->s6_addr + skip);
     return (uint8_t)(8 * (sizeof *address - skip));
 }
@@ -60,10 +28,10 @@ static int on_route(const struct nlmsghdr *message, void *context)
     struct lh_ip_route *route = answer->route;
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
     const struct nlattr *source = lh_netlink_find(message, sizeof *header, RTA_PREFSRC);
-    uint8_t ipv4[IPV4_BYTES];
+    uint8_t ipv4[LH_IPV4_BYTES];
     if (IN6_IS_ADDR_UNSPECIFIED(&route->source) && !lh_netlink_copy(source, &route->source, sizeof route->source) &&
         lh_netlink_copy(source, ipv4, sizeof ipv4))
-        route->source = map_ipv4(ipv4);
+        route->source = lh_address_of_ipv4(ipv4);
     route->local = header->rtm_type == RTN_LOCAL;
     route->by_gateway =
         lh_netlink_find(message, sizeof *header, RTA_GATEWAY) || lh_netlink_find(message, sizeof *header, RTA_VIA);
@@ -97,17 +65,19 @@ static int on_link(const struct nlmsghdr *message, void *context)
     return MNL_CB_OK;
 }
 
-static int ask_route(const struct sockaddr_in6 *peer, struct answer *answer)
+static int ask_route(const struct sockaddr *peer, struct answer *answer)
 {
+    struct in6_addr to = lh_address_of_socket(peer);
+    const struct sockaddr_in6 *scoped = (const void *)peer;
     struct lh_netlink_request request;
     struct nlmsghdr *message = lh_netlink_start(&request, RTM_GETROUTE, 0);
     struct rtmsg *header = mnl_nlmsg_put_extra_header(message, sizeof *header);
-    header->rtm_family = IN6_IS_ADDR_V4MAPPED(&peer->sin6_addr) ? AF_INET : AF_INET6;
-    header->rtm_dst_len = put_address(message, RTA_DST, &peer->sin6_addr);
+    header->rtm_family = IN6_IS_ADDR_V4MAPPED(&to) ? AF_INET : AF_INET6;
+    header->rtm_dst_len = put_address(message, RTA_DST, &to);
     if (!IN6_IS_ADDR_UNSPECIFIED(&answer->route->source))
         header->rtm_src_len = put_address(message, RTA_SRC, &answer->route->source);
-    if (peer->sin6_scope_id)
-        mnl_attr_put_u32(message, RTA_OIF, peer->sin6_scope_id);
+    if (peer->sa_family == AF_INET6 && scoped->sin6_scope_id)
+        mnl_attr_put_u32(message, RTA_OIF, scoped->sin6_scope_id);
     return lh_netlink_ask(NETLINK_ROUTE, message, on_route, answer);
 }
 
@@ -124,15 +94,15 @@ static int ask_link(const struct answer *answer)
 bool lh_route_get(const struct sockaddr *local, const struct sockaddr *peer, struct lh_ip_route *route,
                   struct lh_error *err)
 {
-    struct sockaddr_in6 to = as_ipv6(peer);
-    *route = (struct lh_ip_route){.source = as_ipv6(local).sin6_addr};
+    struct in6_addr to = lh_address_of_socket(peer);
+    *route = (struct lh_ip_route){.source = lh_address_of_socket(local)};
     struct answer answer = {.route = route};
-    int cause = ask_route(&to, &answer);
+    int cause = ask_route(peer, &answer);
     if (cause == 0)
         cause = ask_link(&answer);
     if (cause != 0)
         return lh_fail(err, "check the address, and the routes with ip route", "no route to %s: %s",
-                       lh_address_text(&to.sin6_addr).text, strerror(cause));
+                       lh_address_text(&to).text, strerror(cause));
     if (route->mtu == 0)
         route->mtu = route->netdev_mtu;
     return true;

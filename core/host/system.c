@@ -31,6 +31,12 @@ double lh_memlock_bytes(void)
     return (double)limit.rlim_cur;
 }
 
+double lh_memory_bytes(void)
+{
+    long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : LH_UNKNOWN;
+}
+
 bool lh_cpus_parse(const char *list, cpu_set_t *cpus)
 {
     CPU_ZERO(cpus);
@@ -47,13 +53,10 @@ bool lh_cpus_parse(const char *list, cpu_set_t *cpus)
     return false;
 }
 
-bool lh_cpus_near(const char *device, cpu_set_t *cpus)
+bool lh_cpus_keep_allowed(cpu_set_t *cpus)
 {
-    char list[1024];
     cpu_set_t allowed;
-    lh_sysfs_text(LH_SYSFS "/class/infiniband", lh_file_path("%s/device/local_cpulist", device).text, list,
-                  sizeof list);
-    if (!lh_cpus_parse(list, cpus) || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return false;
     CPU_AND(cpus, cpus, &allowed);
     return CPU_COUNT(cpus) > 0;

@@ -7,11 +7,14 @@
 /* What this process may pin. INFINITY if it has no limit or may exceed it. */
 double lh_memlock_bytes(void);
 
+/* All that the host has, or unknown. */
+double lh_memory_bytes(void);
+
 /* Reads a list such as "0-15,32-47". False if it is empty or is no such list. */
 bool lh_cpus_parse(const char *list, cpu_set_t *cpus);
 
-/* The CPUs near `device` that this thread may run on. False if there are none, or if they are not known. */
-bool lh_cpus_near(const char *device, cpu_set_t *cpus);
+/* Keeps those that this thread may run on. False if none is left. */
+bool lh_cpus_keep_allowed(cpu_set_t *cpus);
 
 /* A text that is not known is empty. */
 struct lh_processors {

@@ -8,7 +8,6 @@
 
 /* Time is in picoseconds, since a small packet takes under a nanosecond. The clock ends after 53 days. */
 #define LH_SIM_PS_PER_NS INT64_C(1000)
-#define LH_SIM_PS_PER_US INT64_C(1000000)
 #define LH_SIM_END_PS (INT64_MAX / 2)
 #define LH_SIM_NEVER INT64_MAX
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/base/bytes.h"
+#include "core/host/address.h"
 #include "core/transport/real_time.h"
 #include "core/transport/verbs/data.h"
 #include "core/transport/verbs/group.h"
@@ -56,7 +57,7 @@ static union socket_address socket_address(const struct lh_port_address *address
     memcpy(&out.v6.sin6_addr, address->ip, sizeof(address->ip));
     if (IN6_IS_ADDR_V4MAPPED(&out.v6.sin6_addr)) {
         out.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-        memcpy(&out.v4.sin_addr, address->ip + 12, sizeof(out.v4.sin_addr));
+        memcpy(&out.v4.sin_addr, address->ip + LH_IPV4_AT, sizeof(out.v4.sin_addr));
     }
     return out;
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/host/system.h"
 #include "core/transport/real_time.h"
 #include "core/transport/verbs/cm.h"
 #include "core/transport/verbs/data.h"
@@ -96,19 +95,6 @@ static bool read_limits(struct lh_verbs_port *port, struct lh_error *err)
     return true;
 }
 
-static bool read_sysfs(struct lh_port_facts *facts, struct lh_error *err)
-{
-    struct lh_devices devices;
-    bool read = lh_devices_read(LH_SYSFS, facts->device, &devices, err);
-    if (read && devices.count == 1) {
-        const struct lh_device_port *port = lh_device_port(&devices.items[0], facts->port);
-        snprintf(facts->driver, sizeof(facts->driver), "%s", devices.items[0].driver);
-        facts->rate_bps = port && lh_known(port->rate_bps) ? port->rate_bps : 0;
-    }
-    lh_devices_free(&devices);
-    return read;
-}
-
 struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *err)
 {
     struct lh_verbs_port *port = calloc(1, sizeof(*port));
@@ -122,14 +108,13 @@ struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *e
     };
     struct lh_port_facts *facts = &port->base.facts;
     snprintf(facts->device, sizeof(facts->device), "%s", egress->device);
+    snprintf(facts->driver, sizeof(facts->driver), "%s", egress->driver);
+    facts->rate_bps = lh_known(egress->host.port_rate_bps) ? egress->host.port_rate_bps : 0;
     memcpy(facts->address.gid, &egress->gid.address, sizeof(facts->address.gid));
     memcpy(facts->address.ip, egress->protocol == LH_PROTOCOL_ROCE ? &egress->gid.address : &egress->route.source,
            sizeof(facts->address.ip));
 
-    cpu_set_t near;
-    if (lh_cpus_near(egress->device, &near))
-        sched_setaffinity(0, sizeof(near), &near);
-    if (!open_device(port, egress->device, err) || !read_limits(port, err) || !read_sysfs(facts, err)) {
+    if (!open_device(port, egress->device, err) || !read_limits(port, err)) {
         close_port(&port->base);
         return NULL;
     }

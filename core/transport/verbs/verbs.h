@@ -4,8 +4,5 @@
 #include "core/host/egress.h"
 #include "core/transport/transport.h"
 
-/*
- * Release with lh_port_close(). It also confines the calling thread, and so those that it starts later and the memory
- * that they touch, to the device's NUMA node.
- */
+/* Release with lh_port_close(). */
 struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *err);

@@ -41,7 +41,7 @@ static struct lh_device_port ports[] = {
     {1, LH_PROTOCOL_IWARP, LH_PORT_ACTIVE, .netdev = "eth2", .gid_count = 1, .gids = iwarp_gids},
 };
 static struct lh_device items[] = {
-    {"roce", .port_count = 1, .ports = &ports[0]},
+    {"roce", "mlx5_core", .cpus = "0-3", .port_count = 1, .ports = &ports[0]},
     {"dead", .port_count = 1, .ports = &ports[1]},
     {"ib", .port_count = 1, .ports = &ports[2]},
     {"iwarp", .port_count = 1, .ports = &ports[3]},
@@ -80,6 +80,9 @@ TEST(off_the_route_the_only_active_port_or_the_wished_one_is_taken)
     assert_true(lh_egress_choose(&(struct lh_devices){2, items}, &management, NULL, &egress, &err));
     assert_int_equal(egress.gid.index, 5);
     assert_false(egress.on_route);
+    assert_string_equal(egress.driver, "mlx5_core");
+    assert_string_equal(egress.cpus, "0-3");
+    assert_near(egress.host.protocol, LH_PROTOCOL_ROCE, 0);
 
     struct lh_egress_wish wish = {"roce", .has_gid_index = true, .gid_index = 2};
     assert_true(lh_egress_choose(&all, &management, &wish, &egress, &err));
