@@ -13,6 +13,11 @@ class Refusals(harness.Case):
                             (["--no-server"], "needs the server")]:
             self.refused("lab", *words, status=2, says=says)
 
+    def test_limits(self):
+        for words, says in [(["--rtt", "10.001s"], "limit of 10 s"), (["--rate", "10.001T"], "limit of 10 Tb/s"),
+                            (["--return-rate", "1"], "the least, 1 kb/s")]:
+            self.refused("lab", *words, status=2, says=says, **harness.CAPPED)
+
     def test_missing_packages_are_named_and_nothing_is_left(self):
         programs, temporary = self.scratch(), self.scratch()
         for name in "uname", "rm":

@@ -13,6 +13,7 @@
 #include "tools/lab/scripts.h"
 
 #define STORY_RATE_BPS 100e6
+#define LEAST_RATE_BPS 1e3
 
 enum { BOTH, FORWARD, RETURN, DIRECTIONS };
 
@@ -185,6 +186,10 @@ static bool check_usage(const struct lh_call *call, struct lh_error *err)
     if (settings->iwarp && (settings->window || settings->ack_every))
         return lh_fail(err, "inside the lab, set net.ipv4.tcp_rmem and tcp_wmem instead",
                        "--window and --ack-every are Soft-RoCE's, and iWARP has TCP's window");
+    for (int form = 0; form < DIRECTIONS; form++) /* netem takes a rate below a byte a second for none */
+        if (settings->rate_bps[form] > 0 && settings->rate_bps[form] < LEAST_RATE_BPS)
+            return lh_fail(err, "give it a unit, as in 100M; 0 is no limit", "a rate of %s is below the least, %s",
+                           lh_format_rate(settings->rate_bps[form]).text, lh_format_rate(LEAST_RATE_BPS).text);
     if (!settings->change && settings->no_server && call->operand_count == 0)
         return lh_fail(err, "give a command after --, or leave out --no-server", "the tour needs the server");
     return true;
