@@ -9,7 +9,7 @@ enum lh_spike_cause { LH_SPIKE_UNKNOWN, LH_SPIKE_ACK_TIMEOUT, LH_SPIKE_RNR_TIMER
 /* The names of the values above, in order. The first is NULL. */
 extern const char *const lh_spike_cause_names[];
 
-/* The timer whose length, once or several times over, a spike's excess over the median matches. */
+/* The timer that explains a spike's excess over the median, by its length and by the counters. */
 enum lh_spike_cause lh_spike_cause(const struct lh_session_facts *facts, const struct lh_latency *latency,
                                    int64_t spike_ns);
 

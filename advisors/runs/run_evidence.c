@@ -44,19 +44,34 @@ static double real_timeouts(double timeouts, double duplicates, double longest_w
     return evidence->nic == LH_NIC_SOFT_ROCE && duplicates <= timeouts ? timeouts - duplicates : timeouts;
 }
 
+static double sequence_naks(const struct lh_counters *own, const struct lh_counters *peer)
+{
+    return fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
+}
+
+double lh_run_rnr_naks(const struct lh_counters *own, const struct lh_counters *peer)
+{
+    return fmax(lh_run_counted(own, LH_COUNTED_RNR_NAK), lh_run_counted(peer, LH_COUNTED_NO_RECEIVE));
+}
+
+double lh_run_timeouts(const struct lh_counters *own, const struct lh_counters *peer)
+{
+    double naks = sum_of_known(sequence_naks(own, peer), lh_run_rnr_naks(own, peer));
+    return fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT), less(lh_run_counted(own, LH_COUNTED_GO_BACK), naks));
+}
+
 /* Counters tell that the sender went back, and only together do they tell why. */
 static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
                             struct lh_evidence *evidence)
 {
     struct lh_events *events = &evidence->events;
-    events->rnr_naks = fmax(lh_run_counted(own, LH_COUNTED_RNR_NAK), lh_run_counted(peer, LH_COUNTED_NO_RECEIVE));
+    events->rnr_naks = lh_run_rnr_naks(own, peer);
     events->adaptive_resends = lh_run_counted(own, LH_COUNTED_ADAPTIVE_RESEND);
 
     /* What follows an RNR NAK is out of sequence too, and no sign of loss. */
-    double naks = fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
-    double gaps = sum_of_known(less(naks, events->rnr_naks), lh_run_counted(own, LH_COUNTED_READ_GAP));
-    double timeouts = fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT),
-                           less(lh_run_counted(own, LH_COUNTED_GO_BACK), sum_of_known(naks, events->rnr_naks)));
+    double gaps =
+        sum_of_known(less(sequence_naks(own, peer), events->rnr_naks), lh_run_counted(own, LH_COUNTED_READ_GAP));
+    double timeouts = lh_run_timeouts(own, peer);
     double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
     double unasked_copies = less(duplicates, timeouts);
     timeouts = real_timeouts(timeouts, duplicates, longest_wait_ns, evidence);
@@ -149,7 +164,8 @@ struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end
     if (!lh_known(transfer->goodput_bps))
         return unknown_because("No message completed.");
     if (!transfer->steady)
-        return unknown_because("The run ended before it reached a steady rate: it needs five round trips or more.");
+        return unknown_because(
+            "The run ended before it reached a steady rate: it needs five round trips, and a few messages.");
     if (result->settings.uc)
         return judge_uc(evidence, transfer);
 

@@ -14,5 +14,9 @@ struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end
 /* How far the counters of one meaning rose, together. Unknown if the driver has none. */
 double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted);
 
+/* How often these befell the sender, by the rises at its own end and at its peer's; or unknown. */
+double lh_run_rnr_naks(const struct lh_counters *own, const struct lh_counters *peer);
+double lh_run_timeouts(const struct lh_counters *own, const struct lh_counters *peer);
+
 /* The fraction of UC messages that never arrived, or unknown. */
 double lh_run_uc_loss(const struct lh_transfer *transfer);

@@ -51,10 +51,7 @@ static json_t *write_opening(const struct lh_admission *admission, const char *t
         respond(admission, type, opening.response);
     json_t *names = json_array();
     for (size_t i = 0; i < LH_COUNT_OF(capabilities); i++)
-        if (json_array_append_new(names, json_string(capabilities[i])) != 0) {
-            json_decref(names);
-            return NULL;
-        }
+        names = lh_message_append(names, json_string(capabilities[i]));
     return lh_message_set(lh_message_new(type, opening_members, &opening), "capabilities", names);
 }
 

@@ -12,6 +12,7 @@ struct run {
     struct lh_run_observer observer;
     struct lh_monitor monitor;
     bool far_end_done;
+    int64_t far_news_ns; /* since the start: when it last told how its requests fare */
     int64_t report_ns;
     char status[64];
     struct lh_intervals intervals[LH_END_COUNT];
@@ -26,20 +27,42 @@ static void note_interval(struct run *run, enum lh_end poster, const struct lh_i
         run->observer.interval(run->observer.context, poster, interval);
 }
 
-static bool tend_far_end(struct run *run, int64_t now_ns, bool *busy, struct lh_error *err)
+static bool take_news(struct run *run, const json_t *news, struct lh_error *err)
+{
+    if (run->far_end_done)
+        return lh_fail_unexpected(err, news);
+    run->far_end_done = lh_message_is(news, "done");
+    if (run->far_end_done)
+        return true;
+    struct lh_interval interval;
+    if (!lh_interval_read(news, &interval, err))
+        return false;
+    note_interval(run, LH_END_SERVER, &interval);
+    return true;
+}
+
+/* Heartbeats alone must not keep us waiting for a server that posts: it owes us its intervals, and an end. */
+static bool check_far_progress(const struct run *run, int64_t now_ns, struct lh_error *err)
+{
+    const struct lh_run_plan *plan = &run->session->crew->plan;
+    int64_t due_ns = LH_MIN(run->far_news_ns + plan->settings.interval_ns, plan->most_ns);
+    return now_ns <= due_ns + lh_run_plan_patience_ns(plan) + LH_SILENCE_NS ||
+           lh_fail_late(err, &run->session->far.channel, "has been overdue with its figures", now_ns - due_ns);
+}
+
+static bool tend_far_end(struct run *run, const struct lh_lane *lane, bool *busy, struct lh_error *err)
 {
     json_t *news;
-    if (!lh_far_end_tend(&run->session->far, now_ns, &news, busy, err))
+    if (!lh_far_end_tend(&run->session->far, lane->start_ns + lane->now_ns, &news, busy, err))
         return false;
-    if (!news)
-        return true;
-    struct lh_interval interval = {LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN};
-    bool done = lh_message_is(news, "done"), read = done || lh_record_read(lh_interval_members, news, &interval, err);
-    json_decref(news);
-    run->far_end_done |= done;
-    if (read && !done)
-        note_interval(run, LH_END_SERVER, &interval);
-    return read;
+    if (news) {
+        run->far_news_ns = lane->now_ns;
+        bool taken = take_news(run, news, err);
+        json_decref(news);
+        if (!taken)
+            return false;
+    }
+    return run->far_end_done || check_far_progress(run, lane->now_ns, err);
 }
 
 static bool is_wanted(struct run *run)
@@ -62,7 +85,7 @@ static bool drive(struct run *run, struct lh_run_result *result, struct lh_error
         monitor->has_interval = false;
 
         bool busy = lane->was_busy;
-        if (!tend_far_end(run, lane->start_ns + lane->now_ns, &busy, err))
+        if (!tend_far_end(run, lane, &busy, err))
             return false;
         result->interrupted = !is_wanted(run);
         if (result->interrupted)
@@ -106,7 +129,7 @@ static bool measure(struct run *run, const struct lh_run_plan *plan, struct lh_r
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         going &= lh_intervals_copy(&run->intervals[end], &result->transfers[end], going ? err : &later);
         if (plan->settings.uc) /* its intervals tell what was sent, and not what arrived */
-            result->transfers[end].worst = lh_transfer_blank().worst;
+            result->transfers[end].worst = lh_interval_blank();
         else
             salvage(&result->transfers[end]);
     }
@@ -127,7 +150,8 @@ bool lh_session_run(struct lh_session *session, const struct lh_run_settings *se
     if (!run)
         return lh_fail_memory(err);
     run->session = session;
-    run->observer = observer ? *observer : run->observer;
+    if (observer)
+        run->observer = *observer;
     run->far_end_done = !lh_run_posts_at(settings, LH_END_SERVER);
     snprintf(run->status, sizeof(run->status), "measuring");
     bool measured = measure(run, &plan, result, err);

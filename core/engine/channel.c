@@ -110,9 +110,13 @@ bool lh_channel_send(struct lh_channel *channel, json_t *message, struct lh_erro
     json_decref(message);
     if (!text)
         return lh_fail_memory(err);
+    size_t size = strlen(text);
     uint8_t length[LENGTH_BYTES];
-    lh_put_be(length, strlen(text), LENGTH_BYTES);
-    bool sent = send_all(channel, length, LENGTH_BYTES, MSG_MORE, err) && send_all(channel, text, strlen(text), 0, err);
+    lh_put_be(length, size, LENGTH_BYTES);
+    bool fits = size <= channel->most_bytes ||
+                lh_fail(err, "lower --qps", "a control message of %zu bytes is above the limit of %s", size,
+                        lh_format_size((double)channel->most_bytes).text);
+    bool sent = fits && send_all(channel, length, LENGTH_BYTES, MSG_MORE, err) && send_all(channel, text, size, 0, err);
     free(text);
     channel->told_ns = lh_clock_now_ns();
     return sent;
@@ -187,11 +191,15 @@ bool lh_channel_beat(struct lh_channel *channel, struct lh_error *err)
            lh_channel_send(channel, json_pack("{ss}", "type", "alive"), err);
 }
 
+bool lh_fail_late(struct lh_error *err, const struct lh_channel *channel, const char *what, int64_t waited_ns)
+{
+    return lh_fail(err, GONE_ADVICE, "%s %s for %s", channel->peer, what, lh_format_time((double)waited_ns).text);
+}
+
 bool lh_channel_check_heard(const struct lh_channel *channel, int64_t patience_ns, struct lh_error *err)
 {
     return lh_clock_now_ns() - channel->heard_ns <= patience_ns ||
-           lh_fail(err, GONE_ADVICE, "%s has been silent for %s", channel->peer,
-                   lh_format_time((double)patience_ns).text);
+           lh_fail_late(err, channel, "has been silent", patience_ns);
 }
 
 int64_t lh_channel_rtt_ns(const struct lh_channel *channel)

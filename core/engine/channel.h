@@ -7,19 +7,21 @@
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/base/progress.h"
+#include "core/wire/path.h"
 
 enum { LH_MESSAGE_MAX_BYTES = 1 << 20, LH_GREETING_MAX_BYTES = 4096 };
 
-/* All allow for a round trip of 1 s, with some loss. */
-#define LH_ADMISSION_NS (10 * LH_NS_PER_S) /* to connect, and to be admitted */
-#define LH_SILENCE_NS (20 * LH_NS_PER_S)   /* for an answer, or between two messages during a run */
-#define LH_IDLE_NS (60 * LH_NS_PER_S)      /* between runs */
+/* All allow for the longest round trip, or for one of 1 s with some loss. */
+#define LH_ADMISSION_NS (LH_RTT_MAX_NS + 2 * LH_NS_PER_S) /* to connect, and to be admitted */
+#define LH_SILENCE_NS (20 * LH_NS_PER_S)                  /* for an answer, or between two messages during a run */
+#define LH_IDLE_NS (60 * LH_NS_PER_S)                     /* between runs */
 #define LH_HEARTBEAT_NS LH_NS_PER_S
+#define LH_LOOK_NS (10 * LH_NS_PER_MS) /* between two looks at the socket during a run */
 
 struct lh_channel {
     int fd;
     const char *peer;  /* a literal: "the server" */
-    size_t most_bytes; /* of a message */
+    size_t most_bytes; /* of a message, either way */
     int64_t heard_ns;  /* when a whole message last came: a trickle of bytes is silence */
     int64_t told_ns;
     bool closed; /* by the peer, between two messages */
@@ -54,6 +56,9 @@ bool lh_channel_check_heard(const struct lh_channel *channel, int64_t patience_n
 
 /* As TCP has measured it; 0 if it has not. */
 int64_t lh_channel_rtt_ns(const struct lh_channel *channel);
+
+/* Fills `err` for a peer that `what` ("has been silent") for so long, and returns false. */
+bool lh_fail_late(struct lh_error *err, const struct lh_channel *channel, const char *what, int64_t waited_ns);
 
 static inline bool lh_fail_interrupted(struct lh_error *err)
 {

@@ -7,9 +7,8 @@
 /* A server needs time to pin memory and to create and destroy QPs. */
 static int64_t patience_for(const struct lh_run_plan *plan)
 {
-    struct lh_lane_layout layout = lh_lane_layout(plan, LH_END_SERVER, 0);
-    uint64_t megabytes = (lh_group_memory_bytes(&layout.group) >> 20) * plan->settings.threads;
-    return LH_SILENCE_NS + 5 * LH_NS_PER_MS * (int64_t)(megabytes + plan->settings.workload.qps - 1);
+    int64_t megabytes = lh_to_u32(lh_run_plan_memory_bytes(plan, LH_END_SERVER) / 0x1p20);
+    return LH_SILENCE_NS + 5 * LH_NS_PER_MS * (megabytes + plan->settings.workload.qps - 1);
 }
 
 bool lh_client_prepare(struct lh_session *session, const struct lh_run_plan *plan, struct lh_error *err)
@@ -71,12 +70,13 @@ static bool finish_far_end(struct lh_session *session, bool going, struct lh_tal
         patience_ns += 2 * LH_NS_PER_S + 4 * LH_MIN(plan->rtt_ns, LH_NS_PER_S) - LH_SILENCE_NS;
 
     /* Our backlog would hold up the answer; but while the server posts, it needs our ACKs. */
+    uint32_t qps = plan->settings.workload.qps;
     if (!lh_run_posts_at(&plan->settings, LH_END_SERVER))
         close_crew(session);
     if (!lh_far_end_tell(&session->far, lh_message_new("finish", lh_proof_members, &proof), err))
         return false;
     json_t *result = lh_far_end_await(&session->far, "result", patience_ns, NULL, err);
-    bool read = result && (!far_tally || lh_result_read(result, far_tally, err));
+    bool read = result && (!far_tally || lh_result_read(result, qps, far_tally, err));
     json_decref(result);
     return read;
 }

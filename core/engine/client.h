@@ -3,6 +3,9 @@
 
 #include "core/engine/far_end.h"
 
+/* How long a probe waits before it asks its caller whether to go on. */
+#define LH_GLANCE_NS (100 * LH_NS_PER_MS)
+
 struct lh_session {
     struct lh_port *port;
     struct lh_far_end far;

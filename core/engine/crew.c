@@ -4,13 +4,27 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "core/base/units.h"
+#include "core/host/system.h"
 
 /* How soon a sleeping thread sees that it is dismissed. */
 #define NAP_NS (20 * LH_NS_PER_MS)
 
+/* With no memlock limit, the kernel would pin page after page until it had to kill something. */
+static bool check_memory(const struct lh_run_plan *plan, enum lh_end end, struct lh_error *err)
+{
+    double needed_bytes = lh_run_plan_memory_bytes(plan, end), host_bytes = lh_memory_bytes();
+    if (needed_bytes > host_bytes)
+        return lh_fail(err, "lower --size, --depth, --qps or --threads", "the run would pin %s, and the host has %s",
+                       lh_format_size(needed_bytes).text, lh_format_size(host_bytes).text);
+    return true;
+}
+
 struct lh_crew *lh_crew_open(struct lh_port *port, const struct lh_run_plan *plan, enum lh_end end,
                              struct lh_error *err)
 {
+    if (!port->transport->simulated && !check_memory(plan, end, err))
+        return NULL;
     struct lh_crew *crew = calloc(1, sizeof(*crew) + plan->settings.threads * sizeof(crew->members[0]));
     if (!crew) {
         lh_fail_memory(err);

@@ -5,8 +5,6 @@
 
 #include "core/base/numbers.h"
 
-#define LOOK_NS (10 * LH_NS_PER_MS)
-
 static bool keep_message(void *context, json_t *message, struct lh_error *err)
 {
     return json_array_append_new(context, message) == 0 || lh_fail_memory(err);
@@ -15,8 +13,8 @@ static bool keep_message(void *context, json_t *message, struct lh_error *err)
 bool lh_far_end_open_local(struct lh_far_end *far, struct lh_port *port, const struct lh_port_address *client,
                            struct lh_error *err)
 {
-    *far =
-        (struct lh_far_end){.channel.fd = -1, .responder = calloc(1, sizeof(*far->responder)), .inbox = json_array()};
+    *far = (struct lh_far_end){.channel = {.fd = -1, .peer = "the far end"}, .inbox = json_array()};
+    far->responder = calloc(1, sizeof(*far->responder));
     if (!far->responder) {
         lh_port_close(port);
         return lh_fail_memory(err);
@@ -43,17 +41,6 @@ static bool lose(struct lh_far_end *far)
     return false;
 }
 
-bool lh_far_end_tell(struct lh_far_end *far, json_t *message, struct lh_error *err)
-{
-    if (!far->responder) {
-        far->channel.heard_ns = lh_clock_now_ns(); /* it had no cause to speak until now */
-        return lh_channel_send(&far->channel, message, err) || lose(far);
-    }
-    bool heard = message ? lh_responder_hear(far->responder, message, err) : lh_fail_memory(err);
-    json_decref(message);
-    return heard || lose(far);
-}
-
 /* Never waits. An "error" ends the session. */
 static bool take_message(struct lh_far_end *far, json_t **message, struct lh_error *err)
 {
@@ -71,6 +58,27 @@ static bool take_message(struct lh_far_end *far, json_t **message, struct lh_err
     return lose(far);
 }
 
+/* A server that has hung up may have said why first. */
+static bool lose_and_ask_why(struct lh_far_end *far, struct lh_error *err)
+{
+    json_t *message;
+    if (lh_channel_read(&far->channel, &message, &(struct lh_error){0}) && message && lh_message_is(message, "error"))
+        lh_fail_as_server(err, message);
+    json_decref(message);
+    return lose(far);
+}
+
+bool lh_far_end_tell(struct lh_far_end *far, json_t *message, struct lh_error *err)
+{
+    if (!far->responder) {
+        far->channel.heard_ns = lh_clock_now_ns(); /* it had no cause to speak until now */
+        return lh_channel_send(&far->channel, message, err) || lose_and_ask_why(far, err);
+    }
+    bool heard = message ? lh_responder_hear(far->responder, message, err) : lh_fail_memory(err);
+    json_decref(message);
+    return heard || lose(far);
+}
+
 static bool is_news_of_run(const json_t *message)
 {
     return lh_message_is(message, "interval") || lh_message_is(message, "done");
@@ -84,15 +92,16 @@ static bool pass_over(struct lh_far_end *far, const json_t *message, bool finish
     return lh_message_is(message, "alive") || is_news_of_run(message) || lh_fail_unexpected(err, message) || lose(far);
 }
 
-static bool wait_for_more(struct lh_far_end *far, int64_t patience_ns, const struct lh_progress *progress,
-                          struct lh_error *err)
+/* Heartbeats are no answer, and do not put the deadline off. */
+static bool may_wait_on(struct lh_far_end *far, int64_t asked_ns, int64_t patience_ns,
+                        const struct lh_progress *progress, struct lh_error *err)
 {
-    if (far->responder)
-        return lh_fail(err, NULL, "the far end gave no answer") || lose(far);
+    if (far->responder) /* it says at once all that it will */
+        return json_array_size(far->inbox) > 0 || lh_fail(err, NULL, "the far end gave no answer");
     if (!lh_progress_report(progress, LH_UNKNOWN, "waiting for the server"))
-        return lh_fail_interrupted(err) || lose(far);
-    if (!lh_channel_check_heard(&far->channel, patience_ns, err))
-        return lose(far);
+        return lh_fail_interrupted(err);
+    if (lh_clock_now_ns() - asked_ns > patience_ns)
+        return lh_fail_late(err, &far->channel, "has not answered", patience_ns);
     lh_channel_wait(&far->channel);
     return true;
 }
@@ -101,21 +110,15 @@ json_t *lh_far_end_await(struct lh_far_end *far, const char *type, int64_t patie
                          const struct lh_progress *progress, struct lh_error *err)
 {
     int64_t asked_ns = lh_clock_now_ns();
-    for (;;) {
-        json_t *message;
-        if (!take_message(far, &message, err))
-            return NULL;
+    for (json_t *message; take_message(far, &message, err);) {
         if (message && lh_message_is(message, type))
             return message;
         bool going = !message || pass_over(far, message, strcmp(type, "result") == 0, err);
-        bool idle = !message;
         json_decref(message);
-        far->channel.heard_ns = asked_ns; /* heartbeats are no answer */
-        if (going && !idle && !far->responder)
-            going = lh_channel_check_heard(&far->channel, patience_ns, err) || lose(far);
-        if (!going || (idle && !wait_for_more(far, patience_ns, progress, err)))
-            return NULL;
+        if (!going || !(may_wait_on(far, asked_ns, patience_ns, progress, err) || lose(far)))
+            break;
     }
+    return NULL;
 }
 
 bool lh_far_end_tend(struct lh_far_end *far, int64_t now_ns, json_t **message, bool *busy, struct lh_error *err)
@@ -132,7 +135,7 @@ bool lh_far_end_tend(struct lh_far_end *far, int64_t now_ns, json_t **message, b
     if (!take_message(far, message, err))
         return false;
     if (!*message) {
-        far->next_ns = now_ns + LOOK_NS;
+        far->next_ns = now_ns + LH_LOOK_NS;
         return (lh_channel_check_heard(&far->channel, LH_SILENCE_NS, err) && lh_channel_beat(&far->channel, err)) ||
                lose(far);
     }

@@ -196,7 +196,7 @@ static bool take_completion(struct lh_lane *lane, const struct lh_completion *co
     /* An end that has finished closes its QPs, which fails whatever the other has left in its queues. */
     if (completion->status != 0)
         return halted || (completion->received && completion->status == LH_STATUS_FLUSHED) ||
-               lh_fail_completion(err, completion);
+               lh_fail_completion(err, lane->group->port, completion);
     if (completion->received)
         return receive(lane, completion->qp, err);
     if (completion->qp == lane->layout.qps)

@@ -4,11 +4,9 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
-#include "core/base/units.h"
 #include "core/engine/client.h"
 
 enum { USUAL_SAMPLES = 1000, LEAST_SAMPLES = 5 };
-#define GLANCE_NS (100 * LH_NS_PER_MS)
 
 struct run {
     struct lh_session *session;
@@ -18,11 +16,11 @@ struct run {
     struct lh_latency *latency;
 };
 
-double lh_latency_spike_ns(const struct lh_histogram *rtt_ns)
+double lh_latency_quantile_ns(const struct lh_latency *latency, double fraction)
 {
-    /* Half as long again; and on a short path, beyond what any interrupt costs. */
-    double median_ns = lh_histogram_quantile(rtt_ns, 0.5);
-    return median_ns + fmax(median_ns / 2, 50 * (double)LH_NS_PER_US);
+    if (latency->rtt_ns.min < latency->floor_ns) /* the path has become shorter since it was probed */
+        return lh_histogram_quantile(&latency->rtt_ns, fraction);
+    return (double)latency->floor_ns + lh_histogram_quantile(&latency->above_floor_ns, fraction);
 }
 
 /* Keeps the longest samples, the longest first. */
@@ -45,7 +43,9 @@ static int by_time(const void *a, const void *b)
 
 static void keep_only_spikes(struct lh_latency *latency)
 {
-    double spike_ns = lh_latency_spike_ns(&latency->rtt_ns);
+    /* Half as long again; and on a short path, beyond what any interrupt costs. */
+    double median_ns = lh_latency_quantile_ns(latency, 0.5);
+    double spike_ns = median_ns + fmax(median_ns / 2, 50 * (double)LH_NS_PER_US);
     while (latency->spike_count > 0 && (double)latency->spikes[latency->spike_count - 1].rtt_ns <= spike_ns)
         latency->spike_count--;
     qsort(latency->spikes, latency->spike_count, sizeof(latency->spikes[0]), by_time);
@@ -66,7 +66,7 @@ static double fraction_done(const struct run *run, int64_t now_ns)
 static bool is_wanted(struct run *run, int64_t now_ns)
 {
     if (now_ns >= run->report_ns && !run->latency->interrupted) {
-        run->report_ns = now_ns + GLANCE_NS;
+        run->report_ns = now_ns + LH_GLANCE_NS;
         run->latency->interrupted =
             !lh_progress_report(run->progress, fmin(fraction_done(run, now_ns), 1), "measuring");
     }
@@ -86,21 +86,20 @@ static bool take_sample(struct run *run, struct lh_error *err)
     struct lh_completion completion;
     int count;
     do
-        count = lh_client_await(session, lane->start_ns + lane->now_ns + GLANCE_NS, &completion, err);
+        count = lh_client_await(session, lane->start_ns + lane->now_ns + LH_GLANCE_NS, &completion, err);
     while (count == 0 && (double)(lane->now_ns - at_ns) <= patience_ns && is_wanted(run, lane->now_ns));
 
     struct lh_sample sample = {.at_ns = at_ns, .rtt_ns = lane->now_ns - at_ns};
     if (count > 0 && completion.status == 0) {
         lh_histogram_add(&run->latency->rtt_ns, sample.rtt_ns);
+        lh_histogram_add(&run->latency->above_floor_ns, sample.rtt_ns - run->latency->floor_ns);
         keep_if_long(run->latency, sample);
         return true;
     }
     run->latency->unanswered_ns = (double)sample.rtt_ns;
     if (count != 0)
-        return count > 0 && lh_fail_completion(err, &completion);
-    return run->latency->interrupted ||
-           lh_fail(err, "check the link, and that the far host and its device are up", "nothing has got through for %s",
-                   lh_format_time((double)sample.rtt_ns).text);
+        return count > 0 && lh_fail_completion(err, session->port, &completion);
+    return run->latency->interrupted || lh_fail_dead_path(err, session->port, (double)sample.rtt_ns);
 }
 
 /* A server's cap on the rate holds for large messages too. */
@@ -111,7 +110,7 @@ static bool keep_pace(struct run *run, struct lh_error *err)
     double bits = (double)run->latency->rtt_ns.count * (double)settings->workload.size_bytes * 8;
     double due_ns = bits / lh_unless_zero(settings->rate_limit_bps) * (double)LH_NS_PER_S;
     while ((double)lane->now_ns < due_ns && fraction_done(run, lane->now_ns) < 1 && is_wanted(run, lane->now_ns)) {
-        int64_t until_ns = (int64_t)ceil(fmin(due_ns, (double)(lane->now_ns + GLANCE_NS)));
+        int64_t until_ns = (int64_t)ceil(fmin(due_ns, (double)(lane->now_ns + LH_GLANCE_NS)));
         if (lh_client_await(run->session, lane->start_ns + until_ns, &(struct lh_completion){0}, err) < 0)
             return false;
     }
@@ -137,6 +136,7 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
 {
     memset(latency, 0, sizeof(*latency));
     latency->elapsed_ns = latency->unanswered_ns = LH_UNKNOWN;
+    latency->floor_ns = session->facts.rtt_ns - session->facts.rtt_ns / 20;
     latency->settings = *settings;
     latency->settings.direction = LH_RUN_FORWARD;
     latency->settings.workload.qps = latency->settings.workload.depth = latency->settings.threads = 1;

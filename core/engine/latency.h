@@ -18,8 +18,10 @@ struct lh_latency {
     double elapsed_ns;
     double unanswered_ns;       /* how long the last message had waited when the run was cut short, or unknown */
     struct lh_histogram rtt_ns; /* of every sample */
+    int64_t floor_ns;           /* a little under the idle round trip */
+    struct lh_histogram above_floor_ns;
     size_t spike_count;
-    struct lh_sample spikes[LH_SPIKES_MAX]; /* the longest of those above lh_latency_spike_ns(), in order of time */
+    struct lh_sample spikes[LH_SPIKES_MAX]; /* the longest of those well above the median, in order of time */
     struct lh_counters counters[LH_END_COUNT];
     struct lh_ece ece[LH_END_COUNT];
 };
@@ -31,5 +33,5 @@ struct lh_latency {
 bool lh_session_latency(struct lh_session *session, const struct lh_run_settings *settings, int64_t budget_ns,
                         const struct lh_run_observer *observer, struct lh_latency *latency, struct lh_error *err);
 
-/* A sample above this is a spike. */
-double lh_latency_spike_ns(const struct lh_histogram *rtt_ns);
+/* Within 0.4% of what it has above the floor, so that microseconds show on a path of milliseconds. Or unknown. */
+double lh_latency_quantile_ns(const struct lh_latency *latency, double fraction);

@@ -167,22 +167,6 @@ static const struct lh_member counter_members[] = {
     {0},
 };
 
-json_t *lh_message_set(json_t *message, const char *key, json_t *value)
-{
-    if (json_object_set_new(message, key, value) == 0)
-        return message;
-    json_decref(message);
-    return NULL;
-}
-
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 json_t *lh_message_new(const char *type, const struct lh_member *members, const void *record)
 {
     return lh_message_set(members ? lh_record_write(members, record) : json_object(), "type", json_string(type));
@@ -195,8 +179,13 @@ bool lh_message_is(const json_t *message, const char *type)
 
 bool lh_fail_unexpected(struct lh_error *err, const json_t *message)
 {
-    return lh_fail(err, "use the same version of longhaul at both ends", "the control message '%.40s' is out of place",
-                   json_string_value(json_object_get(message, "type")));
+    struct heading {
+        char type[40];
+    } heading = {""};
+    static const struct lh_member members[] = {{LH_MEMBER(struct heading, type), LH_MEMBER_TEXT}, {0}};
+    lh_record_read(members, message, &heading, err);
+    return lh_fail(err, "use the same version of longhaul at both ends", "the control message '%s' is out of place",
+                   heading.type);
 }
 
 bool lh_fail_as_server(struct lh_error *err, const json_t *message)
@@ -245,8 +234,8 @@ json_t *lh_groups_write(const struct lh_crew *crew)
         const struct lh_group *group = lh_crew_lane(crew, i)->group;
         json_t *qps = json_array();
         for (uint32_t qp = 0; qp < group->settings.qps; qp++)
-            qps = append(qps, lh_record_write(qp_members, &group->address.qps[qp]));
-        groups = append(groups, lh_message_set(lh_record_write(group_members, &group->address), "qps", qps));
+            qps = lh_message_append(qps, lh_record_write(qp_members, &group->address.qps[qp]));
+        groups = lh_message_append(groups, lh_message_set(lh_record_write(group_members, &group->address), "qps", qps));
     }
     return groups;
 }
@@ -276,22 +265,31 @@ bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct
     return true;
 }
 
+bool lh_interval_read(const json_t *message, struct lh_interval *interval, struct lh_error *err)
+{
+    *interval = lh_interval_blank();
+    return lh_record_read(lh_interval_members, message, interval, err) &&
+           (interval->start_ns < interval->end_ns || lh_fail_key(err, "end_ns"));
+}
+
 json_t *lh_result_write(const struct lh_tally *tally)
 {
     json_t *shares = json_array(), *counters = json_array();
     for (size_t qp = 0; qp < tally->transfer.qp_count; qp++)
-        shares = append(shares, lh_figure_write(tally->transfer.qp_shares[qp]));
+        shares = lh_message_append(shares, lh_figure_write(tally->transfer.qp_shares[qp]));
     for (size_t i = 0; i < tally->counters.count; i++)
-        counters = append(counters, lh_record_write(counter_members, &tally->counters.items[i]));
+        counters = lh_message_append(counters, lh_record_write(counter_members, &tally->counters.items[i]));
     json_t *message = lh_message_set(lh_message_new("result", tally_members, tally), "qp_shares", shares);
     return lh_message_set(message, "counters", counters);
 }
 
-static bool read_shares(const json_t *shares, struct lh_transfer *transfer, struct lh_error *err)
+static bool read_shares(const json_t *shares, uint32_t qps, struct lh_transfer *transfer, struct lh_error *err)
 {
     size_t count = json_array_size(shares);
     if (count == 0)
         return true;
+    if (count != qps)
+        return lh_fail_key(err, "qp_shares");
     transfer->qp_shares = calloc(count, sizeof(*transfer->qp_shares));
     if (!transfer->qp_shares)
         return lh_fail_memory(err);
@@ -303,7 +301,7 @@ static bool read_shares(const json_t *shares, struct lh_transfer *transfer, stru
     return true;
 }
 
-bool lh_result_read(const json_t *message, struct lh_tally *tally, struct lh_error *err)
+bool lh_result_read(const json_t *message, uint32_t qps, struct lh_tally *tally, struct lh_error *err)
 {
     lh_tally_clear(tally);
     const json_t *counters = json_object_get(message, "counters");
@@ -312,5 +310,5 @@ bool lh_result_read(const json_t *message, struct lh_tally *tally, struct lh_err
         if (!lh_record_read(counter_members, json_array_get(counters, i), &tally->counters.items[i], err))
             return false;
     return lh_record_read(tally_members, message, tally, err) &&
-           read_shares(json_object_get(message, "qp_shares"), &tally->transfer, err);
+           read_shares(json_object_get(message, "qp_shares"), qps, &tally->transfer, err);
 }

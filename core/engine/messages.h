@@ -10,9 +10,6 @@
 /* A message of `type` that holds the members of `record`; both may be NULL for one that holds nothing. */
 json_t *lh_message_new(const char *type, const struct lh_member *members, const void *record);
 
-/* Takes over both values, and gives back the first; or frees them and gives NULL. */
-json_t *lh_message_set(json_t *message, const char *key, json_t *value);
-
 bool lh_message_is(const json_t *message, const char *type);
 
 /* Fills `err` for a message that does not belong where it came, and returns false. */
@@ -41,6 +38,7 @@ bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct
 
 /* "interval": a struct lh_interval. */
 extern const struct lh_member lh_interval_members[];
+bool lh_interval_read(const json_t *message, struct lh_interval *interval, struct lh_error *err);
 
 /* "finish": what the client read from the server's buffer, which proves that it is at the address that it gave. */
 struct lh_proof {
@@ -48,6 +46,6 @@ struct lh_proof {
 };
 extern const struct lh_member lh_proof_members[];
 
-/* "result". Release the tally with lh_transfer_free(), even if reading fails. */
+/* "result", of a run with so many QPs. Release the tally with lh_transfer_free(), even if reading fails. */
 json_t *lh_result_write(const struct lh_tally *tally);
-bool lh_result_read(const json_t *message, struct lh_tally *tally, struct lh_error *err);
+bool lh_result_read(const json_t *message, uint32_t qps, struct lh_tally *tally, struct lh_error *err);

@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/numbers.h"
 
-enum { BINS_PER_RTT = 64 };
+enum { BINS_PER_RTT = 64, LONG_RAMP_ROUND_TRIPS = 16 };
 
 void lh_meter_start(struct lh_meter *meter, int64_t rtt_ns)
 {
@@ -42,11 +42,17 @@ void lh_meter_spread(struct lh_meter *meter, int64_t from_ns, int64_t to_ns, dou
     change_rate(meter, to_ns, -rate);
 }
 
-double lh_meter_rate(const struct lh_meter *meter, int64_t from_ns, int64_t to_ns, int64_t rtt_ns)
+int64_t lh_meter_long_ramp_ns(int64_t span_ns, int64_t rtt_ns)
+{
+    int64_t round_trips = span_ns / 20 * 9 / rtt_ns; /* just under half, since a span loses its broken bins */
+    return rtt_ns * LH_MAX(LH_MIN(round_trips, LONG_RAMP_ROUND_TRIPS), 1);
+}
+
+double lh_meter_rate(const struct lh_meter *meter, int64_t from_ns, int64_t to_ns, int64_t ramp_ns)
 {
     int64_t width_ns = INT64_C(1) << meter->shift;
     int64_t first = (from_ns + width_ns - 1) / width_ns, end = to_ns / width_ns;
-    double ramp = fmax(round((double)rtt_ns / (double)width_ns), 1);
+    double ramp = fmax(round((double)ramp_ns / (double)width_ns), 1);
     if ((double)(end - first) < 2 * ramp)
         return LH_UNKNOWN;
 

@@ -3,8 +3,8 @@
  *
  * Completions come in lumps: a window releases them in bursts, and one message can take many round trips. Counting
  * them between two instants is therefore wrong by up to a lump. The meter spreads each completion over the time since
- * its QP's previous one, and weighs the first and the last round trip of a span on a ramp, which cancels whatever
- * repeats once a round trip.
+ * its QP's previous one, and weighs both ends of a span on a ramp, which cancels whatever repeats a whole number of
+ * times within the ramp and damps the rest.
  */
 #pragma once
 
@@ -36,5 +36,8 @@ static inline void lh_meter_add(struct lh_meter *meter, int64_t from_ns, int64_t
         lh_meter_spread(meter, from_ns, to_ns, amount);
 }
 
-/* The amount per second. Unknown if the span is under two round trips. */
-double lh_meter_rate(const struct lh_meter *meter, int64_t from_ns, int64_t to_ns, int64_t rtt_ns);
+/* The amount per second. Unknown if the span is under two ramps. */
+double lh_meter_rate(const struct lh_meter *meter, int64_t from_ns, int64_t to_ns, int64_t ramp_ns);
+
+/* A ramp for TCP, which under iWARP hands messages over in patterns that take several round trips. */
+int64_t lh_meter_long_ramp_ns(int64_t span_ns, int64_t rtt_ns);

@@ -122,6 +122,7 @@ static bool is_over(const struct lh_monitor *monitor, const struct totals *total
 
 static bool check_alive(struct lh_monitor *monitor, const struct totals *totals, int64_t now_ns, struct lh_error *err)
 {
+    const struct lh_port *port = lh_crew_lane(monitor->crew, 0)->group->port;
     double patience_ns = (double)lh_run_plan_patience_ns(&monitor->crew->plan);
     double data_idle_ns = (double)(now_ns - totals->completed_ns);
     double ping_idle_ns = (double)(now_ns - monitor->pings.returned_ns);
@@ -129,8 +130,7 @@ static bool check_alive(struct lh_monitor *monitor, const struct totals *totals,
     double idle_ns = monitor->crew->plan.settings.uc ? ping_idle_ns : fmin(data_idle_ns, ping_idle_ns);
     monitor->unreachable = idle_ns > patience_ns;
     if (monitor->unreachable)
-        return lh_fail(err, "check the link, and that the far host and its device are up",
-                       "nothing has got through for %s", lh_format_time(idle_ns).text);
+        return lh_fail_dead_path(err, port, idle_ns);
     if (data_idle_ns > patience_ns + lh_run_plan_slowest_batch_ns(&monitor->crew->plan, monitor->pings.latest_ns))
         return lh_fail(err, "try a smaller --mtu or --depth, and look at the run with --capture",
                        "no message has completed for %s, though small pings get through",

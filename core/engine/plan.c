@@ -13,8 +13,10 @@ enum {
     BATCH_MESSAGES = 64,
     INLINE_BYTES = 220,
     DEFAULT_READ_DEPTH = 16,
+    SIMULATED_ROUND_PACKETS = 1 << 28, /* seconds of real time; a minute if each has a fate of its own */
 };
 
+#define LONGEST_ROUND_NS (600 * LH_NS_PER_S)
 #define SHORT_HARDWARE_NS (15 * LH_NS_PER_US)
 #define SHORT_SOFTWARE_NS (200 * LH_NS_PER_US)
 
@@ -68,6 +70,21 @@ struct lh_lane_layout lh_lane_layout(const struct lh_run_plan *plan, enum lh_end
     return layout;
 }
 
+double lh_run_plan_memory_bytes(const struct lh_run_plan *plan, enum lh_end end)
+{
+    /* In floating point first, since such numbers could overflow the layout's. */
+    const struct lh_workload *workload = &plan->settings.workload;
+    double slots_bytes = (double)workload->size_bytes * workload->qps * LH_MAX(workload->depth, plan->receive_depth);
+    if (plan->settings.verify && slots_bytes > LH_MEMORY_MAX_BYTES)
+        return slots_bytes;
+    double bytes = 0;
+    for (uint32_t lane = 0; lane < plan->settings.threads; lane++) {
+        struct lh_lane_layout layout = lh_lane_layout(plan, end, lane);
+        bytes += (double)lh_group_memory_bytes(&layout.group);
+    }
+    return bytes;
+}
+
 int64_t lh_run_plan_patience_ns(const struct lh_run_plan *plan)
 {
     /* Time for two resends. A timer that a user has set far too long, or to "never", must not make us hang. */
@@ -90,7 +107,8 @@ static double at_most(struct lh_adjustments *adjustments, const char *option, en
     if (asked <= most)
         return asked;
     if (adjustments->count < LH_ADJUSTMENTS_MAX)
-        adjustments->items[adjustments->count++] = (struct lh_adjustment){option, unit, asked, most, reason};
+        adjustments->items[adjustments->count++] =
+            (struct lh_adjustment){.option = option, .unit = unit, .asked = asked, .used = most, .reason = reason};
     return most;
 }
 
@@ -240,6 +258,28 @@ static void fit_queues(const struct lh_session_facts *facts, struct lh_run_plan 
     }
 }
 
+/* A run goes on until every QP has completed, whatever --time says, so it must not take unbidden hours. */
+static bool check_effort(const struct lh_session_facts *facts, const struct lh_run_settings *settings,
+                         struct lh_error *err)
+{
+    const struct lh_workload *workload = &settings->workload;
+    double round_bytes = (double)workload->size_bytes * workload->qps;
+    double packets = (double)lh_message_packets(workload->size_bytes, settings->mtu) * workload->qps;
+    if (facts->virtual_time && packets > SIMULATED_ROUND_PACKETS)
+        return lh_fail(err, "lower --size or --qps",
+                       "one message on each QP makes %s packets, and the simulator's limit is %s",
+                       lh_format_count(packets).text, lh_format_count(SIMULATED_ROUND_PACKETS).text);
+
+    double port_bps = fmin(lh_unless_zero(facts->ends[LH_END_CLIENT].port.rate_bps),
+                           lh_unless_zero(facts->ends[LH_END_SERVER].port.rate_bps));
+    double round_ns = round_bytes * 8 / port_bps * (double)LH_NS_PER_S;
+    if (round_ns > (double)LH_MAX(settings->duration_ns, LONGEST_ROUND_NS))
+        return lh_fail(err, "lower --size or --qps, or give a --time that covers it",
+                       "one message on each QP makes %s, which takes %s at the port's %s",
+                       lh_format_size(round_bytes).text, lh_format_time(round_ns).text, lh_format_rate(port_bps).text);
+    return true;
+}
+
 bool lh_run_plan_make(const struct lh_session_facts *facts, const struct lh_run_settings *asked,
                       struct lh_run_plan *plan, struct lh_adjustments *adjustments, struct lh_error *err)
 {
@@ -250,7 +290,7 @@ bool lh_run_plan_make(const struct lh_session_facts *facts, const struct lh_run_
     fit_workload(facts, &plan->settings, adjustments);
     fit_times(facts, plan, adjustments);
     fit_queues(facts, plan, adjustments);
-    return true;
+    return check_effort(facts, &plan->settings, err);
 }
 
 static bool is_sound(const struct lh_run_plan *plan, const struct lh_port_facts *port)
@@ -285,19 +325,8 @@ bool lh_run_plan_check(const struct lh_run_plan *plan, const struct lh_port_fact
     if (caps->rate_bps && !(settings->rate_limit_bps > 0 && settings->rate_limit_bps <= caps->rate_bps))
         return lh_fail(err, "give --rate-limit, or raise the server's --max-rate",
                        "the run is not within the cap of %s", lh_format_rate(caps->rate_bps).text);
-
-    /* In floating point first, since a peer's numbers could overflow the layout's. */
-    double memory_bytes = settings->verify ? (double)settings->workload.size_bytes * settings->workload.qps *
-                                                 LH_MAX(settings->workload.depth, plan->receive_depth)
-                                           : 0;
-    if (memory_bytes < 0x1p50) {
-        memory_bytes = 0;
-        for (uint32_t lane = 0; lane < settings->threads; lane++) {
-            struct lh_lane_layout layout = lh_lane_layout(plan, LH_END_SERVER, lane);
-            memory_bytes += (double)lh_group_memory_bytes(&layout.group);
-        }
-    }
-    double most_bytes = caps->memory_bytes ? (double)caps->memory_bytes : 0x1p50;
+    double memory_bytes = lh_run_plan_memory_bytes(plan, LH_END_SERVER);
+    double most_bytes = caps->memory_bytes ? (double)caps->memory_bytes : LH_MEMORY_MAX_BYTES;
     if (memory_bytes > most_bytes)
         return lh_fail(err, "lower --size, --depth, --qps or --threads, or raise the server's --max-memory",
                        "the run would pin %s, above the cap of %s", lh_format_size(memory_bytes).text,

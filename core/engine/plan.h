@@ -30,6 +30,9 @@ bool lh_run_plan_make(const struct lh_session_facts *facts, const struct lh_run_
 bool lh_run_plan_check(const struct lh_run_plan *plan, const struct lh_port_facts *port, const struct lh_caps *caps,
                        struct lh_error *err);
 
+/* About how much one end pins. */
+double lh_run_plan_memory_bytes(const struct lh_run_plan *plan, enum lh_end end);
+
 /* How long nothing at all may complete before the path counts as dead. */
 int64_t lh_run_plan_patience_ns(const struct lh_run_plan *plan);
 

@@ -6,7 +6,6 @@
 
 enum { LEAST_PINGS = 3, LOSSY_PINGS = 10, MOST_PINGS = 200, TRIES_PER_MTU = 3 };
 #define PINGING_NS (20 * LH_NS_PER_MS)
-#define GLANCE_NS (100 * LH_NS_PER_MS)
 
 static bool begin_probe(struct lh_session *session, const struct lh_workload *workload, struct lh_error *err)
 {
@@ -25,7 +24,7 @@ static int await(struct lh_session *session, int64_t until_ns, const struct lh_p
                  struct lh_completion *completion, struct lh_error *err)
 {
     for (int64_t now_ns; (now_ns = lh_port_now_ns(session->port)) < until_ns;) {
-        int count = lh_client_await(session, LH_MIN(until_ns, now_ns + GLANCE_NS), completion, err);
+        int count = lh_client_await(session, LH_MIN(until_ns, now_ns + LH_GLANCE_NS), completion, err);
         if (count != 0)
             return count;
         if (!lh_progress_report(progress, LH_UNKNOWN, status)) {
@@ -38,6 +37,8 @@ static int await(struct lh_session *session, int64_t until_ns, const struct lh_p
 
 static bool fail_unreachable(const struct lh_session *session, int64_t waited_ns, struct lh_error *err)
 {
+    if (session->facts.simulated)
+        return lh_fail_dead_path(err, session->port, (double)waited_ns);
     return lh_fail(err,
                    "check that the firewalls pass UDP port 4791, that nothing on the path does NAT, and that "
                    "'longhaul doctor' shows the right GID at both ends",
@@ -68,7 +69,7 @@ static bool ping(struct lh_session *session, const struct lh_progress *progress,
         if (count == 0 || completion.status == LH_STATUS_RETRY_EXCEEDED)
             return fail_unreachable(session, taken_ns, err);
         if (completion.status != 0)
-            return lh_fail_completion(err, &completion);
+            return lh_fail_completion(err, session->port, &completion);
         least_ns = LH_MIN(least_ns, taken_ns);
         plan->rtt_ns = LH_MIN(plan->rtt_ns, least_ns); /* on a short path, the next pings then spin */
     }
@@ -120,11 +121,14 @@ static bool try_mtus(struct lh_session *session, const struct lh_progress *progr
         passed = LH_MAX(passed, mtu_tried_by(session, completion.qp));
         /* If a try of a size that passes was lost, the larger ones may be lost by chance too: wait for resends. */
         bool lossy = ++passes < tries_up_to(passed);
-        patience_ns = 2 * plan->rtt_ns + GLANCE_NS + (lossy ? lh_ack_timeout_ns(plan->settings.ack_timeout) : 0);
+        patience_ns = 2 * plan->rtt_ns + LH_GLANCE_NS + (lossy ? lh_ack_timeout_ns(plan->settings.ack_timeout) : 0);
     }
     session->facts.mtu = passed;
-    return passed > 0 || lh_fail(err, "check the MTU of every hop, and of any tunnel",
-                                 "small packets get through, but none with a payload of %d bytes", LH_MTU_MIN);
+    return passed > 0 ||
+           lh_fail(err,
+                   lh_port_advice(session->port,
+                                  "check the MTU of every hop and tunnel, and that the link carries 100 kb/s"),
+                   "small packets get through, but none with a payload of %d bytes", LH_MTU_MIN);
 }
 
 bool lh_probe_mtu(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err)

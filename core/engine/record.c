@@ -7,6 +7,22 @@
 
 enum { TEXT_MAX_BYTES = 512 };
 
+json_t *lh_message_set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *lh_message_append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 json_t *lh_figure_write(double figure)
 {
     return lh_known(figure) ? json_real(figure) : json_null();
@@ -36,18 +52,18 @@ static void store_whole(void *at, size_t size, uint64_t value)
         *(uint64_t *)at = value;
 }
 
-static json_t *write_text(const char *text)
+/* Either way: a peer's text reaches terminals and logs, and a cut must not split a character. */
+static void copy_printable(char *to, size_t size, const char *text)
 {
-    char ascii[TEXT_MAX_BYTES];
-    size_t length = strnlen(text, sizeof(ascii));
+    size_t length = strnlen(text, size - 1);
     for (size_t i = 0; i < length; i++)
-        ascii[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-    return json_stringn(ascii, length);
+        to[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+    to[length] = '\0';
 }
 
 static json_t *write_member(const struct lh_member *member, const void *at)
 {
-    char hex[TEXT_MAX_BYTES];
+    char text[TEXT_MAX_BYTES];
     switch (member->type) {
     case LH_MEMBER_FLAG:
         return json_boolean(*(const bool *)at);
@@ -58,9 +74,10 @@ static json_t *write_member(const struct lh_member *member, const void *at)
     case LH_MEMBER_CHOICE:
         return json_string(member->choices[load_whole(at, member->size)]);
     case LH_MEMBER_TEXT:
-        return write_text(at);
+        copy_printable(text, sizeof(text), at);
+        return json_string(text);
     case LH_MEMBER_BYTES:
-        return json_string(sodium_bin2hex(hex, sizeof(hex), at, member->size));
+        return json_string(sodium_bin2hex(text, sizeof(text), at, member->size));
     default:
         return lh_record_write(member->members, at);
     }
@@ -70,18 +87,16 @@ json_t *lh_record_write(const struct lh_member *members, const void *record)
 {
     json_t *object = json_object();
     for (const struct lh_member *member = members; member->key; member++)
-        if (json_object_set_new(object, member->key, write_member(member, (const char *)record + member->offset)) !=
-            0) {
-            json_decref(object);
-            return NULL;
-        }
+        object = lh_message_set(object, member->key, write_member(member, (const char *)record + member->offset));
     return object;
 }
 
 static bool read_word(const struct lh_member *member, const char *text, void *at)
 {
-    if (member->type == LH_MEMBER_TEXT)
-        return snprintf(at, member->size, "%s", text) >= 0;
+    if (member->type == LH_MEMBER_TEXT) {
+        copy_printable(at, member->size, text);
+        return true;
+    }
     if (member->type == LH_MEMBER_BYTES)
         return strlen(text) == 2 * member->size &&
                sodium_hex2bin(at, member->size, text, 2 * member->size, NULL, NULL, NULL) == 0;

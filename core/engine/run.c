@@ -6,6 +6,12 @@
 
 const char *const lh_run_direction_names[] = {"forward", "reverse", "both", NULL};
 
+struct lh_interval lh_interval_blank(void)
+{
+    return (struct lh_interval){
+        .start_ns = LH_UNKNOWN, .end_ns = LH_UNKNOWN, .goodput_bps = LH_UNKNOWN, .rtt_ns = LH_UNKNOWN};
+}
+
 struct lh_transfer lh_transfer_blank(void)
 {
     return (struct lh_transfer){
@@ -16,7 +22,7 @@ struct lh_transfer lh_transfer_blank(void)
         .longest_wait_ns = LH_UNKNOWN,
         .cpu_fraction = LH_UNKNOWN,
         .busy_fraction = LH_UNKNOWN,
-        .worst = {LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN},
+        .worst = lh_interval_blank(),
         .arrived_messages = LH_UNKNOWN,
         .checked_messages = LH_UNKNOWN,
         .corrupt_messages = LH_UNKNOWN,

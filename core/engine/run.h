@@ -14,6 +14,7 @@ enum lh_end { LH_END_CLIENT, LH_END_SERVER, LH_END_COUNT };
 
 enum { LH_THREADS_MAX = 256 };
 #define LH_RUN_MAX_NS (LH_NS_PER_S * 3600 * 24 * 365)
+#define LH_MEMORY_MAX_BYTES 0x1p50
 
 /* A zero leaves the choice to the engine, but for the workload's size, depth and QP count. */
 struct lh_run_settings {
@@ -95,6 +96,7 @@ struct lh_run_result {
 };
 
 /* With every figure unknown. */
+struct lh_interval lh_interval_blank(void);
 struct lh_transfer lh_transfer_blank(void);
 
 void lh_transfer_free(struct lh_transfer *transfer);

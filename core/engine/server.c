@@ -147,7 +147,7 @@ static struct caller *free_place(struct lh_server *server)
         if (caller->came_ns < oldest->came_ns)
             oldest = caller;
     }
-    turn_away(server, oldest, &(struct lh_error){"too many connections are waiting", "try again"});
+    turn_away(server, oldest, &(struct lh_error){.cause = "too many connections are waiting", .remedy = "try again"});
     return oldest;
 }
 

@@ -17,7 +17,7 @@ struct lh_server_settings {
     bool once;       /* end after the first client that is admitted */
     int64_t wait_ns; /* end if none has been admitted by then; 0 for never */
 
-    /* One line for each client that comes, goes or is turned away. The text may hold anything that a client sent. */
+    /* One line for each client that comes, goes or is turned away. */
     void (*log)(void *context, const char *client, const char *text);
     /* Asked several times a second; the server ends when it gives true. */
     bool (*should_stop)(void *context);

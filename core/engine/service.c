@@ -6,12 +6,11 @@
 #include "core/engine/end.h"
 #include "core/engine/responder.h"
 
-#define LOOK_NS (10 * LH_NS_PER_MS)
-
 struct visit {
     struct lh_service *service;
     struct lh_responder responder; /* its port is NULL until the client has said "open" */
-    int64_t began_ns, run_began_ns;
+    int64_t began_ns;
+    int64_t run_began_ns; /* when the run was prepared, and then when it was started */
 };
 
 static bool send_to_client(void *context, json_t *message, struct lh_error *err)
@@ -61,9 +60,14 @@ static bool check_deadlines(struct visit *visit, struct lh_error *err)
     if (settings->session_ns && now_ns - visit->began_ns > settings->session_ns)
         return lh_fail(err, "raise the server's --max-session", "the session has reached the cap of %s",
                        lh_format_time((double)settings->session_ns).text);
-    bool in_run = visit->responder.started || visit->responder.state == LH_RESPONDER_FAILED;
-    if (!in_run)
-        return lh_channel_check_heard(&service->channel, visit->responder.port ? LH_IDLE_NS : LH_SILENCE_NS, err);
+    const struct lh_responder *responder = &visit->responder;
+    if (responder->state == LH_RESPONDER_IDLE)
+        return lh_channel_check_heard(&service->channel, responder->port ? LH_IDLE_NS : LH_SILENCE_NS, err);
+    /* The QPs already carry what the client posts, so its heartbeats must not put off the start, and with it the cap.
+     */
+    if (responder->state == LH_RESPONDER_PREPARED)
+        return now_ns - visit->run_began_ns <= LH_IDLE_NS ||
+               lh_fail_late(err, &service->channel, "has not started its run", LH_IDLE_NS);
     if (settings->caps.run_ns && now_ns - visit->run_began_ns > settings->caps.run_ns + LH_SILENCE_NS)
         return lh_fail(err, "raise the server's --max-time", "the run has gone beyond the cap of %s",
                        lh_format_time((double)settings->caps.run_ns).text);
@@ -78,7 +82,7 @@ static bool work(struct visit *visit, struct lh_error *err)
         lh_channel_wait(&visit->service->channel);
         return true;
     }
-    for (int64_t until_ns = lh_clock_now_ns() + LOOK_NS;
+    for (int64_t until_ns = lh_clock_now_ns() + LH_LOOK_NS;
          lh_clock_now_ns() < until_ns && lh_responder_has_work(responder);) {
         bool busy = false;
         if (!lh_responder_step(responder, &busy, err))

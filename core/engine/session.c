@@ -32,12 +32,17 @@ const struct lh_session_facts *lh_session_facts(const struct lh_session *session
     return &session->facts;
 }
 
+void lh_session_mark(struct lh_session *session, const struct lh_marking *marking)
+{
+    session->facts.marking = *marking;
+}
+
 bool lh_session_lost(const struct lh_session *session)
 {
     return session->far.lost;
 }
 
-/* VLAN tags and the GRH come and go along a path; the rest must be alike at both ends. */
+/* VLAN tags come and go along a path; the rest must be alike at both ends. */
 static enum lh_framing family_of(enum lh_framing framing)
 {
     return framing == LH_FRAMING_ROCE2_VLAN ? LH_FRAMING_ROCE2 : framing;
@@ -115,7 +120,7 @@ struct lh_session *lh_session_open(const struct lh_target *target, const struct 
     if (!session)
         return NULL;
     session->by_cm = target->by_cm;
-    session->facts.marking = target->marking;
+    lh_session_mark(session, &target->marking);
     bool going = lh_channel_connect(&session->far.channel, target->host, target->port, progress, err) &&
                  be_admitted(&session->far, target->key, progress, err) && open_ports(session, target, progress, err);
     return probe_or_close(session, going, progress, err);

@@ -68,6 +68,9 @@ struct lh_session *lh_session_open(const struct lh_target *target, const struct 
 /* The same, with both ends in this process, as on a simulated path. It takes over the ports, even if it fails. */
 struct lh_session *lh_session_open_pair(struct lh_port *client, struct lh_port *server, struct lh_error *err);
 
+/* Marks the packets of the runs from now on. */
+void lh_session_mark(struct lh_session *session, const struct lh_marking *marking);
+
 /* Accepts NULL. */
 void lh_session_close(struct lh_session *session);
 

@@ -7,6 +7,8 @@
 /* Two round trips to settle, and at least three to measure. */
 enum { SETTLING_ROUND_TRIPS = 2, STEADY_ROUND_TRIPS = 5 };
 
+#define ABOVE_PACE 1.1
+
 /* Over all QPs. */
 struct extent {
     uint64_t posted, completed;
@@ -52,8 +54,8 @@ static double steady_messages_per_s(const struct lh_monitor *monitor, const stru
                      extent->all_began_ns <= extent->all_lasted_ns / 3 * 2 &&
                      extent->all_lasted_ns >= STEADY_ROUND_TRIPS * rtt_ns;
     int64_t to_ns = all_known ? extent->all_lasted_ns : extent->last_ns;
-    bool slow_start = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
-    int64_t from_ns = all_known ? LH_MAX(extent->all_began_ns, to_ns / (slow_start ? 2 : 10)) : 0;
+    bool over_tcp = lh_crew_lane(crew, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
+    int64_t from_ns = all_known ? LH_MAX(extent->all_began_ns, to_ns / (over_tcp ? 2 : 10)) : 0; /* slow start */
 
     /* A stall in which the run ended counts like any other, unless the path died: the rate is then that before. */
     int64_t usual_ns = extent->longest_wait_ns + rtt_ns;
@@ -61,10 +63,11 @@ static double steady_messages_per_s(const struct lh_monitor *monitor, const stru
         to_ns = LH_MAX(to_ns, monitor->halted_ns - usual_ns);
     if (to_ns < STEADY_ROUND_TRIPS * rtt_ns)
         return LH_UNKNOWN;
+    from_ns = LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns);
+    int64_t ramp_ns = over_tcp ? lh_meter_long_ramp_ns(to_ns - from_ns, rtt_ns) : rtt_ns;
     double rate = 0;
     for (uint32_t i = 0; i < crew->count; i++)
-        rate +=
-            lh_meter_rate(&lh_crew_lane(crew, i)->meter, LH_MAX(from_ns, SETTLING_ROUND_TRIPS * rtt_ns), to_ns, rtt_ns);
+        rate += lh_meter_rate(&lh_crew_lane(crew, i)->meter, from_ns, to_ns, ramp_ns);
     return rate;
 }
 
@@ -101,13 +104,14 @@ static bool take_transfer(const struct lh_monitor *monitor, struct lh_transfer *
     if (extent.completed == 0)
         return true;
 
-    double messages_per_s = steady_messages_per_s(monitor, &extent);
-    transfer->steady = lh_known(messages_per_s);
-    if (!transfer->steady)
-        messages_per_s = (double)extent.completed / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
-    transfer->goodput_bps = messages_per_s * 8 * (double)settings->workload.size_bytes;
-    if (!transfer->steady) /* a paced message takes up its whole turn, however soon it completes */
-        transfer->goodput_bps = fmin(transfer->goodput_bps, lh_unless_zero(settings->rate_limit_bps));
+    /* A paced message takes up its whole turn, however soon it completes: a rate above the pace is of too few turns. */
+    double message_bits = 8 * (double)settings->workload.size_bytes,
+           pace_bps = lh_unless_zero(settings->rate_limit_bps);
+    double steady_bps = steady_messages_per_s(monitor, &extent) * message_bits;
+    double whole_bps =
+        (double)extent.completed * message_bits / (double)LH_MAX(extent.last_ns, 1) * (double)LH_NS_PER_S;
+    transfer->steady = lh_known(steady_bps) && !(steady_bps > ABOVE_PACE * pace_bps);
+    transfer->goodput_bps = transfer->steady ? steady_bps : fmin(whole_bps, pace_bps);
     return share_among_qps(crew, (double)extent.completed, transfer, err);
 }
 
@@ -140,7 +144,10 @@ static void take_receipts(const struct lh_crew *crew, struct lh_receipts *receip
 void lh_tally_clear(struct lh_tally *tally)
 {
     *tally = (struct lh_tally){.transfer = lh_transfer_blank(),
-                               .receipts = {LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN, LH_UNKNOWN}};
+                               .receipts = {.messages = LH_UNKNOWN,
+                                            .goodput_bps = LH_UNKNOWN,
+                                            .checked_messages = LH_UNKNOWN,
+                                            .corrupt_messages = LH_UNKNOWN}};
 }
 
 void lh_tally_counters(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises)

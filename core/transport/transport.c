@@ -1,5 +1,7 @@
 #include "core/transport/transport.h"
 
+#include "core/base/units.h"
+
 void lh_port_close(struct lh_port *port)
 {
     if (port)
@@ -21,9 +23,24 @@ uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings)
     return settings->buffer_bytes + settings->qps * qp_bytes + (uint64_t)settings->completions * COMPLETION_BYTES;
 }
 
-bool lh_fail_completion(struct lh_error *err, const struct lh_completion *completion)
+const char *lh_port_advice(const struct lh_port *port, const char *advice)
+{
+    return port->transport->simulated ? "give the simulated path less trouble, such as a lower loss or a shorter outage"
+                                      : advice;
+}
+
+bool lh_fail_completion(struct lh_error *err, const struct lh_port *port, const struct lh_completion *completion)
 {
     const struct lh_status *status = lh_status_of(completion->status);
+    if (port->transport->simulated)
+        return lh_fail(err, "raise --ack-timeout, or give the simulated path a lower loss or a shorter outage",
+                       "QP %u failed: %s (%s)", completion->qp, status->meaning, status->name);
     return lh_fail(err, status->remedy, "QP %u failed: %s (%s); usually %s", completion->qp, status->meaning,
                    status->name, status->causes);
+}
+
+bool lh_fail_dead_path(struct lh_error *err, const struct lh_port *port, double idle_ns)
+{
+    return lh_fail(err, lh_port_advice(port, "check the link, and that the far host and its device are up"),
+                   "nothing has got through for %s", lh_format_time(idle_ns).text);
 }

@@ -153,5 +153,10 @@ void lh_group_close(struct lh_group *group);
 /* About how much a group pins: its buffer and its queues. */
 uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings);
 
-/* Fills `err` with the likely causes of a completion that failed, and returns false. */
-bool lh_fail_completion(struct lh_error *err, const struct lh_completion *completion);
+/* The remedy for packets that do not get through: `advice`, unless the path is simulated and so has nothing to check.
+ */
+const char *lh_port_advice(const struct lh_port *port, const char *advice);
+
+/* These fill `err`, and return false: with the likely causes of a completion that failed; for a path that is dead. */
+bool lh_fail_completion(struct lh_error *err, const struct lh_port *port, const struct lh_completion *completion);
+bool lh_fail_dead_path(struct lh_error *err, const struct lh_port *port, double idle_ns);

@@ -6,7 +6,7 @@ import subprocess
 import unittest
 
 import harness
-from harness import near
+from harness import CAPPED, near
 
 # 512 packets of 1024 bytes each 5 ms are 838.9 Mb/s.
 WINDOWED = "sim:rate=40G,rtt=5ms,mtu=1024,window=512"
@@ -66,6 +66,17 @@ class Bandwidth(harness.Case):
     def test_one_paced_message_is_not_above_its_limit(self):
         self.expect(self.json("bw", WINDOWED, "--rate-limit", "1k"),
                     {"goodput_bps": 1000, "directions.0.steady": False})
+        self.expect(self.json("bw", "sim:rate=40G,rtt=5ms", "-s", "256M", "--rate-limit", "1M"),
+                    {"goodput_bps": 1e6, "limit": "unknown"})
+
+    def test_a_simulated_path_that_passes_nothing_has_no_firewall_to_check(self):
+        done = self.refused("bw", WINDOWED + ",loss=100%", status=1, says="(?s)nothing has got through.*lower loss")
+        self.assertNotRegex(done.stderr, "firewall|TCP")
+
+    def test_the_marking_reaches_the_simulated_wire(self):
+        capture = self.scratch() / "run.pcap"
+        self.expect(self.json("bw", WINDOWED, "-n", "1", "--tos", "104", "--capture", capture), {"settings.tos": 104})
+        self.assertEqual(capture.read_bytes()[24 + 16 + 15] & 0xfc, 104)
 
     def test_both_directions_are_reported_apart(self):
         result = self.json("bw", WINDOWED, *SHORT, "-b", "-q", "2")
@@ -140,7 +151,7 @@ class Bandwidth(harness.Case):
         for words, says in [([], "needs a HOST"), (["sim:rate=40G"], "rtt"), ([WINDOWED, "--uc"], "--rate-limit"),
                             ([WINDOWED, "-m", "1500"], "not an RDMA MTU"),
                             ([WINDOWED, "-D", "1", "-n", "5"], "--time and --iters"),
-                            ([WINDOWED, "-a", "-s", "1K"], "--all and --size"), ([WINDOWED, "-q", "16385"], "16,?384"),
+                            ([WINDOWED, "-a", "-s", "1K"], "--all and --size"),
                             ([WINDOWED, "--json", "--json-stream"], "standard output"),
                             ([WINDOWED, "--ssh", "far"], "no far host")]:
             with self.subTest(words=words):
@@ -154,6 +165,12 @@ class Latency(harness.Case):
             result = self.json("lat", "sim:rate=10G,rtt=20ms", "--op", op, "-n", "50")
             self.expect(result, {"rtt_ns.min": near(20e6, 0.001), "rtt_ns.max": near(20e6, 0.001), "samples": 50,
                                  "spikes": [], "findings": [], "simulated": True})
+
+    def test_microseconds_of_jitter_show_on_a_long_path(self):
+        words = "lat", "sim:rate=10G,rtt=5ms,reorder=20%,reorder-by=7us"
+        self.expect(self.json(*words), {"above_min_ns.p50": (0, 1e3), "above_min_ns.p99": (6e3, 8e3),
+                                        "above_min_ns.max": near(7e3, 0.001)})
+        self.assertRegex(self.text(*words), r"Above the minimum\n.*\n.* 7 us\n")
 
     def test_each_size_has_a_point(self):
         points = self.json("lat", "sim:rate=1G,rtt=1ms", "-s", "64,1M", "-n", "5")["points"]
@@ -171,6 +188,45 @@ class Latency(harness.Case):
 
     def test_the_text_says_that_it_is_the_whole_round_trip(self):
         self.assertIn("The whole round trip of a 2 B write takes 20 ms", self.text("lat", "sim:rate=10G,rtt=20ms"))
+
+
+class Limits(harness.Case):
+    def test_just_past_a_limit(self):
+        for words, says in [(["bw", WINDOWED, "-q", "16385"], "limit of 16,384"),
+                            (["bw", WINDOWED, "--rate-limit", "10.001T"], "limit of 10 Tb/s"),
+                            (["bw", WINDOWED, "--rate", "10.001T"], "limit of 10 Tb/s"),
+                            (["bw", WINDOWED, "-s", 2 ** 31 + 1], "limit of 2 GiB"),
+                            (["lat", WINDOWED, "-s", f"2,{2 ** 31 + 1}"], "limit of 2 GiB"),
+                            (["bw", "sim:rate=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
+                            (["bw", "sim:rate=1G,port=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
+                            (["lat", "sim:rate=1G,rtt=10.001s"], "limit of 10 s"),
+                            (["lat", "sim:rate=1,rtt=5ms"], "100 kb/s")]:
+            with self.subTest(words=words):
+                self.refused(*words, status=2, says=says, **CAPPED)
+
+    def test_at_a_limit(self):
+        for words, values in [
+            (["bw", "sim:rate=10T,rtt=10s", "--rate", "10T", "--rate-limit", "10T"],
+             {"goodput_bps": near(128 * 65536 * 8 / 10, 0.01), "limit": "send-queue"}),
+            (["bw", "sim:rate=10T,rtt=1ms", "-s", "2G", "-t", "1", "-n", "1"],
+             {"directions.0.elapsed_ns": near(1e6 + 2 ** 19 * 4178 * 8 / 1e4, 0.01)}),
+            (["lat", "sim:rate=10T,rtt=10s", "-s", "2G", "-n", "1"], {"rtt_ns.max": near(10.00175e9, 1e-5)}),
+            (["bw", "sim:rate=100k,rtt=1ns"], {"goodput_bps": (85e3, 100e3), "path_mtu": 4096}),
+        ]:
+            with self.subTest(words=words):
+                self.expect(self.json(*words, **CAPPED), values)
+
+    def test_the_most_qps(self):
+        rows = self.text("bw", WINDOWED, "-q", "16384", "-s", "2", "-t", "1", "-n", "1", "--table", "qps", **CAPPED)
+        self.assertEqual(rows.count("forward"), 16384)
+
+    def test_extremes_together_are_refused_at_once(self):
+        for words, says in [(["bw", "sim:rate=10T,rtt=10s", "-q", "16384", "-s", "2G", "-t", "1048576"],
+                             "simulator's limit"),
+                            (["bw", WINDOWED, "-q", "16384", "-t", "4097"], "67,108,864 messages"),
+                            (["lat", "sim:rate=100k,rtt=10s", "-s", "2G"], "takes 171799 s")]:
+            with self.subTest(words=words):
+                self.refused(*words, status=1, says=says, **CAPPED)
 
 
 if __name__ == "__main__":

@@ -48,10 +48,10 @@ class Peer:
 
 
 class Case(harness.Case):
-    def serve(self, *words):
+    def serve(self, *words, log=subprocess.DEVNULL):
         self.server = subprocess.Popen([harness.PROGRAM, "serve", "--bind", "127.0.0.1", "-p", "0", *map(str, words)],
-                                       stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
-                                       env=harness.environment())
+                                       stdout=subprocess.PIPE, stderr=log, text=True,
+                                       env=harness.environment(JOURNAL_STREAM=""))
         self.addCleanup(self.stop, self.server)
         self.banner = "".join(self.server.stdout.readline() for _ in range(3))
         self.port = int(re.match(r"Listening on port (\d+)", self.banner)[1])
@@ -109,6 +109,18 @@ class Server(Case):
             self.assertRegex(self.enter().ask(data)["cause"], says)
         self.client_fails(says=ADMITTED)
 
+    def test_a_message_of_one_mebibyte_is_read(self):
+        self.serve()
+        body = b'{"type": "open", "lid": -1}'.ljust(2 ** 20)
+        self.assertRegex(self.enter().ask(struct.pack(">I", len(body)) + body)["cause"], "bad 'lid'")
+
+    def test_its_log_has_the_time_and_none_of_a_callers_control_characters(self):
+        log = self.scratch() / "log"
+        with log.open("wb") as file:
+            self.serve(log=file)
+        self.call().ask(frame(type="\x1b[2J\n\u202e"))
+        self.assertRegex(log.read_text(), r"(?m)^\d{4}-\d\d-\d\dT[\d:]{8}Z 127.0.0.1: turned away: .*'\?\[2J\?+' is")
+
     def test_it_tells_others_that_it_is_busy(self):
         self.serve()
         first = self.enter()
@@ -125,8 +137,8 @@ class Server(Case):
         for byte in frame(type="hello", protocol=1)[:6]:
             slow.connection.sendall(bytes([byte]))
             time.sleep(1)
-        self.assertRegex(slow.hear()["cause"], "silent for 10 s")
-        self.assertGreater(time.monotonic() - began, 9)
+        self.assertRegex(slow.hear()["cause"], "silent for 12 s")
+        self.assertGreater(time.monotonic() - began, 11)
 
     def test_a_session_has_a_cap(self):
         self.serve("--max-session", "200ms")

@@ -23,9 +23,9 @@ static void read_as_client(const json_t *message, struct lh_admission *admission
     json_decref(lh_admission_hello(admission, message, &err));
     lh_admission_check_welcome(admission, message, &err);
     lh_opened_read(message, &(struct lh_end_facts){0}, &(struct lh_caps){0}, &err);
-    lh_record_read(lh_interval_members, message, &(struct lh_interval){0}, &err);
+    lh_interval_read(message, &(struct lh_interval){0}, &err);
     lh_fail_as_server(&err, message);
-    lh_result_read(message, &tally, &err);
+    lh_result_read(message, 2, &tally, &err);
     lh_transfer_free(&tally.transfer);
 }
 

@@ -40,6 +40,19 @@ server_drops() { server_is_free; report 0; echo "$line"; }
 # By number: a bare system has no /etc/protocols.
 CUT = 'TCP=6 UDP=17; cut() { ip -n wan rule "$1" pref 1 "${@:2}" blackhole; struck=$EPOCHREALTIME; }; '
 
+# A client that has its QP connected, and then sends only heartbeats.
+NEVER_STARTS = r"""
+serve; exec 5<>/dev/tcp/far/18600 6<> <(:)
+say() { printf "\0\0\x$(printf %02x $((${#1} >> 8)))\x$(printf %02x $((${#1} & 255)))%s" "$1" >&5; }
+say '{"type":"hello","protocol":1}'
+say '{"type":"open","gid":"00000000000000000000ffffc0000201"}'
+say '{"type":"prepare","is_probe":true,"rtt_ns":1,"most_ns":1,"stride":1,"read_depth":1,"groups":[{"qps":[{"qpn":99}]}],
+      "settings":{"workload":{"op":"read","size_bytes":1,"depth":1,"qps":1},"mtu":256,"threads":1,
+                  "interval_ns":1000000}}'
+struck=$EPOCHREALTIME
+for beat in 1 2 3; do read -rt 15 -u 6; say '{"type":"alive"}'; done
+server_drops"""
+
 FAULTS = {
     "server killed": "serve; begin; kill -9 $server; client_ends",
     "server killed, in reverse": "serve; begin --reverse -R; kill -9 $server; client_ends",
@@ -58,6 +71,7 @@ FAULTS = {
             "! next_client --key-file wrong && next_client --key-file right",
     "caps": "serve --max-memory 1M --max-qps 2 --max-time 1 --max-rate 100k; ! longhaul bw far -p 18600 -s 2M && "
             "longhaul bw far -p 18600 -q 8 -s 1K -D 60 --json",
+    "never starts": NEVER_STARTS + "; next_client",
     "crowd": f"""
         wan --rtt 8ms; serve
         {MANY_CLIENTS} far 18600 1 && server_is_free && holdings
@@ -97,6 +111,9 @@ class Faults(guest.Case):
 
     def test_a_stopped_client(self):
         self.assertIn("the client has been silent for 20 s", self.ends("client stopped", 0, 21))
+
+    def test_a_client_that_never_starts_its_run(self):
+        self.assertIn("has not started its run for 60 s", self.ends("never starts", 0, 62))
 
     def test_ctrl_c(self):
         self.expect(self.client_ends("ctrl-c", 1, "^$", status=0), {"interrupted": True})

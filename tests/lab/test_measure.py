@@ -50,6 +50,7 @@ class SoftRoce(guest.Case):
         "ssh": STAND_IN_SSH + f"longhaul bw --ssh me@far -p 18600 {SMALL}",
         **{"lat " + op: f"longhaul lat far --op {op} -s 2,8K -n 5 --json" for op in ("write", "read", "send")},
         "outage": "wan --rtt 10ms; (sleep 2; outage 300ms) & longhaul lat far -D 4 --json",
+        "farthest": "wan --rtt 10s --rate 10T; longhaul lat far -n 1 --json",
         **{f"many {way}": f"wan --rtt 1s; longhaul bw far {way} -q 1024 -s 2 -t 1 -n 1 --json" for way in ("", "-R")},
     }
 
@@ -111,7 +112,11 @@ class SoftRoce(guest.Case):
 
     def test_an_outage_shows_in_the_latency(self):
         result = self.result("outage")
-        self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 1.5e9)}, has=["stall"])
+        self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 650e6)})
+        self.assertEqual(guest.harness.finding(result, "stall")["evidence"]["timer"], "ack-timeout")
+
+    def test_the_longest_round_trip_and_the_highest_rate(self):
+        self.expect(self.result("farthest"), {"rtt_ns.min": near(10e9, 0.001)})
 
     def test_connecting_many_qps_takes_a_few_round_trips(self):
         self.expect(self.result("many "), {"setup_ns": (1e9, 3e9), "directions.0.completed_messages": 1024})

@@ -37,8 +37,8 @@ class Tune(guest.Case):
                                                     "points.2.mark": "failed"}, has=["run-failed"])
 
     def test_iwarp_has_a_window_of_bytes(self):
-        # TCP hands messages over in clumps, so a short trial can read a few percent above the link's rate.
-        self.expect(self.result("iwarp"), {"best.goodput_bps": (45e6, 52e6), "window_packets": None},
+        # The link carries 49.3 Mb/s of payload.
+        self.expect(self.result("iwarp"), {"best.goodput_bps": (45e6, 50e6), "window_packets": None},
                     has=["tcp-window"])
 
 

@@ -81,7 +81,7 @@ static bool report_progress(void *context, double fraction, const char *status)
     return lh_progress_report(measurement->call->progress, fraction, status) && !measurement->stream_broken;
 }
 
-/* Keeps the best run, or one that failed. */
+/* Of the two results, it reuses the one that is not the best so far. */
 static bool measure_size(struct measurement *measurement, uint64_t size_bytes, struct lh_error *err)
 {
     struct lh_run_settings settings = measurement->settings->run;
@@ -235,8 +235,7 @@ const struct lh_command lh_command_bw = {
     .description =
         "Measures the goodput of RDMA WRITE, READ or SEND to a HOST that runs 'longhaul serve', or across a simulated "
         "path such as sim:rate=40G,rtt=5ms. Only this end takes settings. The device and the GID follow from the "
-        "route; "
-        "the MTU, the ACK timeout and the length of the run follow from probing the path.\n\n"
+        "route; the MTU, the ACK timeout and the length of the run follow from probing the path.\n\n"
         "The rate is that of the steady state, without the first round trips. The limit is named from the rate, the "
         "round trip under load and both ends' counters; where they do not settle it, it is 'unknown'. Ctrl-C ends the "
         "run and reports what was measured.",

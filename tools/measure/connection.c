@@ -61,7 +61,10 @@ static enum lh_exit open_simulated(struct lh_connection *connection, const struc
     struct lh_port *client, *server;
     if (lh_sim_open(&sim_path, connection->capture ? &tap : NULL, &client, &server, err))
         connection->session = lh_session_open_pair(client, server, err);
-    return connection->session ? LH_EXIT_DONE : LH_EXIT_FAILED;
+    if (!connection->session)
+        return LH_EXIT_FAILED;
+    lh_session_mark(connection->session, &settings->marking);
+    return LH_EXIT_DONE;
 }
 
 static bool open_real(struct lh_connection *connection, const struct lh_call *call,
@@ -132,15 +135,14 @@ static json_t *json_end(const struct lh_end_facts *end, bool simulated)
     const struct lh_port_facts *port = &end->port;
     struct in6_addr gid;
     memcpy(&gid, port->address.gid, sizeof(gid));
-    return LH_JSON_OBJECT({"version", lh_json_text(end->version)}, {"device", lh_json_text(port->device)},
-                          {"driver", lh_json_text(port->driver)}, {"port", json_integer(port->port)},
-                          {"gid_index", json_integer(port->gid_index)},
-                          {"gid", lh_json_text(simulated ? NULL : lh_address_text(&gid).text)},
-                          {"framing", json_string(lh_framing_names[port->framing])}, {"mtu", json_integer(port->mtu)},
-                          {"rate_bps", lh_json_whole(lh_unless_zero(port->rate_bps))},
-                          {"pcie_goodput_bps", lh_json_whole(end->host.pcie_goodput_bps)},
-                          {"max_depth", json_integer(port->max_depth)},
-                          {"max_read_depth", json_integer(port->max_read_depth)});
+    return LH_JSON_OBJECT(
+        {"version", lh_json_text(end->version)}, {"device", lh_json_text(port->device)},
+        {"driver", lh_json_text(port->driver)}, {"port", json_integer(port->port)},
+        {"gid_index", json_integer(port->gid_index)},
+        {"gid", lh_json_text(simulated ? NULL : lh_address_text(&gid).text)},
+        {"framing", json_string(lh_framing_names[port->framing])}, {"mtu", json_integer(port->mtu)},
+        {"rate_bps", lh_json_nonzero(port->rate_bps)}, {"pcie_goodput_bps", lh_json_whole(end->host.pcie_goodput_bps)},
+        {"max_depth", json_integer(port->max_depth)}, {"max_read_depth", json_integer(port->max_read_depth)});
 }
 
 json_t *lh_json_connection(const struct lh_connection *connection)

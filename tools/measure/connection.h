@@ -37,6 +37,5 @@ enum lh_exit lh_connection_open(struct lh_connection *connection, const struct l
 
 void lh_connection_close(struct lh_connection *connection);
 
-/* {host, simulated, rtt_ns, path_mtu, ends: {client, server}}, to merge into a result. docs/schema/run.json describes
- * it. */
+/* {host, simulated, rtt_ns, path_mtu, ends}, to merge into a result; see docs/schema/run.json. */
 json_t *lh_json_connection(const struct lh_connection *connection);

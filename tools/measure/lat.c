@@ -23,23 +23,22 @@ struct settings {
 #define AT(member) .offset = offsetof(struct settings, member)
 
 static const struct lh_option options[] = {
-    {"op", .type = LH_OPTION_CHOICE, AT(run.workload.op), .choices = lh_op_names, .choice_count = LH_OP_ATOMIC,
-     .fallback = "write", .help = "the operation"},
+    {LH_OP_OPTION, .type = LH_OPTION_CHOICE, AT(run.workload.op)},
     {"size", 's', .type = LH_OPTION_LIST, AT(sizes), .unit = LH_UNIT_BYTES, .min = 1, .max = LH_SIZE_MAX_BYTES,
      .fallback = "2", .help = "bytes in a message; a list, or a range of doublings such as 64..4K"},
     {"all", 'a', .type = LH_OPTION_FLAG, AT(all), .help = "measure every size from 2 bytes to 8 MiB"},
     {0},
 };
 
-static json_t *json_statistics(const struct lh_histogram *rtt_ns)
+/* Each figure less `base_ns`. */
+static json_t *json_statistics(const struct lh_latency *latency, double base_ns)
 {
-    double known = rtt_ns->count ? 1 : LH_UNKNOWN;
-    return LH_JSON_OBJECT(
-        {"min", lh_json_whole(known * (double)rtt_ns->min)}, {"p50", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.5))},
-        {"mean", lh_json_whole(known * rtt_ns->mean)}, {"stdev", lh_json_whole(lh_histogram_stdev(rtt_ns))},
-        {"p99", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.99))},
-        {"p999", lh_json_whole(lh_histogram_quantile(rtt_ns, 0.999))},
-        {"max", lh_json_whole(known * (double)rtt_ns->max)});
+    double mean_ns = latency->rtt_ns.count ? latency->rtt_ns.mean : LH_UNKNOWN;
+    return LH_JSON_OBJECT({"p50", lh_json_whole(lh_latency_quantile_ns(latency, 0.5) - base_ns)},
+                          {"mean", lh_json_whole(mean_ns - base_ns)},
+                          {"p99", lh_json_whole(lh_latency_quantile_ns(latency, 0.99) - base_ns)},
+                          {"p999", lh_json_whole(lh_latency_quantile_ns(latency, 0.999) - base_ns)},
+                          {"max", lh_json_whole(lh_latency_quantile_ns(latency, 1) - base_ns)});
 }
 
 static json_t *json_distribution(const struct lh_histogram *rtt_ns)
@@ -66,29 +65,35 @@ static json_t *append_spikes(json_t *rows, const struct lh_session_facts *facts,
 
 static json_t *json_point(const struct lh_latency *latency)
 {
-    return LH_JSON_OBJECT(
-        {"size_bytes", json_integer((json_int_t)latency->settings.workload.size_bytes)},
-        {"samples", json_integer((json_int_t)latency->rtt_ns.count)}, {"rtt_ns", json_statistics(&latency->rtt_ns)},
-        {"elapsed_ns", lh_json_whole(latency->elapsed_ns)}, {"unanswered_ns", lh_json_whole(latency->unanswered_ns)});
+    double min_ns = lh_latency_quantile_ns(latency, 0);
+    json_t *rtt = lh_json_merge(LH_JSON_OBJECT({"min", lh_json_whole(min_ns)}), json_statistics(latency, 0));
+    return LH_JSON_OBJECT({"size_bytes", json_integer((json_int_t)latency->settings.workload.size_bytes)},
+                          {"samples", json_integer((json_int_t)latency->rtt_ns.count)},
+                          {"rtt_ns", lh_json_set(rtt, "stdev", lh_json_whole(lh_histogram_stdev(&latency->rtt_ns)))},
+                          {"above_min_ns", json_statistics(latency, min_ns)},
+                          {"elapsed_ns", lh_json_whole(latency->elapsed_ns)},
+                          {"unanswered_ns", lh_json_whole(latency->unanswered_ns)});
+}
+
+static json_t *json_summary(const struct lh_latency *latency)
+{
+    const struct lh_workload *workload = &latency->settings.workload;
+    if (latency->rtt_ns.count == 0)
+        return json_string("No message completed.");
+    double median_ns = lh_latency_quantile_ns(latency, 0.5);
+    return json_sprintf("The whole round trip of a %s %s takes %s (median of %s); the longest took %s more.",
+                        lh_format_size((double)workload->size_bytes).text, lh_op_names[workload->op],
+                        lh_format_time(median_ns).text, lh_format_count((double)latency->rtt_ns.count).text,
+                        lh_format_time(round((double)latency->rtt_ns.max - median_ns)).text);
 }
 
 /* The first size stands for the whole. */
 static json_t *json_first(const struct lh_connection *connection, const struct lh_latency *latency)
 {
     const struct lh_session_facts *facts = lh_session_facts(connection->session);
-    const struct lh_histogram *rtt_ns = &latency->rtt_ns;
-    json_t *summary = json_string("No message completed.");
-    if (rtt_ns->count > 0) {
-        json_decref(summary);
-        summary = json_sprintf("The whole round trip of a %s %s takes %s (median of %s); the longest took %s.",
-                               lh_format_size((double)latency->settings.workload.size_bytes).text,
-                               lh_op_names[latency->settings.workload.op],
-                               lh_format_time(lh_histogram_quantile(rtt_ns, 0.5)).text,
-                               lh_format_count((double)rtt_ns->count).text, lh_format_time((double)rtt_ns->max).text);
-    }
     json_t *own = LH_JSON_OBJECT(
-        {"summary", summary}, {"settings", lh_json_run_settings(facts, &latency->settings, latency->ece)},
-        {"distribution", json_distribution(rtt_ns)}, {"counters", lh_json_counters(latency->counters)});
+        {"summary", json_summary(latency)}, {"settings", lh_json_run_settings(facts, &latency->settings, latency->ece)},
+        {"distribution", json_distribution(&latency->rtt_ns)}, {"counters", lh_json_counters(latency->counters)});
     return lh_json_merge(lh_json_merge(lh_json_connection(connection), json_point(latency)), own);
 }
 

@@ -8,6 +8,17 @@ static const struct lh_field point_fields[] = {
     {"rtt_ns.max", "Max"},   {0},
 };
 
+/* Three digits of a long path's round trip hide all its jitter. */
+static const struct lh_field jitter_fields[] = {
+    {"size_bytes", "Size"},
+    {"above_min_ns.p50", "Median"},
+    {"above_min_ns.mean", "Mean"},
+    {"above_min_ns.p99", "p99"},
+    {"above_min_ns.p999", "p99.9"},
+    {"above_min_ns.max", "Max"},
+    {0},
+};
+
 static const struct lh_field spike_fields[] = {
     {"size_bytes", "Size"}, {"at_ns", "At"}, {"rtt_ns", "Round trip"}, {"matches", "Matches"}, {0},
 };
@@ -38,6 +49,7 @@ static const struct lh_series spike_series[] = {
 
 static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "The whole round trip", "points", point_fields},
+    {LH_BLOCK_TABLE, "Above the minimum", "points", jitter_fields},
     {LH_BLOCK_PLOT, "Distribution", .detail = true, .series = distribution_series, .x_label = "Round trip",
      .y_label = "Samples", .log_x = true, .log_y = true},
     {LH_BLOCK_PLOT, "Spikes in time", .detail = true, .series = spike_series, .x_label = "Time",

@@ -25,10 +25,8 @@ json_t *lh_json_run_settings(const struct lh_session_facts *facts, const struct 
         {"connected_by", json_string(settings->by_cm ? "rdma_cm" : "verbs")},
         {"ece", LH_JSON_OBJECT({"client", json_ece(&ece[LH_END_CLIENT])}, {"server", json_ece(&ece[LH_END_SERVER])})},
         {"ack_timeout", lh_json_whole(ack_timeout)}, {"ack_timeout_ns", lh_json_whole(ack_timeout_ns)},
-        {"threads", json_integer(settings->threads)},
-        {"rate_limit_bps", lh_json_whole(lh_unless_zero(settings->rate_limit_bps))},
-        {"tos", json_integer(facts->marking.tos)},
-        {"flow_label", lh_json_whole(lh_unless_zero(facts->marking.flow_label))},
+        {"threads", json_integer(settings->threads)}, {"rate_limit_bps", lh_json_nonzero(settings->rate_limit_bps)},
+        {"tos", json_integer(facts->marking.tos)}, {"flow_label", lh_json_nonzero(facts->marking.flow_label)},
         {"service_level", json_integer(facts->marking.service_level)}, {"verify", json_boolean(settings->verify)},
         {"hugepages", json_boolean(settings->hugepages)});
     return lh_json_merge(lh_json_workload(&settings->workload), more);

@@ -1,6 +1,8 @@
 #include "tools/serve/serve.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
 
 #include "core/base/numbers.h"
 #include "core/engine/server.h"
@@ -29,8 +31,8 @@ static const struct lh_option listening_options[] = {
 };
 
 static const struct lh_option cap_options[] = {
-    {"max-memory", .type = LH_OPTION_U64, AT(server.caps.memory_bytes), .unit = LH_UNIT_BYTES, .max = 0x1p50,
-     .fallback = "4G", .help = "the most that a run may pin"},
+    {"max-memory", .type = LH_OPTION_U64, AT(server.caps.memory_bytes), .unit = LH_UNIT_BYTES,
+     .max = LH_MEMORY_MAX_BYTES, .fallback = "4G", .help = "the most that a run may pin"},
     {"max-qps", .type = LH_OPTION_U32, AT(server.caps.qps), .max = LH_QPS_MAX, .fallback = "4096",
      .help = "the most QPs in a run"},
     {"max-time", .type = LH_OPTION_I64, AT(server.caps.run_ns), .unit = LH_UNIT_SECONDS, .max = LH_RUN_MAX_NS,
@@ -55,7 +57,12 @@ static const struct lh_option device_options[] = {
 static void log_client(void *context, const char *client, const char *text)
 {
     (void)context;
-    lh_console_note("%s: %s", client, text);
+    char stamp[32] = "";
+    struct tm now;
+    const char *journal = getenv("JOURNAL_STREAM"); /* systemd's log has times of its own */
+    if (!(journal && *journal) && gmtime_r(&(time_t){time(NULL)}, &now))
+        strftime(stamp, sizeof(stamp), "%FT%TZ ", &now);
+    lh_console_note("%s%s: %s", stamp, client, text);
 }
 
 static bool should_stop(void *context)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/transport/sim/ring.h"
+
 enum { FIRST_CAPACITY = 64 };
 
 static bool precedes(const struct lh_sim_event *event, const struct lh_sim_event *other)
@@ -14,13 +16,15 @@ bool lh_sim_agenda_add(struct lh_sim_agenda *agenda, int64_t at_ps, enum lh_sim_
 {
     if (agenda->count == agenda->capacity) {
         size_t capacity = agenda->capacity ? agenda->capacity * 2 : FIRST_CAPACITY;
+        if (capacity > LH_RING_MAX_BYTES / sizeof *agenda->events)
+            return false;
         struct lh_sim_event *events = reallocarray(agenda->events, capacity, sizeof *events);
         if (!events)
             return false;
         agenda->events = events;
         agenda->capacity = capacity;
     }
-    struct lh_sim_event event = {at_ps, agenda->added++, kind, *about};
+    struct lh_sim_event event = {.at_ps = at_ps, .order = agenda->added++, .kind = kind, .about = *about};
     size_t at = agenda->count++;
     for (; at > 0 && precedes(&event, &agenda->events[(at - 1) / 2]); at = (at - 1) / 2)
         agenda->events[at] = agenda->events[(at - 1) / 2];

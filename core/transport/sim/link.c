@@ -22,7 +22,7 @@ enum { TRAINS_PER_RTT = 256, LEADERS_MAX = 255 };
 
 static int64_t time_of(double bytes, double ps_per_byte)
 {
-    return (int64_t)(bytes * ps_per_byte + 0x1p-1);
+    return (int64_t)(bytes * ps_per_byte + 0.5);
 }
 
 static void carry(struct lh_sim_nic *from, const struct lh_sim_packet *packet, int64_t arrival_ps)

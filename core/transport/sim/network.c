@@ -61,7 +61,8 @@ void lh_sim_schedule(struct lh_sim_network *network, int64_t at_ps, enum lh_sim_
 
 void lh_sim_complete(struct lh_sim_qp *qp, uint32_t id, uint32_t status, bool received)
 {
-    struct lh_completion completion = {(uint32_t)(qp - qp->group->qps), id, status, received};
+    struct lh_completion completion = {
+        .qp = (uint32_t)(qp - qp->group->qps), .id = id, .status = status, .received = received};
     LH_SIM_PUSH(qp->nic->network, struct lh_completion, &qp->group->completions, completion);
     qp->nic->network->completed = true;
 }

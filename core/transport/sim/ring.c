@@ -3,15 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Linux grants more than it has, and kills the process later. An error is kinder. */
-#define MOST_BYTES (1ULL << 31)
-
 enum { FIRST_CAPACITY = 4 };
 
 bool lh_ring_grow(struct lh_ring *ring, size_t item_bytes)
 {
     size_t capacity = ring->capacity ? ring->capacity * 2 : FIRST_CAPACITY;
-    char *items = capacity <= MOST_BYTES / item_bytes ? reallocarray(ring->items, capacity, item_bytes) : NULL;
+    char *items = capacity <= LH_RING_MAX_BYTES / item_bytes ? reallocarray(ring->items, capacity, item_bytes) : NULL;
     if (!items)
         return false;
     /* The ring is full, so all that lies before the head is its wrapped end. */

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Linux grants more than it has, and kills the process later. An error is kinder. */
+#define LH_RING_MAX_BYTES (1ULL << 31)
+
 /* Zero it to start. */
 struct lh_ring {
     char *items;

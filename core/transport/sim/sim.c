@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/base/numbers.h"
+#include "core/base/units.h"
 #include "core/transport/sim/frames.h"
 #include "core/transport/sim/nic.h"
 #include "core/transport/sim/requester.h"
@@ -79,22 +80,22 @@ static void open_qp(struct lh_sim_group *group, uint32_t index)
     };
     uint32_t psn = lh_random_next(&network->random) & LH_PSN_MAX;
     lh_sim_requester_init(qp, psn);
-    group->group.address.qps[index] = (struct lh_qp_address){qp->qpn, psn};
+    group->group.address.qps[index] = (struct lh_qp_address){.qpn = qp->qpn, .psn = psn};
     LH_SIM_PUSH(network, struct lh_sim_qp *, &network->qps, qp);
 }
 
 static struct lh_group *open_group(struct lh_port *port, const struct lh_group_settings *settings, struct lh_error *err)
 {
     struct lh_sim_network *network = network_of(port);
-    if ((uint64_t)settings->qps * settings->depth > MAX_POSTED) {
+    if ((uint64_t)(settings->qps - 1) * settings->depth > MAX_POSTED) { /* the last QP only pings */
         lh_error_set(err, "lower --qps or --depth, and raise --size instead",
-                     "%u QPs of depth %u are more than the %d messages that a simulated NIC holds", settings->qps,
-                     settings->depth, MAX_POSTED);
+                     "the QP count times the depth is above the %s messages that a simulated NIC holds",
+                     lh_format_count(MAX_POSTED).text);
         return NULL;
     }
     struct lh_sim_group *group = calloc(1, sizeof *group);
     if (!group) {
-        (void)lh_fail_memory(err);
+        lh_fail_memory(err);
         return NULL;
     }
     network->open_groups++;

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
 #define PREFIX "sim:"
 #define EXAMPLE PREFIX "rate=40G,rtt=5ms,mtu=1024,window=512"
+#define LEAST_RATE_BPS 100e3 /* on a slower link the engine's probes run out of patience */
 #define DAY_NS 86400e9
 #define QUEUE_MAX_BYTES 0x1p40
 
@@ -39,7 +41,7 @@ static const char *const tap_words[] = {"client", "middle", "server", NULL};
 #define AT(member) offsetof(struct lh_sim_path, member)
 
 static const struct key keys[] = {
-    {"rate", "40G", AT(path.rate_bps), DOUBLE, LH_UNIT_BPS, 1e3, LH_RATE_MAX_BPS},
+    {"rate", "40G", AT(path.rate_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
     {"rtt", "5ms", AT(path.rtt_ns), I64, LH_UNIT_NS, 1, LH_RTT_MAX_NS},
     {"mtu", "1024", AT(path.mtu), U32, LH_UNIT_BYTES, LH_MTU_MIN, LH_MTU_MAX},
     {"window", "512", AT(path.window_packets), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
@@ -48,7 +50,7 @@ static const struct key keys[] = {
     {"recovery", "selective", AT(path.recovery), CHOICE, .words = lh_recovery_names},
     {"max-requests", "128", AT(path.max_requests), U32, LH_UNIT_COUNT, 1, LH_DEPTH_MAX},
     {"framing", "roce2-vlan", AT(path.framing), CHOICE, .words = lh_framing_names},
-    {"port", "100G", AT(port_bps), DOUBLE, LH_UNIT_BPS, 1e3, LH_RATE_MAX_BPS},
+    {"port", "100G", AT(port_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
     {"port-mtu", "4096", AT(port_mtu), U32, LH_UNIT_BYTES, LH_MTU_MIN, LH_MTU_MAX},
     {"cm-window", "512", AT(cm_window), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
     {"max-read-depth", "16", AT(max_read_depth), U32, LH_UNIT_COUNT, 1, UINT8_MAX},
@@ -99,7 +101,7 @@ static bool given(const struct parser *parser, const char *name)
 
 static void advise_word(struct lh_error *err, size_t index, const char *word)
 {
-    lh_error_advise(err, "%s%s%s", index == 0 ? "use one of" : err->remedy, index == 0 ? " " : ", ", word);
+    lh_append(err->remedy, sizeof err->remedy, "%s%s", index == 0 ? "use one of " : ", ", word);
 }
 
 static bool read_value(const struct key *key, const char *text, double *value, struct lh_error *err)

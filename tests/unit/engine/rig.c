@@ -117,6 +117,16 @@ struct lh_session *simulated_session(const char *path)
     return session;
 }
 
+json_t *message_of(const char *text)
+{
+    char quoted[2048] = "";
+    for (size_t i = 0; text[i] && i + 1 < sizeof(quoted); i++)
+        quoted[i] = (char)(text[i] == '\'' ? '"' : text[i]);
+    json_t *message = json_loads(quoted, 0, NULL);
+    assert_non_null(message);
+    return message;
+}
+
 struct lh_run_settings usual_settings(void)
 {
     return (struct lh_run_settings){.workload = {.size_bytes = 65536, .depth = 128, .qps = 1}};

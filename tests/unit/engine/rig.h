@@ -1,6 +1,8 @@
 /* A simulated path whose ports can be made to fail, to carry bytes, and to spoil them. One test uses it at a time. */
 #pragma once
 
+#include <jansson.h>
+
 #include "core/engine/session.h"
 
 struct rig {
@@ -17,6 +19,9 @@ void rig_open(const char *path, struct lh_port **client, struct lh_port **server
 
 /* A session on the plain simulator. */
 struct lh_session *simulated_session(const char *path);
+
+/* A new reference, from JSON that is written with single quotes. */
+json_t *message_of(const char *text);
 
 /* 64 KiB WRITEs, 128 deep, on one QP. */
 struct lh_run_settings usual_settings(void);

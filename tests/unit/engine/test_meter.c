@@ -29,6 +29,24 @@ TEST(bursts_give_the_true_rate_wherever_a_short_span_cuts_them)
     }
 }
 
+/* As captured on software iWARP at 50 Mb/s and 30 ms: six QPs in step, each completing three messages in 192 ms. */
+TEST(a_pattern_of_several_round_trips_needs_the_long_ramp)
+{
+    const int64_t rtt_ns = 30 * LH_NS_PER_MS, gaps_ms[] = {50, 50, 92};
+    double short_error = 0, long_error = 0, true_rate = 6 * 3 / 0.192;
+    lh_meter_start(&meter, rtt_ns);
+    for (int64_t qp = 0; qp < 6; qp++)
+        for (int64_t i = 0, at_ms = 8 * qp; i < 30; at_ms += gaps_ms[i++ % 3])
+            lh_meter_add(&meter, at_ms * LH_NS_PER_MS, (at_ms + gaps_ms[i % 3]) * LH_NS_PER_MS, 1);
+    for (int64_t to_ns = 900 * LH_NS_PER_MS; to_ns < 1100 * LH_NS_PER_MS; to_ns += 10 * LH_NS_PER_MS) {
+        int64_t ramp_ns = lh_meter_long_ramp_ns(to_ns / 2, rtt_ns);
+        short_error = fmax(short_error, fabs(lh_meter_rate(&meter, to_ns / 2, to_ns, rtt_ns) / true_rate - 1));
+        long_error = fmax(long_error, fabs(lh_meter_rate(&meter, to_ns / 2, to_ns, ramp_ns) / true_rate - 1));
+    }
+    assert_between(short_error, 0.025, 1);
+    assert_between(long_error, 0, 0.01);
+}
+
 TEST(the_rate_survives_the_widening_of_the_bins)
 {
     int64_t last_ns = add_bursts(80000);
@@ -71,6 +89,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bursts_give_the_true_rate_wherever_a_short_span_cuts_them),
+        cmocka_unit_test(a_pattern_of_several_round_trips_needs_the_long_ramp),
         cmocka_unit_test(the_rate_survives_the_widening_of_the_bins),
         cmocka_unit_test(two_huge_messages_are_enough),
         cmocka_unit_test(silence_after_the_last_completion_lowers_the_rate),

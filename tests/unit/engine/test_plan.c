@@ -1,5 +1,5 @@
 #include "check.h"
-#include "core/engine/plan.h"
+#include "core/engine/crew.h"
 #include "core/wire/timers.h"
 #include "engine/rig.h"
 
@@ -124,6 +124,34 @@ TEST(a_server_refuses_a_plan_beyond_its_caps)
     }
 }
 
+TEST(a_run_that_would_take_hours_must_be_asked_for)
+{
+    struct lh_session_facts facts = hardware();
+    struct lh_run_settings asked = {.workload = {.size_bytes = 1 << 30, .depth = 1, .qps = LH_QPS_MAX}};
+    struct lh_run_plan plan;
+    struct lh_error err;
+    assert_false(lh_run_plan_make(&facts, &asked, &plan, &adjustments, &err));
+    assert_contains(err.cause, "16 TiB, which takes 1407 s at the port's 100 Gb/s");
+    asked.duration_ns = 1500 * LH_NS_PER_S;
+    plan_of(&facts, &asked);
+}
+
+TEST(no_end_pins_more_than_its_host_has)
+{
+    struct lh_session_facts facts = hardware();
+    struct lh_run_settings asked = {.workload = {.size_bytes = 1 << 30, .depth = 1, .qps = LH_QPS_MAX},
+                                    .duration_ns = 1500 * LH_NS_PER_S,
+                                    .verify = true};
+    struct lh_run_plan plan = plan_of(&facts, &asked);
+    struct lh_port *client, *server;
+    struct lh_error err;
+    rig_open("sim:rate=10G,rtt=1ms", &client, &server);
+    assert_null(lh_crew_open(client, &plan, LH_END_CLIENT, &err));
+    assert_contains(err.cause, "would pin 48 TiB, and the host has");
+    lh_port_close(client);
+    lh_port_close(server);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +161,8 @@ int main(void)
         cmocka_unit_test(a_small_completion_queue_is_never_overrun),
         cmocka_unit_test(batches_are_long_on_a_short_path_and_short_on_a_long_one),
         cmocka_unit_test(a_server_refuses_a_plan_beyond_its_caps),
+        cmocka_unit_test(a_run_that_would_take_hours_must_be_asked_for),
+        cmocka_unit_test(no_end_pins_more_than_its_host_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
