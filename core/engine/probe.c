@@ -122,12 +122,13 @@ static bool try_mtus(struct lh_session *session, const struct lh_progress *progr
         /* If a try of a size that passes was lost, the larger ones may be lost by chance too: wait for resends. */
         bool lossy = ++passes < tries_up_to(passed);
         patience_ns = 2 * plan->rtt_ns + LH_GLANCE_NS + (lossy ? lh_ack_timeout_ns(plan->settings.ack_timeout) : 0);
+        patience_ns += lh_crew_lane(session->crew, 0)->now_ns; /* on a slow link they may still be in its queue */
     }
     session->facts.mtu = passed;
     return passed > 0 ||
            lh_fail(err,
                    lh_port_advice(session->port,
-                                  "check the MTU of every hop and tunnel, and that the link carries 100 kb/s"),
+                                  "check the MTU of every hop and tunnel, and that the link carries 200 kb/s"),
                    "small packets get through, but none with a payload of %d bytes", LH_MTU_MIN);
 }
 

@@ -200,7 +200,7 @@ class Limits(harness.Case):
                             (["bw", "sim:rate=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
                             (["bw", "sim:rate=1G,port=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
                             (["lat", "sim:rate=1G,rtt=10.001s"], "limit of 10 s"),
-                            (["lat", "sim:rate=1,rtt=5ms"], "100 kb/s")]:
+                            (["lat", "sim:rate=1,rtt=5ms"], "200 kb/s")]:
             with self.subTest(words=words):
                 self.refused(*words, status=2, says=says, **CAPPED)
 
@@ -211,7 +211,7 @@ class Limits(harness.Case):
             (["bw", "sim:rate=10T,rtt=1ms", "-s", "2G", "-t", "1", "-n", "1"],
              {"directions.0.elapsed_ns": near(1e6 + 2 ** 19 * 4178 * 8 / 1e4, 0.01)}),
             (["lat", "sim:rate=10T,rtt=10s", "-s", "2G", "-n", "1"], {"rtt_ns.max": near(10.00175e9, 1e-5)}),
-            (["bw", "sim:rate=100k,rtt=1ns"], {"goodput_bps": (85e3, 100e3), "path_mtu": 4096}),
+            (["bw", "sim:rate=200k,rtt=1ns"], {"goodput_bps": (180e3, 200e3), "path_mtu": 4096}),
         ]:
             with self.subTest(words=words):
                 self.expect(self.json(*words, **CAPPED), values)
@@ -224,7 +224,7 @@ class Limits(harness.Case):
         for words, says in [(["bw", "sim:rate=10T,rtt=10s", "-q", "16384", "-s", "2G", "-t", "1048576"],
                              "simulator's limit"),
                             (["bw", WINDOWED, "-q", "16384", "-t", "4097"], "67,108,864 messages"),
-                            (["lat", "sim:rate=100k,rtt=10s", "-s", "2G"], "takes 171799 s")]:
+                            (["lat", "sim:rate=200k,rtt=10s", "-s", "2G"], "takes 85899 s")]:
             with self.subTest(words=words):
                 self.refused(*words, status=1, says=says, **CAPPED)
 

@@ -39,7 +39,7 @@ struct settings {
 static const struct lh_option link_options[] = {
     {"rtt", .type = LH_OPTION_DOUBLE, AT(rtt_ns), .unit = LH_UNIT_NS, .max = LH_RTT_MAX_NS, .fallback = "50ms",
      .help = "the round trip"},
-    {"rate", RATE(BOTH), .help = "the rate each way, headers included; 0, the default, is no limit"},
+    {"rate", RATE(BOTH), .help = "the rate each way, headers included; otherwise none, or 100M in the tour"},
     {"forward-rate", RATE(FORWARD), .help = "the rate from near to far"},
     {"return-rate", RATE(RETURN), .help = "the rate from far to near"},
     {"loss", LOSS(BOTH), .help = "random loss, each way"},

@@ -10,7 +10,7 @@
 
 #define PREFIX "sim:"
 #define EXAMPLE PREFIX "rate=40G,rtt=5ms,mtu=1024,window=512"
-#define LEAST_RATE_BPS 100e3 /* on a slower link the engine's probes run out of patience */
+#define LEAST_RATE_BPS 200e3 /* on a slower link the engine's probes run out of patience */
 #define DAY_NS 86400e9
 #define QUEUE_MAX_BYTES 0x1p40
 

@@ -39,6 +39,17 @@ TEST(a_session_finds_the_round_trip_and_an_mtu_below_the_ports)
     lh_session_close(session);
 }
 
+TEST(a_slow_link_does_not_pass_for_a_small_mtu)
+{
+    for (int rate_kbps = 200; rate_kbps <= 1000; rate_kbps += 50) {
+        char path[80];
+        snprintf(path, sizeof(path), "sim:rate=%dk,port=%dk,rtt=1ms", rate_kbps, rate_kbps % 100 ? 10000 : rate_kbps);
+        struct lh_session *session = simulated_session(path);
+        assert_int_equal(lh_session_facts(session)->mtu, 4096);
+        lh_session_close(session);
+    }
+}
+
 TEST(loss_does_not_pass_for_a_small_mtu)
 {
     for (int seed = 0; seed < 100; seed++) {
@@ -246,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_session_finds_the_round_trip_and_an_mtu_below_the_ports),
+        cmocka_unit_test(a_slow_link_does_not_pass_for_a_small_mtu),
         cmocka_unit_test(loss_does_not_pass_for_a_small_mtu),
         cmocka_unit_test(one_session_runs_writes_and_sends_in_each_direction),
         cmocka_unit_test(reads_keep_to_the_read_depth),
