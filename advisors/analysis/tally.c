@@ -60,6 +60,7 @@ static double size_bytes_of(const struct lh_flow *flow)
 static void add_ceiling(struct lh_tally *tally, const struct lh_flow *flow, const struct lh_account *account)
 {
     bool met = account->ceiling.stops >= 2;
+    tally->met_ceiling |= met;
     if (!met && !(lh_known(lh_account_rtt_ns(account, flow)) && (account->upstream_known || !lh_was_routed(flow->ttl))))
         return;
     if (!met && lh_flow_op(flow) == LH_OP_READ && account->waits[LH_LIMIT_SENDER] && account->most_messages > 1)
@@ -149,7 +150,7 @@ void lh_tally_add(struct lh_tally *tally, const struct lh_flow *flow, const stru
     double weight = (double)LH_MAX(bytes, 1);
     if (!tally->busiest) {
         tally->busiest = flow;
-        tally->placed = account->upstream_known && account->upstream_ns <= account->downstream_ns / 8;
+        tally->at_requester = account->upstream_known && account->upstream_ns <= account->downstream_ns / 8;
         tally->unprompted = account->unprompted;
         tally->crowded = account->crowded;
         tally->first_ns = flow->first_ns;
@@ -247,7 +248,8 @@ static void apply_verdict(struct lh_evidence *evidence, const struct lh_tally *t
 /* With one message in flight, what looks like the round trip may be the application's period, or a turn on the wire. */
 static bool may_be_a_period(const struct lh_tally *tally, const struct lh_traffic *traffic)
 {
-    return traffic->evidence.in_flight.messages == 1 && tally->held[LH_CAUSE_QUEUE_OR_SENDER] > tally->weight / 4 &&
+    double unclocked = tally->held[LH_CAUSE_QUEUE_OR_SENDER] + (tally->at_requester ? 0 : tally->held[LH_LIMIT_SENDER]);
+    return traffic->evidence.in_flight.messages == 1 && unclocked > tally->weight / 4 &&
            (traffic->verdict.limit == LH_LIMIT_UNKNOWN || traffic->verdict.candidates & lh_limit_bit(LH_LIMIT_LINK));
 }
 

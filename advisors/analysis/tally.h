@@ -16,7 +16,8 @@ struct lh_samples {
 struct lh_tally {
     const struct lh_flow *busiest;
     enum lh_tap tap;
-    bool placed, unprompted, crowded; /* of the busiest: the tap is at its requester; the rest as in its account */
+    bool at_requester, unprompted, crowded; /* of the busiest: where the tap is; the rest as in its account */
+    bool met_ceiling; /* some flow stopped at the same count more than once */
     uint64_t flows, bulk_flows;       /* the second: with a tenth of the busiest one's payload or more */
     uint64_t payload_bytes;
     int64_t first_ns, last_ns;           /* of all */

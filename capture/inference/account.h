@@ -33,10 +33,12 @@ struct lh_account {
     /* The round trip is the sum of two half-loops: from the tap to the responder and back, and to the requester. */
     int64_t downstream_ns, upstream_ns;
     int64_t bare_downstream_ns; /* without the queue that the first burst built for itself */
+    int64_t own_message_ns;     /* of `upstream_ns`, what the first READ's data spent on a slower link ahead */
     bool downstream_known, upstream_known;
-    bool upstream_loaded; /* it was measured behind a queue, or a pause */
-    bool crowded;         /* the route's packets left hardly a break */
-    bool unprompted;      /* the sender went on after waits that no ACK can have ended */
+    bool downstream_unsure; /* it was only ever measured amid resends */
+    bool upstream_loaded;   /* it was measured behind a queue, or a pause */
+    bool crowded;           /* the route's packets left hardly a break */
+    bool unprompted;        /* the sender went on after waits that no ACK can have ended */
     double rtt_samples, downstream_sum_ns;
 
     struct lh_ceiling_seen ceiling; /* the one that it waited at longest */

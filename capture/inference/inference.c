@@ -5,15 +5,16 @@
 #include "capture/inference/round_trip.h"
 #include "capture/inference/walk.h"
 
-/* CNPs set the rate if they keep coming and it is not the most that the path was seen to take. */
+/* CNPs set the rate if they keep coming and it is not the most that the path was seen to take. A QP starts at
+ * its link's rate, so the peak is the link's if the capture has that start. */
 static bool is_throttled(const struct lh_trace *trace, const struct lh_pace *pace)
 {
     enum { CNPS_LEAST = 3 };
     double rate = lh_pace_mean_rate(trace);
     if (lh_flow_data_route(trace->flow)->cnps < CNPS_LEAST || !lh_known(rate))
         return false;
-    bool at_peak = rate > LH_FULL * pace->peak_rate;
-    return !lh_is_link_rate(rate * 8e9) && !(at_peak && lh_is_link_rate(pace->peak_rate * 8e9));
+    bool peak_is_link = pace->peak_rate > 0 && (trace->opening || lh_is_link_rate(pace->peak_rate * 8e9));
+    return !lh_is_link_rate(rate * 8e9) && !(peak_is_link && rate > LH_FULL * pace->peak_rate);
 }
 
 /* Measures the log as a whole, and keeps in `account` what outlasts it. */
@@ -21,14 +22,14 @@ static struct lh_reading take_reading(struct lh_trace *trace, struct lh_account 
 {
     const struct lh_flow *flow = trace->flow;
     struct lh_pace pace = lh_pace_measure(trace);
-    lh_account_note_downstream(account, trace, pace.downstream_ns);
+    lh_account_note_downstream(account, trace, &pace);
     struct lh_loop loop =
         lh_loop_find(trace, account->downstream_ns, account->upstream_known ? account->upstream_ns : -1);
     lh_pace_measure_delivery(&pace, trace, loop.upstream_ns);
     lh_account_note_upstream(account, trace, &loop, &pace);
     if (flow->route->upstream_sure && account->upstream_loaded)
         loop.upstream_ns = LH_MIN(loop.upstream_ns, flow->route->upstream_ns);
-    if (trace->opening)
+    if (trace->opening && !pace.first_misleads)
         account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
     double peak_rate = lh_flow_op(flow) == LH_OP_READ ? pace.delivery_rate : pace.peak_rate;
     account->peak_rate_bps = fmax(account->peak_rate_bps, peak_rate * 8e9);

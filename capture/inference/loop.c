@@ -86,10 +86,17 @@ static void weigh_opening(const struct lh_gaps *gaps, const struct lh_burst *fir
     const struct lh_trace *trace = gaps->trace;
     const struct lh_flow *flow = trace->flow;
     int64_t upstream_ns = opening_lag_ns(trace, first, pattern->usual.mid_message);
-    if (upstream_ns < pattern->upstream_ns + pattern->usual.gap_ns / 4)
+    if (upstream_ns < 0 || llabs(upstream_ns - pattern->upstream_ns) < pattern->usual.gap_ns / 4)
         return;
     struct lh_stop stop = lh_stop_before(trace, first, upstream_ns);
     struct lh_pattern opening = lh_pattern_at(gaps, upstream_ns);
+    if (upstream_ns < pattern->upstream_ns) {
+        /* The NIC stopped at its window, and so can never have had twice as much out. */
+        if (stop.mid_message && pattern->usual.unacked >= 2 * stop.unacked && opening.stops >= 3 &&
+            opening.usual.unacked == stop.unacked)
+            *loop = loop_of(gaps, &opening);
+        return;
+    }
     bool undisturbed_reads = lh_flow_op(flow) == LH_OP_READ && !flow->resent_packets && !flow->paused;
     if (opening.explained_ns >= WELL_ENOUGH * pattern->explained_ns && lh_stops_agree(trace, &stop, &opening.usual))
         *loop = loop_of(gaps, &opening);
@@ -122,32 +129,53 @@ static enum lh_clocking clocking_of(const struct lh_loop *loop, const struct rhy
     return too_often || expected_ns > 2 * upstream_ns ? LH_CLOCKED_NOT : LH_CLOCKED_MAYBE;
 }
 
+/* What is known of a log before its stops are looked at. A half-loop is negative if it is not known. */
+struct prior {
+    int64_t downstream_ns;
+    int64_t expected_ns; /* upstream, by the other signs */
+    int64_t fallback_ns; /* upstream, by an earlier part of the flow or else by those signs */
+};
+
+static struct lh_loop judge_pattern(const struct lh_gaps *gaps, struct lh_pattern pattern, const struct prior *prior)
+{
+    struct lh_loop unclocked = {.upstream_ns = LH_MAX(prior->fallback_ns, 0), .known = prior->fallback_ns >= 0};
+    if (!is_convincing(&pattern, gaps, prior->expected_ns) || is_only_pacing(gaps->trace->flow, &pattern.usual))
+        return unclocked;
+
+    struct lh_loop loop = loop_of(gaps, &pattern);
+    struct rhythm rhythm = rhythm_of(gaps->trace, &pattern);
+    if (prior->fallback_ns > loop.upstream_ns + pattern.usual.gap_ns / 4) {
+        struct lh_pattern expected = lh_pattern_at(gaps, prior->fallback_ns);
+        if (expected.explained_ns >= WELL_ENOUGH * pattern.explained_ns) {
+            pattern = expected;
+            loop = loop_of(gaps, &pattern);
+        }
+    }
+    bool at_sender = loop.upstream_ns <= prior->downstream_ns / 128;
+    if (rhythm.first && !rhythm.unprompted && !at_sender)
+        weigh_opening(gaps, rhythm.first, &pattern, &loop);
+    loop.clocking = clocking_of(&loop, &rhythm, prior->downstream_ns, prior->expected_ns);
+    unclocked.unprompted = rhythm.unprompted > 0;
+    return loop.clocking == LH_CLOCKED_NOT ? unclocked : loop;
+}
+
 struct lh_loop lh_loop_find(const struct lh_trace *trace, int64_t downstream_ns, int64_t earlier_ns)
 {
     if (trace->ack_count < 2)
         return (struct lh_loop){0};
-    int64_t expected_ns = lh_upstream_by_signs_ns(trace);
-    int64_t fallback_ns = earlier_ns >= 0 ? earlier_ns : expected_ns;
-    struct lh_loop unclocked = {.upstream_ns = LH_MAX(fallback_ns, 0), .known = fallback_ns >= 0};
+    struct prior prior = {.downstream_ns = downstream_ns, .expected_ns = lh_upstream_by_signs_ns(trace)};
+    prior.fallback_ns = earlier_ns >= 0 ? earlier_ns : prior.expected_ns;
     struct lh_gaps gaps;
     lh_gaps_sample(&gaps, trace);
-    struct lh_pattern pattern = lh_pattern_best(&gaps);
-    if (!is_convincing(&pattern, &gaps, expected_ns) || is_only_pacing(trace->flow, &pattern.usual))
-        return unclocked;
+    struct lh_pattern best = lh_pattern_best(&gaps);
+    struct lh_loop loop = judge_pattern(&gaps, best, &prior);
+    if (loop.clocking != LH_CLOCKED_NOT || loop.unprompted || !loop.known || best.upstream_ns <= loop.upstream_ns ||
+        trace->flow->paused)
+        return loop;
 
-    struct lh_loop loop = loop_of(&gaps, &pattern);
-    struct rhythm rhythm = rhythm_of(trace, &pattern);
-    if (fallback_ns > loop.upstream_ns + pattern.usual.gap_ns / 4) {
-        struct lh_pattern expected = lh_pattern_at(&gaps, fallback_ns);
-        if (expected.explained_ns >= WELL_ENOUGH * pattern.explained_ns) {
-            pattern = expected;
-            loop = loop_of(&gaps, &pattern);
-        }
-    }
-    bool at_sender = loop.upstream_ns <= downstream_ns / 128;
-    if (rhythm.first && !rhythm.unprompted && !at_sender)
-        weigh_opening(&gaps, rhythm.first, &pattern, &loop);
-    loop.clocking = clocking_of(&loop, &rhythm, downstream_ns, expected_ns);
-    unclocked.unprompted = rhythm.unprompted > 0;
-    return loop.clocking == LH_CLOCKED_NOT ? unclocked : loop;
+    /* Stops of two kinds, as at a window within each message and then at its end, may all agree at a half-loop that
+     * is too long. The true one explains only the stops of one kind. */
+    struct lh_pattern expected = lh_pattern_at(&gaps, loop.upstream_ns);
+    struct lh_loop second = judge_pattern(&gaps, expected, &prior);
+    return expected.explained_ns >= best.explained_ns / 2 && second.clocking == LH_CLOCKED ? second : loop;
 }

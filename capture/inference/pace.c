@@ -37,12 +37,47 @@ static int64_t least_downstream_ns(const struct lh_trace *trace)
     return sure_ns >= 0 ? sure_ns : doubtful_ns;
 }
 
-/* A NAK is drawn by a later packet than the one it asks for. Under heavy loss it may be all that can be timed. */
+/* What the ACKs of a flow with resends show, beside the least sample. */
+struct survey {
+    bool naks;          /* of any kind, or holes in READ data */
+    bool clean;         /* some sample has none of those within it */
+    int64_t silence_ns; /* the longest between two ACKs */
+    int64_t usual_ns;   /* the lower quartile of the samples */
+};
+
+static struct survey survey_of(const struct lh_trace *trace)
+{
+    struct survey survey = {0};
+    double samples_ns[SAMPLES_MAX];
+    size_t count = 0, stride = (trace->ack_count / SAMPLES_MAX + 1) | 1;
+    const struct lh_step *step = trace->flow->steps;
+    int64_t nak_ns = INT64_MIN;
+    for (size_t i = 1; i < trace->ack_count; i++) {
+        const struct lh_ack *ack = &trace->acks[i];
+        for (; step <= ack->step; step++)
+            nak_ns = step->kind > LH_STEP_ACK ? step->start_ns : nak_ns;
+        survey.clean |= ack->sample_ns >= 0 && ack->time_ns - ack->sample_ns > nak_ns;
+        if (i > 1)
+            survey.silence_ns = LH_MAX(survey.silence_ns, ack->time_ns - ack[-1].time_ns);
+        if (ack->sample_ns >= 0 && i % stride == 0 && count < SAMPLES_MAX)
+            samples_ns[count++] = (double)ack->sample_ns;
+    }
+    survey.naks = nak_ns != INT64_MIN;
+    survey.usual_ns = count ? (int64_t)lh_quantile(samples_ns, count, 0.25) : 0;
+    return survey;
+}
+
+/* A NAK is drawn by a later packet than the one it asks for. Under heavy loss it may be all that can be timed. In a
+ * capture's first round trip, that packet may have passed unseen. */
 static int64_t with_naks(const struct lh_trace *trace, int64_t least_ns)
 {
     const struct lh_flow *flow = trace->flow;
+    if (flow->rnr_naks || (!trace->opening && least_ns < 0))
+        return least_ns;
+    int64_t sure_from_ns = flow->first_ns + (trace->opening ? 0 : least_ns);
     for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
-        const struct lh_burst *later = step->kind == LH_STEP_NAK ? lh_trace_burst_of(trace, step->position + 1) : NULL;
+        bool timeable = step->kind == LH_STEP_NAK && step->start_ns >= sure_from_ns;
+        const struct lh_burst *later = timeable ? lh_trace_burst_of(trace, step->position + 1) : NULL;
         if (!later || later == trace->bursts || later->step > step)
             continue;
         int64_t sample_ns =
@@ -64,18 +99,19 @@ static double gap_bytes(const struct lh_burst *burst)
 static double rate_between_bursts(const struct lh_trace *trace, int64_t downstream_ns)
 {
     enum { SPAN = 4 }; /* of gaps, against coarse timestamps */
-    double rates[SAMPLES_MAX], gaps_ns[SAMPLES_MAX];
+    double rates[SAMPLES_MAX], spans_ns[SAMPLES_MAX];
     size_t count = 0, stride = trace->burst_count / SAMPLES_MAX + 1;
     for (size_t i = SPAN; i < trace->burst_count && count < SAMPLES_MAX; i += stride | 1) {
         const struct lh_step *from = trace->bursts[i - SPAN].step, *to = trace->bursts[i].step;
-        gaps_ns[count] = (double)LH_MAX(to->start_ns - from->start_ns, 1);
-        rates[count] = (double)(to->route_bytes - from->route_bytes) / gaps_ns[count];
+        spans_ns[count] = (double)LH_MAX(to->start_ns - from->start_ns, 1);
+        rates[count] = (double)(to->route_bytes - from->route_bytes) / spans_ns[count];
         count++;
     }
     if (!count)
         return 0;
-    double rate = lh_quantile(rates, count, 0.6);
-    return lh_quantile(gaps_ns, count, 0.4) < (double)downstream_ns || lh_is_link_rate(rate * 8e9) ? rate : 0;
+    double rate = lh_quantile(rates, count, 0.6), rounds = lh_quantile(spans_ns, count, 0.4) / (double)downstream_ns;
+    bool ack_clocked = rounds < SPAN + 1 && fabs(rounds / round(rounds) - 1) < 0.02; /* then any rate is chance */
+    return rounds < 1 || (lh_is_link_rate(rate * 8e9) && !ack_clocked) ? rate : 0;
 }
 
 /* The peak is taken over blocks of bursts, each long enough for coarse timestamps. */
@@ -120,13 +156,33 @@ static void mark_repairs(struct lh_trace *trace, int64_t downstream_ns)
     }
 }
 
+/* Resends make samples too long, where an ACK answers a later copy; and too short, where the capture missed the first
+ * copy and takes an early resend for it. */
+static void allow_for_resends(struct lh_pace *pace, const struct lh_trace *trace)
+{
+    struct survey survey = survey_of(trace);
+    int64_t by_acks_ns = pace->downstream_ns;
+    bool reads = lh_flow_op(trace->flow) == LH_OP_READ, stands_alone = by_acks_ns < survey.usual_ns / 4 * 3;
+    bool no_standing_queue = survey.silence_ns > survey.usual_ns / 2;
+    if (stands_alone && no_standing_queue && !survey.naks && !reads) {
+        pace->downstream_ns = survey.usual_ns;
+        pace->first_misleads = true;
+        return;
+    }
+    pace->downstream_ns = with_naks(trace, by_acks_ns);
+    bool all_recover = !survey.clean && pace->downstream_ns == by_acks_ns;
+    /* A capture that starts with a READ that is asked for again seems to be an opening, and its data comes at once. */
+    bool at_once = reads && by_acks_ns < survey.usual_ns / 16 && no_standing_queue;
+    pace->unsure = at_once || (!trace->opening && (all_recover || (reads && stands_alone)));
+}
+
 struct lh_pace lh_pace_measure(struct lh_trace *trace)
 {
     struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
-    if (trace->flow->resent_packets && trace->opening && !trace->flow->rnr_naks)
-        pace.downstream_ns = with_naks(trace, pace.downstream_ns);
-    if (trace->flow->resent_packets)
+    if (trace->flow->resent_packets) {
+        allow_for_resends(&pace, trace);
         mark_repairs(trace, pace.downstream_ns);
+    }
     measure_bursts(&pace, trace);
     for (size_t i = 1; i < trace->burst_count; i++) {
         struct lh_burst *burst = &trace->bursts[i];
@@ -168,19 +224,25 @@ double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const 
                                                               : LH_UNKNOWN;
 }
 
+/* The first ACK of the opening round that covers half as much again as `first`, or NULL. Over fewer packets, a host's
+ * jitter would pass for the bottleneck's pace. */
+static const struct lh_ack *later_in_round(const struct lh_trace *trace, const struct lh_ack *first)
+{
+    const struct lh_ack *later = lh_trace_ack_of(trace, first->position + (first->position - 1) / 2);
+    return later && later->sample_ns >= 0 && later->time_ns - later->sample_ns <= first->time_ns ? later : NULL;
+}
+
 int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_trace *trace)
 {
-    if (!trace->opening || trace->ack_count < 3 || trace->flow->transport == LH_OVER_IWARP)
+    if (trace->ack_count < 3 || trace->flow->transport == LH_OVER_IWARP)
         return 0;
-    const struct lh_ack *first = &trace->acks[1], *second = first + 1;
-    if (first->sample_ns < 0 || second->sample_ns < 0 || first->step->flags & LH_STEP_READ)
-        return 0;
-    bool same_round = second->time_ns - second->sample_ns <= first->time_ns;
-    bool queue_grew = second->sample_ns - first->sample_ns > (second->time_ns - first->time_ns) / 20;
-    if (!same_round || !queue_grew)
+    const struct lh_ack *first = &trace->acks[1];
+    const struct lh_ack *later =
+        first->sample_ns < 0 || first->step->flags & LH_STEP_READ ? NULL : later_in_round(trace, first);
+    if (!later || later->sample_ns - first->sample_ns <= (later->time_ns - first->time_ns) / 20) /* no queue grew */
         return 0;
     double packet_bytes = (double)trace->flow->wire_bytes / (double)trace->flow->next;
-    double rate = fmax(pace->delivery_rate, delivered_rate(first, second));
+    double rate = fmax(pace->delivery_rate, delivered_rate(first, later));
     double bare_ns = (double)(first->time_ns - trace->bursts[0].step->start_ns) -
                      (double)(first->position - 1) * packet_bytes / rate;
     return bare_ns > (double)first->sample_ns / 4 && bare_ns < (double)first->sample_ns ? (int64_t)bare_ns : 0;

@@ -12,6 +12,8 @@ struct lh_pace {
     double peak_rate;      /* the fastest that lasts */
     double delivery_rate;  /* as ACKs that follow closely show it: the bottleneck's */
     int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
+    bool unsure;           /* the log starts amid resends, and no sample can be trusted */
+    bool first_misleads;   /* what seem to be first copies are resends, so the route's own timing is too short */
 };
 
 /* Also marks the bursts whose gap is busy, paused or holds a repair. */
@@ -26,7 +28,8 @@ double lh_pace_mean_rate(const struct lh_trace *trace);
 /* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
 
-/* The first ACK's half-loop without the time that its packet stood behind its own burst; 0 if that cannot be told. */
+/* In an opening log, the first ACK's half-loop without the time that its packet stood behind its own burst; 0 if that
+ * cannot be told. */
 int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_trace *trace);
 
 /* Whether a wire rate is that of Ethernet or InfiniBand. */

@@ -83,6 +83,7 @@ struct search {
     const struct lh_gaps *gaps;
     int64_t tried_ns[TRIED_MAX];
     size_t tried;
+    bool from_start; /* the first ACK of the log is taken to end a silence */
     struct lh_pattern best;
 };
 
@@ -107,7 +108,10 @@ static void search_from(struct search *search, const struct lh_burst *burst, boo
     for (const struct lh_ack *ack = lh_trace_ack_at(trace, burst->step->start_ns);; ack--) {
         if (ack > first && completions && ack->messages == ack[-1].messages)
             continue;
-        if (later && (ack == first || later->time_ns - ack->time_ns >= burst->gap_ns - burst->gap_ns / 4)) {
+        /* Before the first ACK, the silence is only as long as the log. */
+        int64_t since_ns = ack == first ? trace->flow->steps[0].start_ns : ack->time_ns;
+        bool like_gap = later && later->time_ns - since_ns >= burst->gap_ns - burst->gap_ns / 4;
+        if (like_gap || (later && ack == first && search->from_start)) {
             consider(search, burst->step->start_ns - later->time_ns, burst->gap_ns);
             found++;
         }
@@ -118,9 +122,9 @@ static void search_from(struct search *search, const struct lh_burst *burst, boo
 }
 
 /* The three longest gaps may all be accidents, so a more usual one is a seed too. */
-struct lh_pattern lh_pattern_best(const struct lh_gaps *gaps)
+static struct lh_pattern search_seeds(const struct lh_gaps *gaps, bool from_start)
 {
-    struct search search = {.gaps = gaps};
+    struct search search = {.gaps = gaps, .from_start = from_start};
     const size_t seeds[SEEDS] = {0, 1, 2, LH_MAX(gaps->count / 4, 3)};
     for (size_t i = 0; i < SEEDS && seeds[i] < gaps->count; i++) {
         const struct lh_burst *burst = gaps->bursts[seeds[i]];
@@ -131,17 +135,39 @@ struct lh_pattern lh_pattern_best(const struct lh_gaps *gaps)
     return search.best;
 }
 
+/* A capture that starts within a train of ACKs makes a later one seem its first, so that is the last resort. */
+struct lh_pattern lh_pattern_best(const struct lh_gaps *gaps)
+{
+    struct lh_pattern best = search_seeds(gaps, false);
+    return best.stops >= 2 ? best : search_seeds(gaps, true);
+}
+
+/* Whether what released a stop is surely in the log: not an ACK before the first, or one for packets before it. */
+static bool is_seen_whole(const struct lh_trace *trace, const struct lh_stop *stop)
+{
+    const struct lh_ack *before = stop->release - 1;
+    return before->step && before->position >= trace->bursts[0].step->position;
+}
+
 /* Delays only add to a half-loop, but an ACK that the capture missed takes away: so if any is missed, not the least. */
 int64_t lh_pattern_lag_ns(const struct lh_gaps *gaps, const struct lh_pattern *pattern)
 {
     const struct lh_trace *trace = gaps->trace;
-    double lags_ns[LH_GAPS_MAX];
+    double lags_ns[LH_GAPS_MAX], earliest_ns = LH_UNKNOWN;
     size_t count = 0;
-    for (size_t i = 0; i < gaps->count && count < pattern->stops; i++) {
+    for (size_t i = 0, agreeing = 0; i < gaps->count && agreeing < pattern->stops; i++) {
         struct lh_stop stop = lh_stop_before(trace, gaps->bursts[i], pattern->upstream_ns);
         stop.mid_message |= pattern->usual.mid_message;
-        if (stop.release && lh_stops_agree(trace, &stop, &pattern->usual))
-            lags_ns[count++] = (double)lh_stop_lag_ns(trace, gaps->bursts[i], &stop);
+        if (!stop.release || !lh_stops_agree(trace, &stop, &pattern->usual))
+            continue;
+        agreeing++;
+        double lag_ns = (double)lh_stop_lag_ns(trace, gaps->bursts[i], &stop);
+        if (is_seen_whole(trace, &stop))
+            lags_ns[count++] = lag_ns;
+        else
+            earliest_ns = fmin(earliest_ns, lag_ns);
     }
-    return count ? (int64_t)lh_quantile(lags_ns, count, trace->flow->hole_end ? 0.2 : 0) : pattern->upstream_ns;
+    if (count)
+        return (int64_t)lh_quantile(lags_ns, count, trace->flow->hole_end ? 0.2 : 0);
+    return lh_known(earliest_ns) ? (int64_t)earliest_ns : pattern->upstream_ns;
 }

@@ -1,6 +1,7 @@
 #include "capture/inference/round_trip.h"
 
 #include "capture/inference/signs.h"
+#include "core/wire/overhead.h"
 #include "core/wire/usual.h"
 
 const char *const lh_tap_names[] = {"unknown", "sender", "path", "receiver"};
@@ -23,13 +24,15 @@ bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
 }
 
 /* Another flow of the route may have timed the path while it was empty. */
-void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, int64_t downstream_ns)
+void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
+    int64_t downstream_ns = pace->downstream_ns;
     if (downstream_ns < 0)
         return;
-    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets))
+    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets) && !pace->first_misleads)
         downstream_ns = LH_MIN(downstream_ns, flow->route->loop_ns);
+    account->downstream_unsure = pace->unsure && (account->downstream_unsure || !account->downstream_known);
     account->downstream_ns = account->downstream_known ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
     account->downstream_known = true;
 }
@@ -46,8 +49,14 @@ static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
     double rate = lh_pace_mean_rate(trace);
     if (rate > 0.9 * lh_unless_zero(pace->burst_rate > 0 ? pace->burst_rate : pace->delivery_rate))
         return true;
-    /* Among other QPs, bursts that are cut into pieces overstate the wire's rate. */
-    return is_shared(trace->flow) && rate > 0.85 * lh_unless_zero(pace->delivery_rate);
+    /* Among other QPs, bursts that are cut into pieces overstate the wire's rate, though not many times over. */
+    return is_shared(trace->flow) && rate > pace->burst_rate / 4 && rate > 0.85 * lh_unless_zero(pace->delivery_rate);
+}
+
+static double message_wire_bytes(const struct lh_flow *flow)
+{
+    uint32_t mtu = flow->mtu ? flow->mtu : LH_MTU_MAX;
+    return (double)lh_message_wire_bytes((enum lh_framing)flow->framing, mtu, lh_flow_op(flow), flow->size_bytes);
 }
 
 /* A window opens while a message is still being answered, and a queue only after it, so where either may be the
@@ -55,11 +64,18 @@ static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
 static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop, const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
-    double message_ns = (double)flow->size_bytes / lh_unless_zero(pace->delivery_rate);
+    double message_ns = message_wire_bytes(flow) / lh_unless_zero(pace->delivery_rate);
     double share = message_ns / (double)(pace->downstream_ns + loop->upstream_ns);
     if (lh_flow_op(flow) == LH_OP_READ)
         return share > (pace->downstream_ns < loop->upstream_ns / 10 ? 0.025 : 0.05);
     return share > 0.05 && flow->ack_every && !loop->usual.mid_message && lh_is_usual_window(loop->usual.packets);
+}
+
+/* With a queue ahead, the route's mean rate is the bottleneck's. There a message takes longer than at the tap. */
+static int64_t time_ahead_ns(const struct lh_trace *trace, const struct lh_pace *pace)
+{
+    double ns_per_byte = 1 / lh_pace_mean_rate(trace) - 1 / lh_unless_zero(pace->delivery_rate);
+    return lh_to_u32(message_wire_bytes(trace->flow) * ns_per_byte);
 }
 
 /* Whether something other than the path can have held back the packets that an ACK released. */
@@ -79,6 +95,7 @@ void lh_account_note_upstream(struct lh_account *account, const struct lh_trace 
         return;
     account->upstream_known = true;
     account->upstream_ns = loop->upstream_ns;
+    account->own_message_ns = loop->queue_upstream ? time_ahead_ns(trace, pace) : 0;
 
     /* Behind a queue upstream, the half-loop is that of the first stop, when the path was still empty. */
     bool delayed = is_disturbed(flow) || (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
@@ -117,11 +134,12 @@ static bool is_at_requester(const struct lh_account *account, const struct lh_fl
 double lh_account_rtt_ns(const struct lh_account *account, const struct lh_flow *flow)
 {
     double downstream_ns = (double)lh_account_bare_downstream_ns(account);
-    if (!account->downstream_known)
+    if (!account->downstream_known || account->downstream_unsure)
         return LH_UNKNOWN;
     bool measured = account->upstream_known && !account->upstream_loaded;
     bool plainly_far = measured && account->upstream_ns > account->downstream_ns / 4 && !flow->route->upstream_sure;
     if (is_at_requester(account, flow) && !plainly_far)
         return lh_unless_zero(downstream_ns);
-    return measured ? lh_unless_zero(downstream_ns + (double)account->upstream_ns) : LH_UNKNOWN;
+    return measured ? lh_unless_zero(downstream_ns + (double)LH_MAX(account->upstream_ns - account->own_message_ns, 0))
+                    : LH_UNKNOWN;
 }

@@ -4,8 +4,8 @@
 #include "capture/inference/loop.h"
 #include "capture/inference/pace.h"
 
-/* Each keeps the least that the flow has shown. `downstream_ns` is negative if none was timed. */
-void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, int64_t downstream_ns);
+/* Each keeps the least that the flow has shown. */
+void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_pace *pace);
 void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
                               const struct lh_pace *pace);
 
