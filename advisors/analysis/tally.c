@@ -193,9 +193,12 @@ static void describe_path(struct lh_evidence *evidence, struct lh_tally *tally)
                                               .qps = LH_MAX(lh_to_u32(qps), 1), .read_depth = flow->read_depth};
     evidence->goodput_bps = span_ns > 0 ? 8e9 * tally->delivered_bytes / span_ns : LH_UNKNOWN;
     evidence->loaded_rtt_ns = timed ? median(&tally->loaded_rtt_ns) : LH_UNKNOWN;
-    evidence->in_flight.packets = median(&tally->packets);
-    evidence->in_flight.messages = median(&tally->messages);
-    evidence->in_flight.bytes = median(&tally->bytes);
+    /* A half-loop that is too long counts too much as in flight, so without a round trip the lower counts are likelier.
+     */
+    double fraction = timed ? 0.5 : 0.2;
+    evidence->in_flight.packets = quantile(&tally->packets, fraction);
+    evidence->in_flight.messages = quantile(&tally->messages, fraction);
+    evidence->in_flight.bytes = quantile(&tally->bytes, fraction);
 }
 
 static struct lh_evidence evidence_of(struct lh_tally *tally, const struct lh_notes *notes, bool whole_route)

@@ -17,8 +17,8 @@ struct lh_tally {
     const struct lh_flow *busiest;
     enum lh_tap tap;
     bool at_requester, unprompted, crowded; /* of the busiest: where the tap is; the rest as in its account */
-    bool met_ceiling; /* some flow stopped at the same count more than once */
-    uint64_t flows, bulk_flows;       /* the second: with a tenth of the busiest one's payload or more */
+    bool met_ceiling;                       /* some flow stopped at the same count more than once */
+    uint64_t flows, bulk_flows;             /* the second: with a tenth of the busiest one's payload or more */
     uint64_t payload_bytes;
     int64_t first_ns, last_ns;           /* of all */
     int64_t bulk_first_ns, bulk_last_ns; /* as the sender would time them */

@@ -172,14 +172,16 @@ static struct lh_verdict judge_link(const struct inquiry *inquiry)
     struct lh_verdict verdict = name(inquiry, LH_LIMIT_LINK);
     if (lh_is_link_rate(inquiry->link_bps))
         return verdict;
-    /* Without a round trip, nothing shows whether READ requests wait for their data. */
-    if (!rtt_ns && reads(evidence))
+    if (!rtt_ns && reads(evidence)) {
         verdict.candidates |= caps_that_fit(evidence);
+        verdict = doubted(verdict, "Without a round trip, nothing shows whether READs wait for their data.");
+    }
     if (tally->queued > tally->weight / 2)
         return verdict;
     if (has_small_messages(evidence))
-        return unknown(LINK | SENDER,
-                       "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
+        return unknown(
+            LINK | SENDER,
+            "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
     /* Gaps that are each too short to count may add up. Far below the peak, the tap is rather on a faster hop. */
     double of_peak = inquiry->link_bps / tally->peak_rate_bps;
     if (of_peak > 2.0 / 3 && of_peak < LH_FULL)
@@ -281,11 +283,12 @@ static bool may_be_capped(const struct inquiry *inquiry, enum lh_limit limit)
     if (evidence->path.rtt_ns)
         return inquiry->tally->met_ceiling && use_of_ceiling(evidence) > NEAR;
     if (limit == LH_LIMIT_CONGESTION) /* its time is what would otherwise be the link's */
-        return reads(evidence) || use_of_wire(inquiry) > 0.75;
+        return use_of_wire(inquiry) > 0.75;
     return false;
 }
 
-/* Repeated signals to hold back. A sender that heeds them delays its answers as well, which can pass for any ceiling. */
+/* Repeated signals to hold back. A sender that heeds them delays its answers as well, which can pass for any ceiling.
+ */
 static uint32_t limits_signalled(const struct lh_events *events, enum lh_limit limit)
 {
     enum { SIGNALS_LEAST = 3 };
@@ -304,8 +307,8 @@ static uint32_t limits_signalled(const struct lh_events *events, enum lh_limit l
 /* All else that fits. A recovery counts from a small share on, since the flows that it holds longest weigh least. */
 static uint32_t rivals_of(const struct inquiry *inquiry, const struct lh_verdict *verdict)
 {
-    const uint32_t recoveries = lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(LH_LIMIT_REORDERING) |
-                                lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY);
+    const uint32_t recoveries =
+        lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(LH_LIMIT_REORDERING) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY);
     uint32_t rivals = limits_above(inquiry, verdict->confidence == LH_CONFIDENCE_LOW ? WORTH_NAMING : CONTENDS);
     if (!is_wire_full(inquiry))
         rivals |= limits_above(inquiry, CONTENDS / 2) & recoveries;

@@ -83,9 +83,14 @@ static void check_window(const struct trial *trial, const struct lh_evidence *se
     if (trial->trouble != LH_LIMIT_UNKNOWN || trial->model.limit != LH_LIMIT_NIC_WINDOW)
         return;
     double window = trial->simulation.path.path.window_packets, packets = seen->in_flight.packets;
+    const struct lh_workload *workload = &trial->simulation.settings.workload;
+    double most = trial->model.in_flight_packets;
+    if (workload->op == LH_OP_READ)
+        most =
+            fmax(most, window - 1 + (double)lh_message_packets(workload->size_bytes, trial->simulation.path.path.mtu));
     tally->windowed++;
     tally->windows += lh_known(packets);
-    if (packets < 0.97 * window - 1 || packets > 1.03 * trial->model.in_flight_packets + 1)
+    if (packets < 0.97 * window - 1 || packets > 1.03 * most + 1)
         tally->faults += trial_fault(trial, "the window is given as %.0f packets", packets);
 }
 
