@@ -61,8 +61,10 @@ void lh_track_pause(struct lh_tracker *tracker, const struct lh_packet *packet)
     struct lh_pause_state *pause = &tracker->pause;
     if (quanta && (!pause->quanta || packet->time_ns - pause->latest_ns > renewal_ns))
         pause->since_ns = packet->time_ns;
-    if (!quanta && pause->quanta)
+    if (!quanta && pause->quanta) {
         pause->spell_ns = packet->time_ns - pause->since_ns;
+        tracker->notes.paused_ns += pause->spell_ns;
+    }
     if (quanta || pause->quanta)
         pause->latest_ns = packet->time_ns;
     pause->quanta = quanta;

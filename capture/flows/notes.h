@@ -17,6 +17,7 @@ struct lh_notes {
     uint64_t answers;             /* ACKs, NAKs and READ responses */
     uint64_t orphan_answers;      /* those whose requests were not captured */
     uint64_t pause_frames;        /* but for those that resume */
+    int64_t paused_ns;            /* all the spells together that a frame ended */
     uint8_t paused_priorities;    /* bit n: priority n */
     struct lh_sighting rejected;  /* code: a CM reject reason, or LH_CM_ABSENT */
     struct lh_sighting fatal_nak; /* code: the syndrome */
