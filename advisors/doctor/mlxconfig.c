@@ -8,10 +8,18 @@
 #include "core/base/numbers.h"
 
 const char *const lh_firmware_setting_names[LH_FIRMWARE_SETTING_COUNT] = {
-    "LOG_TX_PSN_WINDOW",         "LOG_MAX_OUTSTANDING_WQE",    "LOG_MAX_OUTSTANDING_READ_ATOMIC",
-    "RDMA_SELECTIVE_REPEAT_EN",  "ROCE_CC_PRIO_MASK_P1",       "ROCE_CC_PRIO_MASK_P2",
-    "roce_adp_retrans_en",       "roce_tx_window_en",          "roce_slow_restart_en",
-    "roce_slow_restart_idle_en", "selective_repeat_forced_en", "min_ack_timeout_limit_disabled",
+    [LH_FIRMWARE_LOG_PSN_WINDOW] = "LOG_TX_PSN_WINDOW",
+    [LH_FIRMWARE_LOG_OUTSTANDING_WQE] = "LOG_MAX_OUTSTANDING_WQE",
+    [LH_FIRMWARE_LOG_OUTSTANDING_READ] = "LOG_MAX_OUTSTANDING_READ_ATOMIC",
+    [LH_FIRMWARE_SELECTIVE_REPEAT] = "RDMA_SELECTIVE_REPEAT_EN",
+    [LH_FIRMWARE_CC_PRIORITIES_1] = "ROCE_CC_PRIO_MASK_P1",
+    [LH_FIRMWARE_CC_PRIORITIES_2] = "ROCE_CC_PRIO_MASK_P2",
+    [LH_FIRMWARE_ADAPTIVE_RESEND] = "roce_adp_retrans_en",
+    [LH_FIRMWARE_TX_WINDOW] = "roce_tx_window_en",
+    [LH_FIRMWARE_SLOW_RESTART] = "roce_slow_restart_en",
+    [LH_FIRMWARE_SLOW_RESTART_IDLE] = "roce_slow_restart_idle_en",
+    [LH_FIRMWARE_SELECTIVE_REPEAT_FORCED] = "selective_repeat_forced_en",
+    [LH_FIRMWARE_NO_TIMEOUT_FLOOR] = "min_ack_timeout_limit_disabled",
 };
 
 static const char query[] = "give it the whole output of: sudo mlxconfig -d DEVICE -e query";

@@ -1,7 +1,6 @@
 /* Packet sequence numbers: 24 bits that wrap, every 1.5 s at 100 Gb/s and MTU 1024. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { LH_PSN_MAX = 0xffffff };
@@ -15,9 +14,4 @@ static inline uint32_t lh_psn_add(uint32_t psn, int64_t count)
 static inline int32_t lh_psn_diff(uint32_t psn, uint32_t base)
 {
     return (int32_t)((psn - base + 0x800000) & LH_PSN_MAX) - 0x800000;
-}
-
-static inline bool lh_psn_before(uint32_t psn, uint32_t other)
-{
-    return lh_psn_diff(psn, other) < 0;
 }

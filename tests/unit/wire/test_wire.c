@@ -12,8 +12,8 @@ TEST(psns_compare_across_the_wrap)
     assert_int_equal(lh_psn_add(2, -3), LH_PSN_MAX);
     assert_int_equal(lh_psn_diff(2, LH_PSN_MAX), 3);
     assert_int_equal(lh_psn_diff(LH_PSN_MAX, 2), -3);
-    assert_true(lh_psn_before(LH_PSN_MAX, 0));
-    assert_false(lh_psn_before(7, 7));
+    assert_true(lh_psn_diff(LH_PSN_MAX, 0) < 0);
+    assert_int_equal(lh_psn_diff(7, 7), 0);
 }
 
 TEST(line_goodput_matches_published_figures)
