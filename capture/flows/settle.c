@@ -9,7 +9,7 @@
 /* A log grows to the usual size while all logs together are within the budget, and past it only to span enough
  * round trips. So memory follows what is in flight, and never the length of the capture. */
 enum {
-    LOG_FIRST_STEPS = 8,
+    LOG_FIRST_STEPS = 2,
     LOG_LEAST_STEPS = 512,
     LOG_USUAL_STEPS = 1 << 16,
     LOG_MOST_STEPS = 1 << 21,
@@ -37,7 +37,7 @@ static bool should_grow(const struct lh_tracker *tracker, const struct lh_flow *
 
 static bool grow_log(struct lh_tracker *tracker, struct lh_flow *flow)
 {
-    uint32_t capacity = LH_MAX(LOG_FIRST_STEPS, 2 * flow->step_capacity);
+    uint32_t capacity = LH_MAX(LOG_FIRST_STEPS, (flow->step_capacity < LOG_LEAST_STEPS ? 4 : 2) * flow->step_capacity);
     struct lh_step *steps = reallocarray(flow->steps, capacity, sizeof *steps);
     if (!steps)
         return false;

@@ -1,27 +1,19 @@
 #!/usr/bin/python3
 """Times `longhaul analyze` beside libpcap's bare read loop, tshark and the decompressors, and measures its memory."""
 import argparse
-import dataclasses
 import json
 import os
 import pathlib
 import subprocess
 import sys
 import tempfile
-import time
+
+import _timing as timing
 
 QPS = 48
 MANY_FLOWS = (100_000, 32, 100)  # QPs, window, and round trip in ms
 TSHARK_PACKETS = 100_000
 TSHARK_FIELDS = ["frame.time_epoch", "infiniband.bth.opcode", "infiniband.bth.destqp", "infiniband.bth.psn"]
-
-
-@dataclasses.dataclass
-class Run:
-    seconds: float
-    cpu_seconds: float
-    peak_mib: float  # resident, so the heap and all else; never less than this script's own, about 12
-    output: pathlib.Path
 
 
 class Bench:
@@ -41,15 +33,7 @@ class Bench:
         return self.folder / name
 
     def run(self, command, name="output", stdin=None):
-        with open(self.folder / name, "wb") as out, tempfile.TemporaryFile() as errors:
-            start = time.perf_counter()
-            child = subprocess.Popen(command, stdin=stdin, stdout=out, stderr=errors)
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-            if child.returncode != 0:
-                errors.seek(0)
-                sys.exit(f"{command[0]} failed: {errors.read().decode()}")
-        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, self.folder / name)
+        return timing.run(command, self.folder / name, stdin)
 
     def race(self, *commands):
         """The fastest run of each. They take turns, so that all meet the same machine."""

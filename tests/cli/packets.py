@@ -1,11 +1,16 @@
 """Builds RoCEv2 captures packet by packet, and takes real ones apart, for the tests of analyze."""
 import gzip
+import pathlib
 import struct
+import subprocess
+
+import harness
 
 US, MS = 1000, 1000000
 WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, WRITE_ONLY, ACK, UC, CNP = 0x06, 0x07, 0x08, 0x0A, 0x11, 0x20, 0x81
 MTU = 1024
 PACKET_BITS = 8 * (MTU + 82)
+ODD_MAKER = pathlib.Path(harness.PROGRAM).parent / "tests" / "make-odd-capture"
 
 
 def roce(time_ns, opcode, psn, qp=0x10, back=False, asks=False, extension=b"", payload=0):
@@ -61,3 +66,13 @@ def load(path):
         packets.append((seconds % 10**6 * 10**9 + ns, length, raw[at + 16:at + 16 + kept]))
         at += 16 + kept
     return packets
+
+
+def odd_shapes():
+    return subprocess.check_output([ODD_MAKER, "--list"], text=True).split()
+
+
+def odd_capture(shape, count, folder):
+    with open(folder / "odd.pcap", "wb") as out:
+        subprocess.run([ODD_MAKER, shape, str(count)], stdout=out, check=True)
+    return folder / "odd.pcap"
