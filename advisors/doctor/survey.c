@@ -12,15 +12,10 @@ static void ask_verbs(struct lh_surveyed_port *port)
 {
     struct lh_egress egress = {.port = port->port->number, .protocol = port->port->protocol};
     memcpy(egress.device, port->device->name, sizeof egress.device);
-    /* Opening a port moves the thread to its NUMA node, which would make the next device look remote. */
-    cpu_set_t allowed;
-    bool restore = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     struct lh_port *opened = lh_verbs_open(&egress, &port->verbs_error);
     if (opened)
         port->limits = opened->facts;
     lh_port_close(opened);
-    if (restore)
-        sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 static void add_port(struct lh_survey *survey, const struct lh_device *device, const struct lh_device_port *from)

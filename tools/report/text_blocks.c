@@ -150,11 +150,19 @@ static void fit_table(struct table *table, size_t width)
     place(&table->mark, &next, width);
 }
 
-static struct table lay_out(const struct lh_terminal *terminal, const json_t *rows, const struct lh_block *block)
+/* One row more is shown, rather than a line that says that there is one more. */
+static size_t rows_shown(const json_t *document, const struct lh_block *block)
 {
-    struct table table = {.block = block, .rows = rows, .row_count = json_array_size(rows)};
-    if (block->terminal_rows && table.row_count > block->terminal_rows + 1)
-        table.row_count = block->terminal_rows;
+    size_t count = json_array_size(lh_value_at(document, block->at));
+    size_t asked = block->terminal_rows_at ? lh_to_u32(lh_value_number(document, block->terminal_rows_at)) : 0;
+    size_t most = asked ? asked : block->terminal_rows;
+    return most && count > most + 1 ? most : count;
+}
+
+static struct table lay_out(const struct lh_terminal *terminal, const json_t *document, const struct lh_block *block)
+{
+    const json_t *rows = lh_value_at(document, block->at);
+    struct table table = {.block = block, .rows = rows, .row_count = rows_shown(document, block)};
     for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
         size_t width = field->detail ? 0 : widest_cell(terminal, &table, field->key);
         size_t heading = lh_terminal_measure(terminal, lh_field_label(field));
@@ -204,9 +212,10 @@ static void put_row(struct lh_terminal *terminal, const struct table *table, con
     lh_terminal_end_line(terminal);
 }
 
-static void put_table(struct lh_terminal *terminal, const json_t *rows, const struct lh_block *block)
+static void put_table(struct lh_terminal *terminal, const json_t *document, const struct lh_block *block)
 {
-    struct table table = lay_out(terminal, rows, block);
+    struct table table = lay_out(terminal, document, block);
+    const json_t *rows = table.rows;
     put_row(terminal, &table, NULL);
     for (size_t i = 0; i < table.row_count; i++)
         put_row(terminal, &table, json_array_get(rows, i));
@@ -231,7 +240,7 @@ bool lh_text_block(struct lh_terminal *terminal, const json_t *document, const s
     if (block->kind == LH_BLOCK_FACTS)
         put_facts(terminal, data, block);
     else if (block->kind == LH_BLOCK_TABLE)
-        put_table(terminal, data, block);
+        put_table(terminal, document, block);
     else
         put_shares(terminal, data);
     return true;

@@ -59,9 +59,10 @@ struct lh_block {
     bool log_x, log_y; /* of a plot */
 
     unsigned terminal_rows; /* of a table: the terminal shows so many, and says how many more there are; 0 is all */
-    const char *bar;        /* of a table: a key to draw as a bar in each row */
-    const char *mark;       /* of a table: a key whose text, where it is not null, stands out at the end of the row */
-    const char *unit_from;  /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
+    const char *terminal_rows_at; /* a key of the root whose number, if there is one, stands for `terminal_rows` */
+    const char *bar;              /* of a table: a key to draw as a bar in each row */
+    const char *mark;      /* of a table: a key whose text, where it is not null, stands out at the end of the row */
+    const char *unit_from; /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
 
     const struct lh_series *series;
     const char *x_label, *y_label;
