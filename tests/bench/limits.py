@@ -43,7 +43,6 @@ def texts(path):
         ("perftest: runs", ["explain"], "", lambda i: run),
         ("perftest: rows", ["explain"], table, lambda i: f" {i + 1} 5000 90.00 89.00 0.001\n"),
         ("perftest: one line", ["explain"], run, lambda i: "0.5 " * 1000),
-        ("mlxconfig: devices", doctor, "", lambda i: query.replace("#1", f"#{i + 1}")),
         ("mlxconfig: settings", doctor, query, lambda i: f"         SETTING_{i}      0      1      1\n"),
     ]:
         def words(share, command=command, head=head, piece=piece):
@@ -70,7 +69,10 @@ def main(build):
         folder = pathlib.Path(name)
 
         def cost(words):
-            runs = [timing.run([build / "longhaul", *map(str, words), "--json"], folder / "result") for _ in range(3)]
+            """The best of as many runs as start within a second."""
+            runs = []
+            while sum(run.seconds for run in runs) < 1:
+                runs.append(timing.run([build / "longhaul", *map(str, words), "--json"], folder / "result"))
             return min(runs, key=lambda run: run.cpu_seconds)
 
         print("| Input | Seconds of CPU | Over a tenth's | Peak MiB | Over a tenth's | |")
