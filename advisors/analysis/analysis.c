@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "advisors/analysis/tally.h"
+#include "advisors/analysis/traffic.h"
 #include "advisors/rules/rules.h"
 #include "capture/flows/tracker.h"
 #include "core/base/numbers.h"
@@ -41,8 +41,8 @@ static bool rank_flows(struct survey *survey, struct lh_analysis *analysis, size
     for (size_t i = 0; i < count; i++) {
         const struct lh_flow *flow = survey->flows[i];
         if (flow->packets)
-            survey->by_payload[analysis->flow_count++] =
-                (struct ranked){lh_flow_payload_bytes(flow), flow->id, lh_flow_data_route(flow)->id};
+            survey->by_payload[analysis->flow_count++] = (struct ranked){
+                .bytes = lh_flow_payload_bytes(flow), .id = flow->id, .route = lh_flow_data_route(flow)->id};
         *route_count = LH_MAX(*route_count, (size_t)LH_MAX(flow->route->id, flow->route->reverse->id) + 1);
     }
     qsort(survey->by_payload, analysis->flow_count, sizeof *survey->by_payload, most_bytes_first);
@@ -63,7 +63,7 @@ static bool rank_groups(struct survey *survey, struct lh_analysis *analysis, siz
         struct ranked *route = &routes[survey->by_payload[i].route];
         analysis->group_count += route->bytes == 0;
         route->id = survey->by_payload[i].route;
-        route->bytes += survey->by_payload[i].bytes + (route->bytes == 0);
+        route->bytes += survey->by_payload[i].bytes + (route->bytes == 0); /* one more, to outrank unused routes */
     }
     qsort(routes, route_count, sizeof *routes, most_bytes_first);
     analysis->listed_groups = LH_MIN(analysis->group_count, LH_GROUPS_LISTED_MAX);
@@ -90,7 +90,7 @@ static void list_stalls(struct lh_analysis *analysis, const struct lh_account *a
             if (at < LH_STALLS_LISTED_MAX)
                 analysis->stalls[at] = analysis->stalls[at - 1];
         if (at < LH_STALLS_LISTED_MAX)
-            analysis->stalls[at] = (struct lh_listed_stall){place, *stall};
+            analysis->stalls[at] = (struct lh_listed_stall){.flow = place, .stall = *stall};
         analysis->stall_count = LH_MIN(analysis->stall_count + 1, LH_STALLS_LISTED_MAX);
     }
 }
@@ -110,9 +110,14 @@ static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uin
     if (place < analysis->listed_flows) {
         struct lh_tally alone = {0};
         lh_tally_add(&alone, flow, &account);
-        analysis->flows[place] =
-            (struct lh_flow_report){flow->id, flow->qpn, lh_transport_names[flow->transport], account.missed,
-                                    lh_tally_traffic(&alone, &analysis->notes, false)};
+        analysis->flows[place] = (struct lh_flow_report){
+            .id = flow->id,
+            .qpn = flow->qpn,
+            .transport = lh_transport_names[flow->transport],
+            .reliable = lh_flow_is_reliable(flow),
+            .missed_packets = account.missed,
+            .traffic = lh_traffic_of(&alone, &analysis->notes, false),
+        };
     }
     return true;
 }
@@ -138,9 +143,21 @@ static void find_phases(struct lh_analysis *analysis)
     analysis->phase_count = lasting ? count : 0;
 }
 
+static void withdraw_verdicts(struct lh_analysis *analysis)
+{
+    const struct lh_verdict none = {
+        .limit = LH_LIMIT_UNKNOWN,
+        .doubt = "So many of the capture's timestamps are out of order that no wait can be timed."};
+    for (size_t i = 0; i < analysis->listed_groups; i++)
+        analysis->groups[i].verdict = none;
+    for (size_t i = 0; i < analysis->listed_flows; i++)
+        analysis->flows[i].traffic.verdict = none;
+    analysis->phase_count = 0;
+}
+
 static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, struct lh_error *err)
 {
-    struct survey survey = {tracker};
+    struct survey survey = {.tracker = tracker};
     size_t route_count = 1;
     analysis->notes = *lh_tracker_notes(tracker);
     bool ok = (rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count)) ||
@@ -148,13 +165,11 @@ static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, s
     for (uint32_t place = 0; ok && place < analysis->flow_count; place++)
         ok = settle_flow(&survey, analysis, place, err);
     for (size_t i = 0; ok && i < analysis->listed_groups; i++)
-        analysis->groups[i] = lh_tally_traffic(&survey.tallies[i], &analysis->notes, true);
+        analysis->groups[i] = lh_traffic_of(&survey.tallies[i], &analysis->notes, true);
     if (ok && analysis->timeline)
         find_phases(analysis);
-    if (ok && lh_analysis_times_in_doubt(analysis)) {
-        analysis->groups[0].verdict.confidence = LH_CONFIDENCE_LOW;
-        analysis->groups[0].verdict.doubt = "Many of the capture's timestamps are out of order.";
-    }
+    if (ok && lh_analysis_times_in_doubt(analysis))
+        withdraw_verdicts(analysis);
     free(survey.tallies);
     free(survey.group_of_route);
     free(survey.by_payload);
@@ -205,7 +220,7 @@ void lh_analysis_free(struct lh_analysis *analysis)
 
 struct lh_verdict lh_analysis_verdict(const struct lh_analysis *analysis)
 {
-    return analysis->listed_groups ? analysis->groups[0].verdict : (struct lh_verdict){LH_LIMIT_UNKNOWN};
+    return analysis->listed_groups ? analysis->groups[0].verdict : (struct lh_verdict){.limit = LH_LIMIT_UNKNOWN};
 }
 
 void lh_analysis_explain(const struct lh_analysis *analysis, enum lh_app app, struct lh_findings *findings)

@@ -30,6 +30,7 @@ struct lh_flow_report {
     uint32_t id;             /* the same whenever this capture is read: for struct lh_observer */
     uint32_t qpn;            /* that the requests go to; on iWARP, the TCP port that the data goes to */
     const char *transport;   /* "rc", "uc", "ud", "xrc", "dc" or "iwarp" */
+    bool reliable;           /* or else it is counted, and not judged */
     uint64_t missed_packets; /* by the capture */
     struct lh_traffic traffic;
 };
@@ -67,6 +68,9 @@ bool lh_analysis_read_file(struct lh_analysis *analysis, const char *path, const
                            struct lh_error *err);
 
 void lh_analysis_free(struct lh_analysis *analysis);
+
+/* Whether so many timestamps were mended, and by so much, that waits cannot be timed. */
+bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis);
 
 /* The first group's, or `unknown` if there is none. */
 struct lh_verdict lh_analysis_verdict(const struct lh_analysis *analysis);

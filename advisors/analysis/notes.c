@@ -1,5 +1,6 @@
 /* The findings that only a capture gives: of the network first, then of the capture itself. */
-#include "advisors/analysis/tally.h"
+#include "advisors/analysis/analysis.h"
+#include "advisors/rules/rules.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
@@ -154,6 +155,7 @@ static void note_pause_alone(const struct lh_analysis *analysis, struct lh_findi
         lh_findings_add(findings, "pause", LH_SEVERITY_WARNING,
                         "A port told its neighbour to stop sending, with " COUNTED ".", COUNT(frames, "pause frame"));
     lh_finding_number(finding, "pause_frames", (double)frames);
+    lh_finding_priorities(finding, analysis->notes.paused_priorities);
     advise(finding, "Capture the RDMA traffic on the same link, to see how long it is held.");
 }
 

@@ -1,5 +1,5 @@
-/* From the split of a flow's time to one limit, or to the admission that there is none to name. */
-#include "advisors/analysis/tally.h"
+#include "advisors/analysis/verdict.h"
+
 #include "capture/inference/pace.h"
 #include "core/wire/overhead.h"
 #include "core/wire/usual.h"
@@ -14,6 +14,8 @@
 /* A rate this near what a ceiling or the wire allows may be set by it, whatever the waits seem to say. */
 #define NEAR 0.88
 
+#define LINK_LEAST_BPS 100e3
+
 #define LINK lh_limit_bit(LH_LIMIT_LINK)
 #define SENDER lh_limit_bit(LH_LIMIT_SENDER)
 
@@ -21,6 +23,7 @@ struct inquiry {
     const struct lh_tally *tally;
     const struct lh_evidence *evidence;
     double link_bps;               /* what the route carried while no flow waited; or unknown */
+    double paused;                 /* the fraction of the time that pause frames held; or unknown */
     double shares[LH_CAUSE_COUNT]; /* of the time, by what held the sender */
 };
 
@@ -108,6 +111,12 @@ static bool is_wire_full(const struct inquiry *inquiry)
     return use_of_wire(inquiry) >= LH_FULL && !has_small_messages(inquiry->evidence);
 }
 
+/* Whether the wire carries all that it can between pauses, and these take much of the time. */
+static bool is_full_between_pauses(const struct inquiry *inquiry)
+{
+    return inquiry->paused >= 1 - NEAR && fabs(use_of_wire(inquiry) / (1 - inquiry->paused) - 1) < 1 - NEAR;
+}
+
 /* The goodput, over what the ceiling allows in each round trip; or unknown. */
 static double use_of_ceiling(const struct lh_evidence *evidence)
 {
@@ -168,6 +177,8 @@ static struct lh_verdict judge_link(const struct inquiry *inquiry)
     if (lh_flow_data_route(tally->busiest)->packets < (rtt_ns ? PACKETS_LEAST : PACKETS_LEAST_UNTIMED) ||
         (tally->last_ns - tally->first_ns) / ROUND_TRIPS_LEAST < rtt_ns)
         return unknown(0, "The sender did not stop, but the capture may hold no more than its first burst.");
+    if (inquiry->link_bps < LINK_LEAST_BPS || evidence->goodput_bps > LH_RATE_MAX_BPS)
+        return unknown(0, "The packets come evenly, but no link that carries RDMA has such a rate.");
 
     struct lh_verdict verdict = name(inquiry, LH_LIMIT_LINK);
     if (lh_is_link_rate(inquiry->link_bps))
@@ -230,6 +241,9 @@ static struct lh_verdict judge_shares(const struct inquiry *inquiry)
     unsigned cause = main_cause(inquiry);
     if (is_recovery(cause) && is_wire_full(inquiry)) /* the other QPs take up what one leaves */
         return judge_link(inquiry);
+    /* Paused READ data looks like a queue, and so do the answers that a pause holds up. */
+    if (cause != LH_LIMIT_PAUSE && is_full_between_pauses(inquiry))
+        return name(inquiry, LH_LIMIT_PAUSE);
     if (cause == LH_LIMIT_UNKNOWN || inquiry->tally->most_waits[cause] < waits_needed(cause))
         return unknown(0, NULL);
     if (inquiry->shares[cause] < DECIDES && !is_recovery(cause))
@@ -258,6 +272,10 @@ static bool may_be_link(const struct inquiry *inquiry, enum lh_limit limit)
     const struct lh_evidence *evidence = inquiry->evidence;
     if (use_of_wire(inquiry) > NEAR)
         return true;
+    /* QPs of one message each queue behind one another, and no ACK of their own shows the bottleneck's pace. */
+    if (tally->bulk_flows > 1 && evidence->in_flight.messages == 1 &&
+        evidence->loaded_rtt_ns > 1.15 * (double)evidence->path.rtt_ns && evidence->events.resent_packets == 0)
+        return true;
     /* Where READ data sets out, a queue ahead of it only makes the requests come later. The first stop tells, unless
      * there is none to be found or resends confuse it. */
     bool opening_tells = limit != LH_LIMIT_UNKNOWN && evidence->events.resent_packets == 0;
@@ -284,7 +302,7 @@ static bool may_be_capped(const struct inquiry *inquiry, enum lh_limit limit)
         return inquiry->tally->met_ceiling && use_of_ceiling(evidence) > NEAR;
     if (limit == LH_LIMIT_CONGESTION) /* its time is what would otherwise be the link's */
         return use_of_wire(inquiry) > 0.75;
-    return false;
+    return use_of_wire(inquiry) < NEAR * (1 - inquiry->paused); /* it also idles when it may send */
 }
 
 /* Repeated signals to hold back. A sender that heeds them delays its answers as well, which can pass for any ceiling.
@@ -329,7 +347,18 @@ static struct lh_verdict with_rivals(const struct inquiry *inquiry, struct lh_ve
     return rivals ? doubted(verdict, verdict.doubt) : verdict;
 }
 
-struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_evidence *evidence, double link_bps)
+/* A switch either lifts each pause with another frame, or asks for just as long as it needs. */
+static double paused_fraction(const struct lh_tally *tally, const struct lh_notes *notes)
+{
+    uint64_t quanta = LH_MAX(notes->pause_quanta[0], notes->pause_quanta[1]);
+    double asked_ns = 1e9 * LH_PAUSE_QUANTUM_BITS * (double)quanta / tally->peak_rate_bps;
+    double fraction =
+        (notes->paused_ns ? (double)notes->paused_ns : asked_ns) / (double)(tally->last_ns - tally->first_ns);
+    return fraction > 0 && fraction < 1 ? fraction : LH_UNKNOWN;
+}
+
+struct lh_verdict lh_verdict_of(const struct lh_tally *tally, const struct lh_evidence *evidence,
+                                const struct lh_notes *notes)
 {
     const struct lh_route *route = tally->busiest->route;
     if (!lh_flow_is_reliable(tally->busiest))
@@ -342,7 +371,12 @@ struct lh_verdict lh_tally_judge(const struct lh_tally *tally, const struct lh_e
     if (tally->unanswered_bytes >= tally->weight)
         return unknown(0, "Without the answers, nothing shows what was in flight.");
 
-    struct inquiry inquiry = {.tally = tally, .evidence = evidence, .link_bps = link_bps};
+    struct inquiry inquiry = {
+        .tally = tally,
+        .evidence = evidence,
+        .link_bps = lh_samples_quantile(&tally->link_bps, 0.5),
+        .paused = paused_fraction(tally, notes),
+    };
     for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)
         inquiry.shares[cause] = tally->held[cause] / tally->weight;
     struct lh_verdict verdict = judge_shares(&inquiry);

@@ -35,7 +35,8 @@ struct lh_evidence {
 
     struct lh_path path; /* its rate only if the user gave it or the link was seen full */
     struct lh_workload workload;
-    double port_rate_bps;    /* the slower of the two ports: the path is no faster */
+    double port_rate_bps;    /* the slower of the two ports: the path is no faster. In a model, a rate that is only
+                                assumed. */
     double pcie_goodput_bps; /* the slower of the two hosts' buses */
     double rate_limit_bps;   /* the sender paced itself at this goodput */
 
@@ -52,6 +53,7 @@ struct lh_evidence {
     double resend_growth;   /* each wait for an early resend over the one before; 2 suggests an adaptive timer */
     double rnr_wait_ns;     /* what the RNR NAKs asked for */
     double tcp_window_bytes;
+    uint8_t paused_priorities; /* bit n: pause frames named priority n; 0 is not known */
 };
 
 struct lh_evidence lh_evidence_blank(enum lh_origin origin);

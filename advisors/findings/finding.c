@@ -160,7 +160,8 @@ struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing
 void lh_remedy_replace(struct lh_remedy *remedy, enum lh_standing standing, double goodput_bps, const char *summary)
 {
     free_remedy(remedy);
-    *remedy = (struct lh_remedy){remedy->owner, strdup(summary), standing, goodput_bps};
+    *remedy = (struct lh_remedy){
+        .owner = remedy->owner, .summary = strdup(summary), .standing = standing, .goodput_bps = goodput_bps};
     remedy->owner->out_of_memory |= !remedy->summary;
 }
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "core/base/numbers.h"
 #include "core/base/units.h"
 #include "core/wire/overhead.h"
+#include "core/wire/usual.h"
 
 #define ASSUME(fit, setting, ...) snprintf((fit)->assumed[setting], sizeof((fit)->assumed[setting]), __VA_ARGS__)
 #define CAPTURE_MORE "capture both directions of a steady transfer for ten round trips or more"
@@ -12,14 +12,6 @@
 /* More in flight than this share of what the path holds stood in a queue, so it was a ceiling and not just the pipe. */
 #define QUEUED 1.15
 #define UNSEEN_RATE_BPS 100e9
-
-enum {
-    USUAL_DEPTH = 128,
-    USUAL_READ_DEPTH = 16,
-    USUAL_ACK_EVERY = 16,
-    SOFT_ROCE_WINDOW = 129,
-    SOFT_ROCE_ACK_EVERY = 66,
-};
 
 const char *const lh_setting_names[LH_SETTING_COUNT] = {"rate",      "rtt", "window", "depth",   "read-depth",
                                                         "ack-every", "mtu", "loss",   "offered", "adaptive"};
@@ -75,8 +67,8 @@ static double assume_rate_bps(const struct lh_evidence *evidence, const struct l
 
 static uint32_t assume_ack_every(const struct lh_evidence *evidence, uint64_t message_packets, struct lh_fit *fit)
 {
-    bool soft_roce = evidence->nic == LH_NIC_SOFT_ROCE || evidence->in_flight.packets == SOFT_ROCE_WINDOW;
-    uint32_t ack_every = (uint32_t)LH_MAX(message_packets, soft_roce ? SOFT_ROCE_ACK_EVERY : USUAL_ACK_EVERY);
+    bool soft_roce = evidence->nic == LH_NIC_SOFT_ROCE;
+    uint32_t ack_every = (uint32_t)LH_MAX(message_packets, soft_roce ? LH_SOFT_ROCE_ACK_EVERY : LH_USUAL_ACK_EVERY);
     if (evidence->workload.op != LH_OP_READ)
         ASSUME(fit, LH_SETTING_ACK_EVERY, "Longer messages are taken to ask for an ACK every %u packets.", ack_every);
     return ack_every;
@@ -166,8 +158,8 @@ static void assume_caps(const struct lh_evidence *evidence, uint32_t ceilings, s
 {
     uint32_t least = lh_to_u32(fmin(ceil(evidence->in_flight.messages) + 1, LH_DEPTH_MAX));
     bool read = workload->op == LH_OP_READ;
-    workload->depth = LH_MAX(least, USUAL_DEPTH);
-    workload->read_depth = LH_MIN(LH_MAX(least, USUAL_READ_DEPTH), UINT8_MAX);
+    workload->depth = LH_MAX(least, LH_USUAL_DEPTH);
+    workload->read_depth = LH_MIN(LH_MAX(least, LH_USUAL_READS), UINT8_MAX);
     if (!(ceilings & lh_limit_bit(LH_LIMIT_NIC_WINDOW)))
         ASSUME(fit, LH_SETTING_WINDOW,
                "The NIC's window was never met, so it is taken to have none. It is at least %s packets.",

@@ -28,7 +28,7 @@ static bool open_gate(void *context, struct lh_error *err)
 
 bool lh_simulate(const struct lh_simulation *simulation, struct lh_simulated *simulated, struct lh_error *err)
 {
-    struct gate gate = {simulation->tap};
+    struct gate gate = {.tap = simulation->tap};
     struct lh_sim_tap gated = {pass_frame, &gate};
     struct lh_port *client, *server;
     if (!lh_sim_open(&simulation->path, simulation->tap ? &gated : NULL, &client, &server, err))

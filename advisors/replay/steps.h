@@ -3,7 +3,7 @@
 
 #include "capture/timeline/event.h"
 
-struct lh_step {
+struct lh_replay_step {
     struct lh_event event; /* all that were folded into it, as one; its times are since the capture began */
     uint32_t events;
 };
@@ -13,10 +13,11 @@ struct lh_stepper {
     int64_t origin_ns;
     int64_t from_ns, to_ns; /* events that lie wholly outside are left out */
     int64_t longest_ns;     /* of a folded step; 0 folds nothing */
-    void (*take)(void *context, const struct lh_step *step);
+    void (*take)(void *context, const struct lh_replay_step *step);
     void *context;
 
-    struct lh_step open[2]; /* a resend, or a burst and an ACK in order of their start, while more may join them */
+    struct lh_replay_step
+        open[2]; /* a resend, or a burst and an ACK in order of their start, while more may join them */
     uint64_t steps, waits, stalls, resent_packets;
 };
 
@@ -27,4 +28,4 @@ void lh_stepper_hear(void *stepper, const struct lh_event *event);
 void lh_stepper_flush(struct lh_stepper *stepper);
 
 /* "burst", "wait", "stall", "ack", "nak", "rnr-nak" or "resend". */
-const char *lh_step_name(const struct lh_step *step);
+const char *lh_replay_step_name(const struct lh_replay_step *step);

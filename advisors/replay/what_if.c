@@ -7,7 +7,7 @@
 
 /* A fit that is further off than this has missed something, and would carry the mistake into a prediction. */
 #define WORST_FIT 0.25
-#define ALIKE 0.05
+#define ALIKE 0.05 /* predictions this near each other are one */
 #define MOST_PACKETS 4e9
 
 #define CHANGE(member, from) ((member) = (from) != 0 ? (from) : (member))
@@ -26,6 +26,7 @@ static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_c
     if (lh_known(changes->path.loss))
         path->loss = changes->path.loss;
 
+    /* The port's rate and the queue follow from the path, so only the troubles carry over. */
     struct lh_sim_path fitted = scenario.path;
     scenario.path = lh_sim_path_of(&fitted.path);
     scenario.path.max_read_depth = fitted.max_read_depth;
@@ -35,8 +36,7 @@ static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_c
     return scenario;
 }
 
-/* The model knows the whole path, but not the troubles: if the simulated rate is well below its own, one of them binds.
- */
+/* The model knows the path but not its troubles, so one of those binds if the simulated rate is well below its own. */
 static enum lh_limit limit_of(const struct lh_outcome *outcome, const struct lh_prediction *model)
 {
     const struct lh_sim_path *path = &outcome->scenario.path;
@@ -78,11 +78,28 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
         lh_error_prefix(err, "in the simulation");
         return false;
     }
-    *outcome = (struct lh_outcome){*scenario, simulated.evidence.goodput_bps, expected_bps, model.in_flight_packets};
+    *outcome = (struct lh_outcome){
+        .scenario = *scenario,
+        .goodput_bps = simulated.evidence.goodput_bps,
+        .model_goodput_bps = expected_bps,
+        .in_flight_packets = model.in_flight_packets,
+    };
     outcome->limit = limit_of(outcome, &model);
     return true;
 }
 
+/* A fit that is poor and too hopeful under a cap on what is in flight is as much so under that cap after a change. */
+static void correct(const struct lh_what_if *what_if, struct lh_outcome *outcome)
+{
+    double error = lh_fit_error(what_if);
+    if (error <= LH_POOR_FIT || outcome->limit != what_if->unchanged.limit ||
+        outcome->limit != outcome->scenario.ceiling)
+        return;
+    outcome->goodput_bps /= 1 + error;
+    outcome->corrected = true;
+}
+
+/* Merges two predictions that agree. If they do not and the capture favours neither, the lower goes first. */
 static void choose(struct lh_what_if *what_if, bool favoured)
 {
     struct lh_outcome *predicted = what_if->predicted;
@@ -122,6 +139,8 @@ bool lh_what_if(const struct lh_evidence *evidence, const struct lh_verdict *ver
         struct lh_scenario scenario = changed(fit->scenarios[what_if->count], changes);
         if (!simulate(&scenario, progress, &what_if->predicted[what_if->count], err))
             return false;
+        if (!removes_cause)
+            correct(what_if, &what_if->predicted[what_if->count]);
     }
     choose(what_if, verdict->limit == fit->scenarios[0].ceiling);
     return true;

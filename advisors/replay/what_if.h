@@ -17,6 +17,7 @@ struct lh_outcome {
     double model_goodput_bps; /* for comparison; it knows nothing of pauses, reordering or early resends */
     double in_flight_packets; /* the most, on one QP */
     enum lh_limit limit;
+    bool corrected; /* the goodput was lowered by as much as the fit is too high */
 };
 
 struct lh_what_if {
@@ -33,6 +34,9 @@ struct lh_what_if {
 bool lh_what_if(const struct lh_evidence *evidence, const struct lh_verdict *verdict, double burst_bps,
                 const struct lh_changes *changes, const struct lh_progress *progress, struct lh_what_if *what_if,
                 struct lh_error *err);
+
+/* A prediction from a fit that is further off than this is a warning. */
+#define LH_POOR_FIT 0.10
 
 /* The unchanged fit's rate over the observed one, less 1. */
 static inline double lh_fit_error(const struct lh_what_if *what_if)

@@ -1,14 +1,11 @@
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "advisors/replay/what_if.h"
 #include "advisors/rules/rules.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
-
-#define POOR_FIT 0.10
 
 struct phrase {
     char text[256];
@@ -54,7 +51,7 @@ static struct lh_finding *state_prediction(const struct lh_what_if *what_if, con
                                            struct lh_findings *findings)
 {
     const struct lh_outcome *first = &what_if->predicted[0], *second = &what_if->predicted[1];
-    enum lh_severity severity = fabs(lh_fit_error(what_if)) > POOR_FIT ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO;
+    enum lh_severity severity = fabs(lh_fit_error(what_if)) > LH_POOR_FIT ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO;
     struct phrase expected;
     if (what_if->count == 2)
         snprintf(expected.text, sizeof expected.text, "%s if the ceiling in the capture is %s, and %s if it is %s",
@@ -76,7 +73,9 @@ static void find_prediction(const struct lh_what_if *what_if, const struct lh_ch
     struct lh_finding *finding = state_prediction(what_if, changes, findings);
     lh_finding_number(finding, "observed_bps", what_if->observed_bps);
     lh_finding_number(finding, "predicted_bps", what_if->predicted[0].goodput_bps);
-    if (fabs(lh_fit_error(what_if)) > POOR_FIT)
+    if (what_if->predicted[0].corrected)
+        lh_finding_detail(finding, "The fit is poor, and the prediction is lowered by as much as the fit is too high.");
+    else if (fabs(lh_fit_error(what_if)) > LH_POOR_FIT)
         lh_finding_detail(finding, "The fit is poor, and the prediction may be off by as much.");
     for (enum lh_setting setting = 0; setting < LH_SETTING_COUNT; setting++)
         if (lh_assumption_stands(what_if, changes, setting))
@@ -87,7 +86,7 @@ static void find_prediction(const struct lh_what_if *what_if, const struct lh_ch
                           "the rate where it is.");
 }
 
-/* The rules recommend what fills the link, so they are not told of a rate that is only a guess. */
+/* The rules recommend what fills the link, and say so if its rate is only a guess. */
 static void find_limit(const struct lh_what_if *what_if, const struct lh_changes *changes, struct lh_findings *findings)
 {
     const struct lh_outcome *outcome = &what_if->predicted[0];
@@ -98,10 +97,12 @@ static void find_limit(const struct lh_what_if *what_if, const struct lh_changes
     evidence.in_flight.packets = outcome->in_flight_packets;
     struct lh_verdict verdict = {.limit = outcome->limit, .confidence = LH_CONFIDENCE_MEDIUM};
     if (lh_assumption_stands(what_if, changes, LH_SETTING_RATE)) {
-        if (outcome->limit == LH_LIMIT_LINK)
+        if (outcome->limit == LH_LIMIT_LINK) {
             verdict.doubt = "The link's rate is only assumed. Give the true one with --rate.";
-        else
+        } else {
+            evidence.port_rate_bps = evidence.path.rate_bps;
             evidence.path.rate_bps = 0;
+        }
     }
     lh_rules_apply(&evidence, &verdict, LH_APP_NONE, findings);
 }

@@ -2,7 +2,7 @@
 #include "advisors/rules/fill.h"
 #include "advisors/rules/rule.h"
 #include "bdp/needs.h"
-#include "core/base/numbers.h"
+#include "core/wire/usual.h"
 
 static struct lh_figure rate(const struct lh_case *c)
 {
@@ -65,7 +65,7 @@ struct lh_finding *lh_rule_send_queue(const struct lh_case *c)
     lh_finding_futile(finding, "%s",
                       by_nic ? "A deeper send queue, a larger MTU or a faster link."
                              : "More iterations, a larger MTU or a faster link.");
-    if (!by_nic && messages == 128 && evidence->origin == LH_ORIGIN_CAPTURE)
+    if (!by_nic && messages == LH_USUAL_MAX_REQUESTS && evidence->origin == LH_ORIGIN_CAPTURE)
         lh_finding_detail(finding, "Many NICs work on at most 128 requests, however deep the queue. If a deeper one "
                                    "changes nothing, use larger messages or more QPs.");
     return finding;
@@ -81,7 +81,7 @@ struct lh_finding *lh_rule_read_depth(const struct lh_case *c)
                      lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", reads);
     add_facts_and_remedies(c, finding);
-    if (reads < 16)
+    if (reads < LH_USUAL_READS)
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                           "Raise max_rd_atomic, and the peer's max_dest_rd_atomic; most NICs allow 16 or more.");
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
@@ -143,7 +143,7 @@ struct lh_finding *lh_rule_sender(const struct lh_case *c)
         lh_case_suggest_run(c, finding,
                             "If that is too little, see what the application waits for between messages. To see what "
                             "the path could carry, measure it.",
-                            "tune", "");
+                            "tune");
     lh_finding_futile(finding, "Any setting of the NIC or the network.");
     return finding;
 }

@@ -2,24 +2,7 @@
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/fill.h"
 #include "advisors/rules/rule.h"
-#include "core/base/append.h"
 #include "core/base/numbers.h"
-
-struct name_list {
-    char text[256];
-};
-
-/* "nic-window, link and loss" */
-static struct name_list list_names(uint32_t limits)
-{
-    struct name_list list = {""};
-    size_t count = (size_t)__builtin_popcount(limits);
-    size_t listed = 0;
-    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
-        if (limits & lh_limit_bit(limit))
-            lh_append(list.text, sizeof list.text, "%s%s", lh_list_separator(listed++, count), lh_limit_name(limit));
-    return list;
-}
 
 static void advise_more_evidence(const struct lh_case *c, struct lh_finding *finding)
 {
@@ -28,8 +11,7 @@ static void advise_more_evidence(const struct lh_case *c, struct lh_finding *fin
                                          "Capture both directions at the sender, for at least twenty round trips of a "
                                          "bulk transfer. On hardware, name the RDMA device or a mirror port."),
                        "tcpdump -i DEVICE -s 128 -B 262144 -c 2000000 -w rdma.pcap");
-    lh_case_suggest_run(c, finding, "Let longhaul change one thing at a time, which tells the limits apart.", "tune",
-                        "");
+    lh_case_suggest_run(c, finding, "Let longhaul change one thing at a time, which tells the limits apart.", "tune");
 }
 
 /* A window counts packets and a queue counts messages, so larger messages move only the second. */
@@ -59,11 +41,12 @@ struct lh_finding *lh_rule_ambiguous(const struct lh_case *c)
     struct lh_finding *finding =
         capped ? lh_findings_add(c->findings, c->id, LH_SEVERITY_WARNING,
                                  "A QP stops at %s packets in flight, which holds the rate to %s. That fits %s alike, "
-                                 "and more QPs cure either.",
+                                 "and more QPs cure %s.",
                                  lh_format_count(evidence->in_flight.packets).text,
-                                 lh_format_rate(evidence->goodput_bps).text, list_names(candidates).text)
+                                 lh_format_rate(evidence->goodput_bps).text, lh_limit_names_of(candidates).text,
+                                 __builtin_popcount(candidates) > 2 ? "any of them" : "either")
                : lh_findings_add(c->findings, c->id, LH_SEVERITY_INFO, "The limit is unknown: the evidence fits %s.",
-                                 list_names(candidates).text);
+                                 lh_limit_names_of(candidates).text);
     lh_finding_number(finding, "in_flight_packets", evidence->in_flight.packets);
     lh_case_add_rates(c, finding);
     lh_finding_number(finding, "in_flight_messages", evidence->in_flight.messages);

@@ -4,16 +4,21 @@
 #include "advisors/rules/nvidia.h"
 #include "advisors/rules/rule.h"
 #include "bdp/needs.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/wire/overhead.h"
 
+double lh_jumbo_gain(const struct lh_path *path, const struct lh_workload *workload)
+{
+    struct lh_path jumbo = *path;
+    jumbo.mtu = LH_MTU_MAX;
+    return lh_line_goodput_bps(&jumbo, workload->op, workload->size_bytes) /
+           lh_line_goodput_bps(path, workload->op, workload->size_bytes);
+}
+
 static void advise_larger_mtu(const struct lh_evidence *evidence, struct lh_finding *finding)
 {
-    struct lh_path jumbo = evidence->path;
-    jumbo.mtu = LH_MTU_MAX;
-    enum lh_op op = evidence->workload.op;
-    double gain = lh_line_goodput_bps(&jumbo, op, evidence->workload.size_bytes) /
-                  lh_line_goodput_bps(&evidence->path, op, evidence->workload.size_bytes);
+    double gain = lh_jumbo_gain(&evidence->path, &evidence->workload);
     if (gain > 1.03 && evidence->path.framing != LH_FRAMING_IWARP)
         lh_finding_remedy(finding, LH_STANDING_PREDICTED, gain * evidence->goodput_bps,
                           "Use MTU %d, if every hop takes jumbo frames: less of the link then goes to headers.",
@@ -87,6 +92,16 @@ struct lh_finding *lh_rule_ecn(const struct lh_case *c)
     return finding;
 }
 
+void lh_finding_priorities(struct lh_finding *finding, uint8_t priorities)
+{
+    char text[32] = "";
+    for (unsigned priority = 0; priorities >> priority; priority++)
+        if (priorities >> priority & 1)
+            lh_append(text, sizeof text, "%s%u", text[0] ? "," : "", priority);
+    if (priorities)
+        lh_finding_text(finding, "priorities", priorities == UINT8_MAX ? "all" : text);
+}
+
 struct lh_finding *lh_rule_pause(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
@@ -94,6 +109,7 @@ struct lh_finding *lh_rule_pause(const struct lh_case *c)
         c, c->is_limit ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO, "Flow control", "the link carried %s pause frame%s",
         lh_format_count(evidence->events.pause_frames).text, evidence->events.pause_frames == 1 ? "" : "s");
     lh_finding_number(finding, "pause_frames", evidence->events.pause_frames);
+    lh_finding_priorities(finding, evidence->paused_priorities);
     lh_case_add_rates(c, finding);
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                       "Follow the pause counters hop by hop to where they start: a slower link, a busy port, or a "
@@ -116,10 +132,15 @@ struct lh_finding *lh_rule_unreachable(const struct lh_case *c)
     lh_finding_number(finding, "data_packets", c->evidence->events.data_packets);
     lh_finding_number(finding, "resent_packets", c->evidence->events.resent_packets);
     lh_finding_number(finding, "mtu", lh_unless_zero(c->evidence->path.mtu));
-    lh_case_suggest_run(c, finding,
-                        "See whether small packets pass. If they do, a hop's MTU is too small; if not, check that UDP "
-                        "port 4791 is open both ways, and that both ends use a RoCE v2 GID.",
-                        "lat", "");
+    if (lh_is_simulated_host(c->evidence->host))
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Look at the simulated path's loss, outage and port-mtu: nothing else stops its packets.");
+    else
+        lh_case_suggest_run(
+            c, finding,
+            "See whether small packets pass. If they do, a hop's MTU is too small; if not, check that UDP "
+            "port 4791 is open both ways, and that both ends use a RoCE v2 GID.",
+            "lat");
     lh_finding_futile(finding, "More retries or a longer ACK timeout.");
     return finding;
 }

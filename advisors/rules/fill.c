@@ -5,12 +5,12 @@
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/nvidia.h"
 #include "core/base/append.h"
-#include "core/base/numbers.h"
 #include "core/wire/overhead.h"
+#include "core/wire/usual.h"
 
 /* Where nothing is known of the link's rate, the advice is for this many times the present goodput. */
 enum { BLIND_GAIN = 8 };
-enum { USUAL_DEPTH = 128, USUAL_READ_DEPTH = 16, USUAL_LARGE_SIZE_BYTES = 1 << 20 };
+enum { USUAL_LARGE_SIZE_BYTES = 1 << 20 };
 
 static bool may_be(const struct lh_verdict *verdict, enum lh_limit limit)
 {
@@ -27,9 +27,9 @@ static void complete_workload(const struct lh_verdict *verdict, struct lh_eviden
     if (!workload->depth && messages && may_be(verdict, LH_LIMIT_SEND_QUEUE) && verdict->limit != LH_LIMIT_READ_DEPTH)
         workload->depth = messages;
     if (!workload->depth)
-        workload->depth = LH_MAX(USUAL_DEPTH, UINT32_C(1) << lh_log2_up(messages + 1));
+        workload->depth = LH_MAX(LH_USUAL_DEPTH, UINT32_C(1) << lh_log2_up(messages + 1));
     if (!workload->read_depth)
-        workload->read_depth = messages && verdict->limit == LH_LIMIT_READ_DEPTH ? messages : USUAL_READ_DEPTH;
+        workload->read_depth = messages && verdict->limit == LH_LIMIT_READ_DEPTH ? messages : LH_USUAL_READS;
 }
 
 static void complete_path(const struct lh_verdict *verdict, struct lh_evidence *evidence)
@@ -37,7 +37,9 @@ static void complete_path(const struct lh_verdict *verdict, struct lh_evidence *
     struct lh_path *path = &evidence->path;
     if (!path->mtu)
         path->mtu = LH_MTU_MAX;
-    if (!path->window_packets && may_be(verdict, LH_LIMIT_NIC_WINDOW))
+    /* Where a queue is the likelier ceiling, a window of the same size would hide the plainest remedy: more depth. */
+    bool by_queue = verdict->limit == LH_LIMIT_SEND_QUEUE || verdict->limit == LH_LIMIT_READ_DEPTH;
+    if (!path->window_packets && may_be(verdict, LH_LIMIT_NIC_WINDOW) && !by_queue)
         path->window_packets = LH_MIN(lh_to_u32(round(evidence->in_flight.packets)), LH_WINDOW_MAX);
     /* A window that was worked out from a rate is the part in use, with the cost of sparse ACKs already taken off. */
     if (!path->ack_every && evidence->origin != LH_ORIGIN_CAPTURE)
@@ -100,7 +102,10 @@ static const char *proviso(const struct lh_evidence *known, const struct lh_way 
                                         : ", if the link and the NIC's window have room";
     if (known->path.rate_bps > 0)
         return way->plan.fills_link ? "" : ", which still leaves the link short of full";
-    return known->port_rate_bps > 0 ? ", if the path is as fast as the port" : ", if the link has room";
+    if (!(known->port_rate_bps > 0))
+        return ", if the link has room";
+    return known->origin == LH_ORIGIN_MODEL ? ", if the link is as fast as assumed"
+                                            : ", if the path is as fast as the port";
 }
 
 static void advise_way(const struct lh_case *c, const struct lh_evidence *complete, const struct lh_way *way,
@@ -156,7 +161,7 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
             advise_way(c, &complete, &ways[i], finding);
     }
     if (c->evidence->path.rate_bps == 0)
-        lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune", "");
+        lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune");
 }
 
 void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding)

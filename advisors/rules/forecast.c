@@ -1,10 +1,10 @@
 #include "advisors/rules/forecast.h"
 
+#include "advisors/rules/rule.h"
 #include "bdp/needs.h"
 #include "bdp/recommend.h"
-#include "core/base/numbers.h"
 #include "core/base/units.h"
-#include "core/wire/overhead.h"
+#include "core/wire/usual.h"
 
 static void find_larger_mtu(const struct lh_path *path, const struct lh_workload *workload,
                             struct lh_findings *findings)
@@ -15,8 +15,7 @@ static void find_larger_mtu(const struct lh_path *path, const struct lh_workload
     jumbo.mtu = LH_MTU_MAX;
     struct lh_plan now = lh_recommend(path, workload, NULL);
     struct lh_plan then = lh_recommend(&jumbo, workload, NULL);
-    double gain = lh_line_goodput_bps(&jumbo, workload->op, workload->size_bytes) /
-                  lh_line_goodput_bps(path, workload->op, workload->size_bytes);
+    double gain = lh_jumbo_gain(path, workload);
 
     struct lh_finding *finding =
         then.workload.qps < now.workload.qps
@@ -58,7 +57,7 @@ void lh_forecast_findings(const struct lh_path *path, const struct lh_workload *
     evidence.goodput_bps = prediction.goodput_bps;
     evidence.in_flight.packets = prediction.in_flight_packets;
     struct lh_verdict verdict = {.limit = prediction.limit, .confidence = LH_CONFIDENCE_HIGH};
-    if (!path->window_packets && lh_bdp_packets(path, workload) > 128.0 * workload->qps)
+    if (!path->window_packets && lh_bdp_packets(path, workload) > (double)LH_USUAL_WINDOW_LEAST_PACKETS * workload->qps)
         verdict.doubt =
             "This assumes a NIC with no window. Many have one of 128 or 512 packets: give it with --window, "
             "or let 'longhaul tune' find it.";

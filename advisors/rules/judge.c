@@ -5,8 +5,8 @@
  */
 #include "advisors/rules/judge.h"
 
-#include "core/base/numbers.h"
 #include "core/wire/overhead.h"
+#include "core/wire/usual.h"
 
 /* Shares of a ceiling from which a rate counts as standing at it. */
 #define AT_CEILING 0.96
@@ -21,7 +21,7 @@
 #define SHORT_RTT_NS 15e3
 #define BUSY_MESSAGES_PER_S 2e6
 
-enum { LEAST_WINDOW_PACKETS = 8, LEAST_MAX_REQUESTS = 32, USUAL_MAX_REQUESTS = 128 };
+enum { LEAST_WINDOW_PACKETS = 8, LEAST_MAX_REQUESTS = 32 };
 
 /* What follows from the rate. Quantities in flight are per QP. */
 struct load {
@@ -29,6 +29,7 @@ struct load {
     double messages;   /* in flight */
     double packets;    /* in flight */
     double depth;      /* the messages that the workload allows */
+    double used;       /* the share of them that was in flight, or on the wire */
     double round_trip; /* under load, over the idle one */
     double message_rate;
     enum lh_limit depth_limit;
@@ -82,6 +83,9 @@ static struct load load_of(const struct lh_evidence *evidence)
     };
     load.messages = load.message_rate * rtt_ns / LH_NS_PER_S / lh_unless_zero(workload->qps);
     load.packets = path.mtu ? load.messages * (double)lh_message_packets(workload->size_bytes, path.mtu) : LH_UNKNOWN;
+    /* A message also spends its own time on the wire, at the port's rate or less. */
+    double on_wire = lh_known(load.line_bps) ? evidence->goodput_bps / load.line_bps / workload->qps : 0;
+    load.used = (load.messages + on_wire) / load.depth;
     return load;
 }
 
@@ -89,6 +93,14 @@ static struct load load_of(const struct lh_evidence *evidence)
 static bool has_likely_window(double low_packets, double high_packets)
 {
     return exp2(ceil(log2(fmax(low_packets * 128 / 130, 64)))) < high_packets;
+}
+
+/* The NIC's cap on outstanding requests that would give this rate, which is a power of two; or unknown. */
+static double likely_max_requests(const struct lh_evidence *evidence, const struct load *load)
+{
+    double requests = exp2(ceil(log2(load->messages / 1.02)));
+    bool fits = requests >= LEAST_MAX_REQUESTS && load->messages >= NEAR_LINE * requests;
+    return fits && evidence->nic != LH_NIC_SOFT_ROCE ? requests : LH_UNKNOWN;
 }
 
 static struct lh_verdict judge_window(const struct lh_evidence *evidence, const struct load *load)
@@ -114,12 +126,12 @@ static struct lh_verdict judge_window(const struct lh_evidence *evidence, const 
     if (!likely && !(watched && lh_known(evidence->events.losses)))
         return either(LH_LIMIT_NIC_WINDOW, LH_LIMIT_LOSS,
                       "What was in flight is no usual window, and nothing shows whether packets were lost.");
-    double requests = exp2(ceil(log2(load->messages / 1.02)));
-    if (requests >= LEAST_MAX_REQUESTS && load->messages >= NEAR_LINE * requests && evidence->nic != LH_NIC_SOFT_ROCE) {
+    double requests = likely_max_requests(evidence, load);
+    if (lh_known(requests)) {
         struct lh_verdict verdict = either(
             LH_LIMIT_NIC_WINDOW, LH_LIMIT_SEND_QUEUE,
             "A NIC's cap on outstanding requests, often 128, would give the same rate. Larger messages tell which.");
-        if (requests != USUAL_MAX_REQUESTS)
+        if (requests != LH_USUAL_MAX_REQUESTS)
             verdict = probably(LH_LIMIT_NIC_WINDOW, verdict);
         return verdict;
     }
@@ -140,11 +152,8 @@ static struct lh_verdict judge_queue(const struct lh_evidence *evidence, const s
 /* For a transfer that nothing disturbs. */
 static struct lh_verdict judge_in_flight(const struct lh_evidence *evidence, const struct load *load)
 {
-    double qps = evidence->workload.qps;
+    double qps = evidence->workload.qps, used = load->used;
     bool hosts_matter = (double)evidence->path.rtt_ns < SHORT_RTT_NS || load->message_rate > BUSY_MESSAGES_PER_S;
-    /* A message also spends its own time on the wire, at the port's rate or less. */
-    double on_wire = lh_known(load->line_bps) ? evidence->goodput_bps / load->line_bps / qps : 0;
-    double used = (load->messages + on_wire) / load->depth;
     /* While one message is on its way, only the others can keep the link busy. */
     bool can_fill = load->depth * qps - 1 >= load->messages * qps || load->messages * qps < 1 - AT_CEILING;
 
@@ -205,13 +214,17 @@ static struct disturbance worst_disturbance(const struct lh_evidence *evidence, 
     double round_trips = events->data_packets / load->packets; /* of all QPs together */
     /* What one QP sends in vain can take the link from the others. */
     double sharing = evidence->goodput_bps < 0.5 * load->line_bps ? 1 : 4;
-    struct disturbance worst = {LH_LIMIT_UNKNOWN};
+    struct disturbance worst = {.limit = LH_LIMIT_UNKNOWN};
     for (size_t i = 0; i < LH_COUNT_OF(kinds); i++) {
         if (!(kinds[i].count > 0))
             continue;
         double rate = kinds[i].count / round_trips;
-        struct disturbance each = {kinds[i].limit, rate, fmax(rate * kinds[i].least, 0),
-                                   fmin(rate * kinds[i].most * sharing, 1)};
+        struct disturbance each = {
+            .limit = kinds[i].limit,
+            .per_round_trip = rate,
+            .least_share = fmax(rate * kinds[i].least, 0),
+            .most_share = fmin(rate * kinds[i].most * sharing, 1),
+        };
         if (each.most_share + each.least_share > worst.most_share + worst.least_share)
             worst = each;
     }
@@ -241,6 +254,19 @@ static struct lh_verdict judge_below_line(const struct lh_evidence *evidence, co
     return telling ? probably(worst.limit, verdict) : verdict;
 }
 
+/* Where the verdict is in doubt anyway, no limit that the rate comes near may be missing from its candidates. */
+static uint32_t limits_nearby(const struct lh_evidence *evidence, const struct load *load)
+{
+    uint32_t limits = 0;
+    if (evidence->goodput_bps >= NEAR_LINE * load->line_bps || load->round_trip >= SOME_QUEUE)
+        limits |= lh_limit_bit(LH_LIMIT_LINK);
+    if (load->used >= NEAR_CEILING)
+        limits |= lh_limit_bit(load->depth_limit);
+    if (likely_max_requests(evidence, load) < load->depth)
+        limits |= lh_limit_bit(LH_LIMIT_SEND_QUEUE);
+    return limits;
+}
+
 static struct lh_verdict judge(const struct lh_evidence *evidence, const struct load *load)
 {
     double goodput_bps = evidence->goodput_bps;
@@ -258,6 +284,8 @@ static struct lh_verdict judge(const struct lh_evidence *evidence, const struct 
     if (!by_depth && goodput_bps >= NEAR_CEILING * evidence->pcie_goodput_bps &&
         !(evidence->pcie_goodput_bps >= load->line_bps))
         return named(LH_LIMIT_PCIE, LH_CONFIDENCE_MEDIUM);
+    if (verdict.candidates)
+        verdict.candidates |= limits_nearby(evidence, load);
     return verdict;
 }
 
@@ -265,7 +293,8 @@ static void fill_in(struct lh_evidence *evidence, const struct load *load, enum 
 {
     if (!lh_known(evidence->in_flight.packets)) {
         double queueing = limit == LH_LIMIT_LINK ? fmax(load->round_trip, 1) : 1;
-        evidence->in_flight.packets = round(load->packets * queueing);
+        double packets = load->packets * queueing; /* many QPs may share each one */
+        evidence->in_flight.packets = packets < 1 ? packets : round(packets);
         evidence->in_flight.messages = load->messages * queueing;
         evidence->in_flight.bytes = evidence->in_flight.messages * (double)evidence->workload.size_bytes;
     }

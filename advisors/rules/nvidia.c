@@ -1,11 +1,8 @@
 #include "advisors/rules/nvidia.h"
 
-#include "core/base/numbers.h"
 #include "core/base/shell.h"
 #include "core/base/units.h"
-
-/* 2^LOG_MAX_OUTSTANDING_WQE, as published dumps of a BlueField-3 and a ConnectX-6 Dx show it. */
-enum { USUAL_MAX_REQUESTS = 128 };
+#include "core/wire/usual.h"
 
 static bool may_apply(const struct lh_evidence *evidence)
 {
@@ -45,7 +42,7 @@ void lh_nvidia_advise_window(const struct lh_evidence *evidence, const struct lh
     lh_remedy_line(remedy, "mlxconfig -d %s set", device(evidence).text);
     if (window)
         lh_remedy_line_add(remedy, "LOG_TX_PSN_WINDOW=%u", lh_log2_up(plan->path.window_packets));
-    if (plan->workload.depth > (evidence->path.max_requests ? evidence->path.max_requests : USUAL_MAX_REQUESTS))
+    if (plan->workload.depth > (evidence->path.max_requests ? evidence->path.max_requests : LH_USUAL_MAX_REQUESTS))
         lh_remedy_line_add(remedy, "LOG_MAX_OUTSTANDING_WQE=%u", lh_log2_up(plan->workload.depth));
     add_reset(remedy, evidence);
     lh_remedy_line(remedy, "longhaul tune %s --qps %u", lh_shell_word(evidence->host, "HOST").text, qps);

@@ -1,5 +1,4 @@
-/* Remedies in the firmware settings of NVIDIA's NICs. Each adds nothing if the device is known to be of another kind.
- */
+/* Remedies in the firmware settings of NVIDIA's NICs. Each adds nothing if the device is known to be another. */
 #pragma once
 
 #include "advisors/findings/evidence.h"

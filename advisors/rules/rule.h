@@ -21,9 +21,15 @@ struct lh_finding *lh_case_open(const struct lh_case *c, enum lh_severity severi
 /* The facts that most findings end with. */
 void lh_case_add_rates(const struct lh_case *c, struct lh_finding *finding);
 
-/* Adds a remedy whose one line is "longhaul COMMAND HOST OPTIONS". */
-void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command,
-                         const char *options);
+/* Adds a remedy whose one line is "longhaul COMMAND HOST". */
+void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command);
+
+struct lh_limit_names {
+    char text[256];
+};
+
+/* "nic-window, link and loss" */
+struct lh_limit_names lh_limit_names_of(uint32_t limits);
 
 /* caps.c */
 struct lh_finding *lh_rule_nic_window(const struct lh_case *c);
@@ -39,7 +45,8 @@ struct lh_finding *lh_rule_reordering(const struct lh_case *c);
 struct lh_finding *lh_rule_early_resend(const struct lh_case *c);
 struct lh_finding *lh_rule_receiver_not_ready(const struct lh_case *c);
 
-/* fabric.c */
+/* fabric.c. The first gives what a full link would carry at the largest MTU, over what it does. */
+double lh_jumbo_gain(const struct lh_path *path, const struct lh_workload *workload);
 struct lh_finding *lh_rule_link(const struct lh_case *c);
 struct lh_finding *lh_rule_congestion(const struct lh_case *c);
 struct lh_finding *lh_rule_ecn(const struct lh_case *c);

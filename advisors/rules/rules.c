@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "advisors/rules/rule.h"
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/shell.h"
 
@@ -31,7 +32,7 @@ static const struct rule {
     {LH_LIMIT_RECEIVER_NOT_READY, lh_rule_receiver_not_ready, COUNTED_BY(rnr_naks)},
     {LH_LIMIT_CONGESTION, lh_rule_congestion, COUNTED_BY(cnps)},
     {LH_LIMIT_PAUSE, lh_rule_pause, COUNTED_BY(pause_frames)},
-    {LH_LIMIT_COUNT, lh_rule_ecn, COUNTED_BY(ecn_marks), .id = "ecn"},
+    {LH_LIMIT_COUNT, lh_rule_ecn, COUNTED_BY(ecn_marks), .id = "ecn"}, /* never the limit */
 };
 
 struct lh_finding *lh_case_open(const struct lh_case *c, enum lh_severity severity, const char *subject,
@@ -58,12 +59,21 @@ void lh_case_add_rates(const struct lh_case *c, struct lh_finding *finding)
         lh_finding_number(finding, "share_of_time_fraction", c->evidence->time_share[c->verdict->limit]);
 }
 
-void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command,
-                         const char *options)
+void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command)
 {
     struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s", summary);
-    lh_remedy_line(remedy, "longhaul %s %s%s%s", command, lh_shell_word(c->evidence->host, "HOST").text,
-                   *options ? " " : "", options);
+    lh_remedy_line(remedy, "longhaul %s %s", command, lh_shell_word(c->evidence->host, "HOST").text);
+}
+
+struct lh_limit_names lh_limit_names_of(uint32_t limits)
+{
+    struct lh_limit_names list = {""};
+    size_t count = (size_t)__builtin_popcount(limits);
+    size_t listed = 0;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (limits & lh_limit_bit(limit))
+            lh_append(list.text, sizeof list.text, "%s%s", lh_list_separator(listed++, count), lh_limit_name(limit));
+    return list;
 }
 
 static const struct rule *rule_for(const struct lh_verdict *verdict)
@@ -93,11 +103,14 @@ static struct lh_finding *apply(const struct rule *rule, struct lh_case *c)
 void lh_rules_apply(const struct lh_evidence *evidence, const struct lh_verdict *verdict, enum lh_app app,
                     struct lh_findings *findings)
 {
-    struct lh_case c = {evidence, verdict, app, findings, .is_limit = true};
+    struct lh_case c = {.evidence = evidence, .verdict = verdict, .app = app, .findings = findings, .is_limit = true};
     const struct rule *verdict_rule = rule_for(verdict);
     struct lh_finding *finding = apply(verdict_rule, &c);
     if (verdict->doubt)
         lh_finding_detail(finding, "%s", verdict->doubt);
+    uint32_t others = verdict->candidates & ~lh_limit_bit(verdict->limit);
+    if (others && verdict->limit != LH_LIMIT_UNKNOWN)
+        lh_finding_detail(finding, "The evidence also fits %s.", lh_limit_names_of(others).text);
 
     c.is_limit = false;
     for (const struct rule *rule = rules; rule < rules + LH_COUNT_OF(rules); rule++)

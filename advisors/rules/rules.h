@@ -12,3 +12,6 @@
  */
 void lh_rules_apply(const struct lh_evidence *evidence, const struct lh_verdict *verdict, enum lh_app app,
                     struct lh_findings *findings);
+
+/* Adds the priorities that pause frames named, bit n for priority n, as a fact. None adds nothing. */
+void lh_finding_priorities(struct lh_finding *finding, uint8_t priorities);

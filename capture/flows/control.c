@@ -68,7 +68,11 @@ void lh_track_pause(struct lh_tracker *tracker, const struct lh_packet *packet)
     if (quanta || pause->quanta)
         pause->latest_ns = packet->time_ns;
     pause->quanta = quanta;
-    tracker->notes.pause_frames += quanta > 0;
+
+    struct lh_notes *notes = &tracker->notes;
+    if (quanta && notes->pause_frames++ == 0)
+        notes->pauser = packet->source;
+    notes->pause_quanta[lh_address_equal(&packet->source, &notes->pauser) ? 0 : 1] += quanta;
 }
 
 void lh_track_too_big(struct lh_tracker *tracker, const struct lh_packet *packet)

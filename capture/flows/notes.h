@@ -18,6 +18,8 @@ struct lh_notes {
     uint64_t orphan_answers;      /* those whose requests were not captured */
     uint64_t pause_frames;        /* but for those that resume */
     int64_t paused_ns;            /* all the spells together that a frame ended */
+    struct lh_address pauser;     /* the source of the first */
+    uint64_t pause_quanta[2];     /* that it asked for in all; and that others did, as from the link's other end */
     uint8_t paused_priorities;    /* bit n: priority n */
     struct lh_sighting rejected;  /* code: a CM reject reason, or LH_CM_ABSENT */
     struct lh_sighting fatal_nak; /* code: the syndrome */

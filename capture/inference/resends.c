@@ -108,7 +108,12 @@ static unsigned cause_by_timer(const struct judge *judge, const struct resend *r
     const struct lh_step *step = resend->step;
     if (lh_trace_is_mid_read(judge->trace, step)) /* the data before it came, and restarted the timer */
         return LH_LIMIT_LOSS;
-    if (resend->mended ? resend->mended->time_ns <= step->start_ns && !judge->loop->known : judge->trace->ack_count < 2)
+    if (judge->trace->ack_count < 2)
+        return LH_LIMIT_UNKNOWN;
+    /* An ACK that passed the tap first was lost or slow on its way to the sender. That way must be known, and a TTL
+     * that says there is none was wrong. */
+    bool way_unknown = !judge->loop->known || (judge->loop->upstream_ns == 0 && !(step->flags & LH_STEP_READ));
+    if (resend->mended && resend->mended->time_ns <= step->start_ns && way_unknown)
         return LH_LIMIT_UNKNOWN;
     /* A packet that asked for no ACK waits for a later one's, which hides how early the timer was. */
     bool young = !(step->flags & LH_STEP_READ) && !resend->in_hole && resend->age_ns < judge->rtt_ns / 10 * 9;
@@ -116,11 +121,18 @@ static unsigned cause_by_timer(const struct judge *judge, const struct resend *r
     return early ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS;
 }
 
-/* A requester needs no NAK to ask again for the rest of a READ: the data that follows the hole tells it. */
+/* A requester needs no NAK to ask again for the rest of a READ: the data that follows the hole tells it. And one
+ * that ignores a NAK, as Soft-RoCE does during a recovery, resends only when its timer runs out. */
 static enum lh_wait_end trigger_of(const struct judge *judge, const struct resend *resend)
 {
-    if (resend->nak)
-        return resend->nak->kind == LH_STEP_RNR_NAK ? LH_ENDED_BY_RNR_TIMER : LH_ENDED_BY_NAK;
+    const struct lh_step *nak = resend->nak;
+    if (nak && nak->kind == LH_STEP_RNR_NAK)
+        return LH_ENDED_BY_RNR_TIMER;
+    if (nak) {
+        bool ignored =
+            judge->loop->known && (resend->step->start_ns - nak->start_ns) / 4 > LH_MAX(judge->rtt_ns, LH_NS_PER_MS);
+        return ignored ? LH_ENDED_BY_TIMEOUT : LH_ENDED_BY_NAK;
+    }
     return lh_trace_is_mid_read(judge->trace, resend->step) ? LH_ENDED_BY_NAK : LH_ENDED_BY_TIMEOUT;
 }
 

@@ -12,6 +12,7 @@
 struct recoveries {
     const struct lh_recovery_span *repair, *early;
     size_t repeats; /* of the repair, by its timer */
+    bool timed_out; /* one of those came between the two times */
 };
 
 static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t from_ns, int64_t to_ns)
@@ -31,9 +32,16 @@ static struct recoveries recoveries_within(struct lh_wait_judge *judge, int64_t 
         } else if (span->cause != LH_CAUSE_SENDING && (resends_now || span->mended_ns > waiting_ns)) {
             found.repair = span;
             found.repeats += span->trigger == LH_ENDED_BY_TIMEOUT;
+            found.timed_out |= span->trigger == LH_ENDED_BY_TIMEOUT && span->step->start_ns >= from_ns;
         }
     }
     return found;
+}
+
+/* A wait for the timer is by far the longest part of a recovery, whatever NAKs follow it. */
+static enum lh_wait_end trigger_of(const struct recoveries *recoveries)
+{
+    return recoveries->timed_out ? LH_ENDED_BY_TIMEOUT : recoveries->repair->trigger;
 }
 
 /* NICs round the READ depth up to a power of two, and a READ that starts inside the window may end outside it. */
@@ -188,7 +196,7 @@ struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst
     wait.stop = lh_stop_before(trace, burst, judge->reading->loop.upstream_ns);
     if (recoveries.repair) {
         wait.cause = recoveries.repair->cause;
-        wait.ended_by = resends_now ? recoveries.repair->trigger : LH_ENDED_BY_ACK;
+        wait.ended_by = resends_now ? trigger_of(&recoveries) : LH_ENDED_BY_ACK;
         wait.stalled = true;
     } else if (trace->ack_count < 2 || (recoveries.early && recoveries.early->cause == LH_LIMIT_UNKNOWN)) {
         wait.cause = LH_LIMIT_UNKNOWN;
@@ -210,7 +218,7 @@ bool lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns, struct lh_wait 
         bool dead = recoveries.repair->mended_ns == INT64_MAX;
         *wait = (struct lh_wait){
             .cause = dead && recoveries.repeats >= 2 ? LH_LIMIT_UNREACHABLE : recoveries.repair->cause,
-            .ended_by = dead ? LH_ENDED_BY_NOTHING : recoveries.repair->trigger,
+            .ended_by = dead ? LH_ENDED_BY_NOTHING : trigger_of(&recoveries),
             .stalled = true,
         };
         return true;

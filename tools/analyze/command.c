@@ -32,7 +32,7 @@ static const struct lh_option reading_options[] = {
 
 static const struct lh_option_group groups[] = {
     {"Live capture", live_options, offsetof(struct settings, live)},
-    {"Analysis", lh_app_options, offsetof(struct settings, app)},
+    {"Advice", lh_app_options, offsetof(struct settings, app)},
     {"Analysis", reading_options, offsetof(struct settings, threads)},
     {0},
 };
@@ -55,7 +55,7 @@ static bool check_usage(const struct lh_call *call, struct lh_error *err)
 static struct lh_source *open_source(const struct lh_call *call, struct lh_error *err)
 {
     const struct settings *settings = call->settings;
-    const struct lh_source_options options = {settings->threads, call->progress};
+    const struct lh_source_options options = {.threads = settings->threads, .progress = call->progress};
     if (!settings->live.interface)
         return lh_source_open_files((const char *const *)call->operands, call->operand_count, &options, err);
     struct lh_source *source = lh_live_open(&settings->live, &options, err);

@@ -35,24 +35,23 @@ static json_t *split_json(const struct lh_traffic *traffic)
 static json_t *traffic_json(const struct lh_analysis *analysis, const struct lh_traffic *traffic)
 {
     const struct lh_evidence *evidence = &traffic->evidence;
-    json_t *figures =
-        LH_JSON_OBJECT({"source", address_json(&traffic->source)}, {"destination", address_json(&traffic->destination)},
-                       {"op", json_string(lh_op_names[evidence->workload.op])},
-                       {"mtu", lh_json_whole(lh_unless_zero(evidence->path.mtu))},
-                       {"size_bytes", lh_json_whole(lh_unless_zero((double)evidence->workload.size_bytes))},
-                       {"start_ns", moment(analysis, traffic->first_ns)},
-                       {"duration_ns", json_integer(traffic->last_ns - traffic->first_ns)},
-                       {"payload_bytes", count(traffic->payload_bytes)},
-                       {"data_packets", lh_json_whole(evidence->events.data_packets)},
-                       {"goodput_bps", lh_json_whole(evidence->goodput_bps)},
-                       {"rtt_ns", lh_json_whole(lh_unless_zero((double)evidence->path.rtt_ns))},
-                       {"loaded_rtt_ns", lh_json_whole(evidence->loaded_rtt_ns)},
-                       {"window_packets", lh_json_whole(evidence->in_flight.packets)},
-                       {"window_messages", lh_json_whole(evidence->in_flight.messages)},
-                       {"window_bytes", lh_json_whole(evidence->in_flight.bytes)},
-                       {"resent_packets", lh_json_whole(evidence->events.resent_packets)},
-                       {"longest_stall_ns", lh_json_whole(traffic->longest_stall_ns)},
-                       {"tap", json_string(lh_tap_names[traffic->tap])}, {"time_split", split_json(traffic)});
+    json_t *figures = LH_JSON_OBJECT(
+        {"source", address_json(&traffic->source)}, {"destination", address_json(&traffic->destination)},
+        {"op", json_string(lh_op_names[evidence->workload.op])}, {"mtu", lh_json_nonzero(evidence->path.mtu)},
+        {"size_bytes", lh_json_nonzero((double)evidence->workload.size_bytes)},
+        {"start_ns", moment(analysis, traffic->first_ns)},
+        {"duration_ns", json_integer(traffic->last_ns - traffic->first_ns)},
+        {"payload_bytes", count(traffic->payload_bytes)},
+        {"data_packets", lh_json_whole(evidence->events.data_packets)},
+        {"goodput_bps", lh_json_whole(evidence->goodput_bps)},
+        {"rtt_ns", lh_json_nonzero((double)evidence->path.rtt_ns)},
+        {"loaded_rtt_ns", lh_json_whole(evidence->loaded_rtt_ns)},
+        {"window_packets", lh_json_whole(evidence->in_flight.packets)},
+        {"window_messages", lh_json_whole(evidence->in_flight.messages)},
+        {"window_bytes", lh_json_whole(evidence->in_flight.bytes)},
+        {"resent_packets", lh_json_whole(evidence->events.resent_packets)},
+        {"longest_stall_ns", lh_json_whole(traffic->longest_stall_ns)},
+        {"tap", json_string(lh_tap_names[traffic->tap])}, {"time_split", split_json(traffic)});
     return lh_json_merge(figures, lh_json_verdict(&traffic->verdict));
 }
 
@@ -76,9 +75,9 @@ static json_t *group_json(const struct lh_analysis *analysis, const struct lh_tr
     return lh_json_merge(
         traffic_json(analysis, group),
         LH_JSON_OBJECT({"flows", count(group->flows)}, {"qps", count(group->evidence.workload.qps)},
-                       {"link_rate_bps", lh_json_whole(lh_unless_zero(group->evidence.path.rate_bps))},
+                       {"link_rate_bps", lh_json_nonzero(group->evidence.path.rate_bps)},
                        {"peak_rate_bps", lh_json_whole(group->peak_rate_bps)},
-                       {"ack_every_packets", lh_json_whole(lh_unless_zero(group->evidence.path.ack_every))},
+                       {"ack_every_packets", lh_json_nonzero(group->evidence.path.ack_every)},
                        {"losses", lh_json_whole(events->losses)}, {"reorderings", lh_json_whole(events->reorderings)},
                        {"early_resends", lh_json_whole(events->early_resends)},
                        {"rnr_naks", lh_json_whole(events->rnr_naks)}, {"ecn_marks", lh_json_whole(events->ecn_marks)},
@@ -121,7 +120,8 @@ struct scale {
 static struct scale scale_of(const struct lh_traffic *flow)
 {
     double each_bytes = (double)flow->payload_bytes / flow->evidence.events.data_packets;
-    return flow->evidence.nic == LH_NIC_IWARP ? (struct scale){1 / each_bytes, 1} : (struct scale){1, each_bytes};
+    return flow->evidence.nic == LH_NIC_IWARP ? (struct scale){.packets = 1 / each_bytes, .bytes = 1}
+                                              : (struct scale){.packets = 1, .bytes = each_bytes};
 }
 
 static json_t *phases_json(const struct lh_analysis *analysis)
@@ -140,7 +140,7 @@ static json_t *phases_json(const struct lh_analysis *analysis)
     return rows;
 }
 
-/* Over the last round trip at least, since ACKs come in bursts. */
+/* Over the last two round trips, since ACKs come in bursts. */
 static double goodput_at(const struct lh_timeline *timeline, size_t at, const struct lh_traffic *flow)
 {
     double wanted = fmax(round(2 * flow->evidence.loaded_rtt_ns / (double)timeline->slice_ns), 1);
@@ -186,7 +186,8 @@ static json_t *capture_json(const struct lh_analysis *analysis)
         {"dropped_packets", totals->drops_known ? count(totals->dropped_packets) : json_null()},
         {"duplicate_packets", count(analysis->notes.duplicate_packets)},
         {"damaged_packets", count(totals->damaged_packets)}, {"clipped_packets", count(totals->clipped_packets)},
-        {"retimed_packets", count(totals->retimed_packets)}, {"pause_frames", count(analysis->notes.pause_frames)},
+        {"fragment_packets", count(totals->fragment_packets)}, {"retimed_packets", count(totals->retimed_packets)},
+        {"pause_frames", count(analysis->notes.pause_frames)},
         {"complete", json_boolean(!totals->truncated_files && !totals->stopped)});
 }
 

@@ -12,7 +12,7 @@ struct words {
 };
 
 /* A flow that counts bytes has no PSNs. */
-static struct words words_of(const struct lh_step *step, bool bytes)
+static struct words words_of(const struct lh_replay_step *step, bool bytes)
 {
     const struct lh_event *event = &step->event;
     struct words words = {0};
@@ -54,7 +54,8 @@ static bool play(const struct lh_recording *recording, const struct lh_selection
     stepper->from_ns = selection->from_ns;
     stepper->to_ns = selection->to_ns ? selection->to_ns : INT64_MAX;
     stepper->longest_ns = unfolded ? 0 : rtt_ns > 0 ? rtt_ns : LH_NS_PER_MS;
-    bool read = lh_recording_play(recording, &(struct lh_observer){recording->flow->id, lh_stepper_hear, stepper}, err);
+    struct lh_observer observer = {.flow_id = recording->flow->id, .hear = lh_stepper_hear, .context = stepper};
+    bool read = lh_recording_play(recording, &observer, err);
     lh_stepper_flush(stepper);
     return read;
 }
@@ -65,7 +66,7 @@ struct listing {
     bool bytes;
 };
 
-static void list_step(void *context, const struct lh_step *step)
+static void list_step(void *context, const struct lh_replay_step *step)
 {
     struct listing *listing = context;
     if (!listing->steps || json_array_size(listing->steps) >= listing->most)
@@ -75,18 +76,17 @@ static void list_step(void *context, const struct lh_step *step)
     bool wait = event->kind == LH_EVENT_WAIT, caused = wait || event->kind == LH_EVENT_RESEND;
     listing->steps = lh_json_append(
         listing->steps,
-        LH_JSON_OBJECT(
-            {"time", json_string(words.time)}, {"step", json_string(lh_step_name(step))},
-            {"start_ns", json_integer(event->start_ns)}, {"length_ns", lh_json_whole(length_ns(event))},
-            {listing->bytes ? "count_bytes" : "count_packets", lh_json_whole(lh_unless_zero(event->packets))},
-            {listing->bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
-            {"frames", json_string(words.frames)}, {"first_frame", json_integer(event->first_frame)},
-            {"last_frame", json_integer(event->last_frame)},
-            {"psn", wait || listing->bytes ? json_null() : json_integer(event->psn)},
-            {"rtt_ns", lh_json_whole(event->rtt_ns)},
-            {"cause", lh_json_text(caused ? lh_cause_name(event->cause) : NULL)},
-            {"ended_by", lh_json_text(wait ? lh_wait_end_names[event->ended_by] : NULL)},
-            {"note", json_string(words.note)}));
+        LH_JSON_OBJECT({"time", json_string(words.time)}, {"step", json_string(lh_replay_step_name(step))},
+                       {"start_ns", json_integer(event->start_ns)}, {"length_ns", lh_json_whole(length_ns(event))},
+                       {listing->bytes ? "count_bytes" : "count_packets", lh_json_nonzero(event->packets)},
+                       {listing->bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
+                       {"frames", json_string(words.frames)}, {"first_frame", json_integer(event->first_frame)},
+                       {"last_frame", json_integer(event->last_frame)},
+                       {"psn", wait || listing->bytes ? json_null() : json_integer(event->psn)},
+                       {"rtt_ns", lh_json_whole(event->rtt_ns)},
+                       {"cause", lh_json_text(caused ? lh_cause_name(event->cause) : NULL)},
+                       {"ended_by", lh_json_text(wait ? lh_wait_end_names[event->ended_by] : NULL)},
+                       {"note", json_string(words.note)}));
 }
 
 struct title {
@@ -106,12 +106,19 @@ static struct title title_of(const struct lh_recording *recording)
 
 static json_t *summary_of(const struct lh_recording *recording, const struct lh_stepper *stepper, size_t listed)
 {
+    if (!recording->traffic && stepper->steps == 0)
+        return json_sprintf("%s, sent nothing in that span.", title_of(recording).text);
+    if (!recording->flow->reliable)
+        return json_sprintf("%s, is %s: nothing acknowledges it, so it has no steps.", title_of(recording).text,
+                            recording->flow->transport);
     char rest[128] = "";
     if (stepper->steps > listed)
         snprintf(rest, sizeof rest, " The first %s are listed: raise --steps, or go on with --from.",
                  lh_format_count((double)listed).text);
-    return json_sprintf("%s, at %s. Steps: %s; waits: %s; stalls: %s; %s resent: %s.%s", title_of(recording).text,
-                        lh_format_rate(recording->traffic ? recording->traffic->evidence.goodput_bps : 0).text,
+    char rate[64] = "";
+    if (recording->traffic && recording->traffic->evidence.goodput_bps > 0)
+        snprintf(rate, sizeof rate, ", at %s", lh_format_rate(recording->traffic->evidence.goodput_bps).text);
+    return json_sprintf("%s%s. Steps: %s; waits: %s; stalls: %s; %s resent: %s.%s", title_of(recording).text, rate,
                         lh_format_count((double)stepper->steps).text, lh_format_count((double)stepper->waits).text,
                         lh_format_count((double)stepper->stalls).text, counts_bytes(recording) ? "bytes" : "packets",
                         lh_format_count((double)stepper->resent_packets).text, rest);
@@ -120,7 +127,7 @@ static json_t *summary_of(const struct lh_recording *recording, const struct lh_
 json_t *lh_playback_result(const struct lh_recording *recording, const struct lh_selection *selection,
                            const struct lh_playback_settings *settings, struct lh_error *err)
 {
-    struct listing listing = {json_array(), settings->most_steps, counts_bytes(recording)};
+    struct listing listing = {.steps = json_array(), .most = settings->most_steps, .bytes = counts_bytes(recording)};
     struct lh_stepper stepper = {.take = list_step, .context = &listing};
     if (!play(recording, selection, settings->unfolded, &stepper, err)) {
         json_decref(listing.steps);
@@ -128,7 +135,8 @@ json_t *lh_playback_result(const struct lh_recording *recording, const struct lh
     }
     json_t *result = LH_JSON_OBJECT({"summary", summary_of(recording, &stepper, json_array_size(listing.steps))},
                                     {"flow", json_integer(recording->flow - recording->whole.flows)},
-                                    {"step_count", lh_json_whole((double)stepper.steps)}, {"steps", listing.steps});
+                                    {"step_count", lh_json_whole((double)stepper.steps)},
+                                    {"shown_steps", json_integer(settings->shown_steps)}, {"steps", listing.steps});
     if (!result)
         (void)lh_fail_memory(err);
     return result;
@@ -142,21 +150,24 @@ struct show {
     int64_t began_ns, first_ns; /* when the first step was shown, and its time in the capture */
 };
 
-static void show_step(void *context, const struct lh_step *step)
+static void show_step(void *context, const struct lh_replay_step *step)
 {
     struct show *show = context;
     const struct lh_event *event = &step->event;
     if (ferror(stdout))
         return;
-    if (!show->begun)
-        *show = (struct show){show->speed, show->bytes, true, lh_clock_now_ns(), event->start_ns};
+    if (!show->begun) {
+        show->begun = true;
+        show->began_ns = lh_clock_now_ns();
+        show->first_ns = event->start_ns;
+    }
     double due_ns = (double)show->began_ns + (double)(event->start_ns - show->first_ns) / show->speed;
     double wait_s = fmin((due_ns - (double)lh_clock_now_ns()) / LH_NS_PER_S, INT32_MAX);
     if (wait_s > 0)
         nanosleep(&(struct timespec){(time_t)wait_s, (long)(fmod(wait_s, 1) * LH_NS_PER_S)}, NULL);
 
     struct words words = words_of(step, show->bytes);
-    printf(LIVE_ROW, words.time, lh_step_name(step), lh_format_time(length_ns(event)).text,
+    printf(LIVE_ROW, words.time, lh_replay_step_name(step), lh_format_time(length_ns(event)).text,
            event->packets ? lh_format_count(event->packets).text : "", lh_format_count(event->in_flight).text,
            words.frames, words.note);
     fflush(stdout);
@@ -165,7 +176,7 @@ static void show_step(void *context, const struct lh_step *step)
 bool lh_playback_live(const struct lh_recording *recording, const struct lh_selection *selection,
                       const struct lh_playback_settings *settings, struct lh_error *err)
 {
-    struct show show = {settings->speed, counts_bytes(recording)};
+    struct show show = {.speed = settings->speed, .bytes = counts_bytes(recording)};
     struct lh_stepper stepper = {.take = show_step, .context = &show};
     struct lh_recording quiet = *recording;
     quiet.progress = NULL;

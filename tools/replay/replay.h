@@ -4,6 +4,4 @@
 #include "tools/cli/command.h"
 
 extern const struct lh_command lh_command_replay;
-
-/* The first shows only the first steps on a terminal. */
-extern const struct lh_view lh_replay_view, lh_replay_long_view;
+extern const struct lh_view lh_replay_view;

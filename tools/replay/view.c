@@ -1,7 +1,5 @@
 #include "tools/replay/replay.h"
 
-enum { TERMINAL_STEPS = 40 };
-
 static const struct lh_field step_fields[] = {
     {"time", "Time, s"},
     {"step", "Step"},
@@ -49,16 +47,14 @@ static const struct lh_field fit_fields[] = {
 
 static const struct lh_field assumed_fields[] = {{"setting", "Setting"}, {"summary", "Assumption"}, {0}};
 
-#define COMPARISON                                                                                                     \
-    LH_BLOCK_TABLE, "The capture, and the simulation of it", "comparison", comparison_fields, .bar = "goodput_bps"
-#define FIT LH_BLOCK_FACTS, "The fit", "fit", fit_fields
-#define ASSUMED LH_BLOCK_TABLE, "Assumed", "assumed", assumed_fields, .detail = true
-#define IN_FLIGHT LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight_series, .x_label = "Time"
-#define STEPS LH_BLOCK_TABLE, "Steps", "steps", step_fields
-
 static const struct lh_block blocks[] = {
-    {COMPARISON}, {FIT}, {ASSUMED}, {IN_FLIGHT}, {STEPS, .terminal_rows = TERMINAL_STEPS}, {0}};
-static const struct lh_block long_blocks[] = {{IN_FLIGHT}, {STEPS}, {0}};
+    {LH_BLOCK_TABLE, "The capture, and the simulation of it", "comparison", comparison_fields, .bar = "goodput_bps"},
+    {LH_BLOCK_FACTS, "The fit", "fit", fit_fields},
+    {LH_BLOCK_TABLE, "Assumed", "assumed", assumed_fields, .detail = true},
+    {LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight_series, .x_label = "Time"},
+    {LH_BLOCK_TABLE, "Steps", "steps", step_fields, .terminal_rows = 40, .terminal_rows_at = "shown_steps"},
+    {0},
+};
 
 static const struct lh_metric metrics[] = {
     {"replay_observed_goodput", "Goodput in the capture", "observed.goodput_bps"},
@@ -67,4 +63,3 @@ static const struct lh_metric metrics[] = {
 };
 
 const struct lh_view lh_replay_view = {blocks, metrics, "predicted.goodput_bps"};
-const struct lh_view lh_replay_long_view = {long_blocks, metrics};

@@ -88,6 +88,14 @@ TEST(more_qps_do_nothing_for_an_idle_sender)
     assert_int_equal(what_if.predicted[0].limit, LH_LIMIT_SENDER);
 }
 
+TEST(a_fit_that_is_too_high_does_not_raise_the_prediction)
+{
+    struct lh_evidence seen = stalled_link();
+    seen.goodput_bps = 0.7e9; /* where 512 packets give 0.838 */
+    assert_near(WHAT_IF(seen, by_window, .workload.qps = 4).predicted[0].goodput_bps, 2.8e9, 0.01);
+    assert_near(WHAT_IF(seen, by_window, .path.rate_bps = 100e6).predicted[0].goodput_bps, 92.57e6, 0.01);
+}
+
 static void check_refused(struct lh_evidence evidence, enum lh_limit limit, const char *reason)
 {
     struct lh_what_if what_if = WHAT_IF(evidence, (struct lh_verdict){limit}, .workload.qps = 2);
@@ -108,10 +116,10 @@ TEST(thin_evidence_and_a_bad_fit_get_no_prediction)
 
 struct taken {
     size_t count;
-    struct lh_step steps[8];
+    struct lh_replay_step steps[8];
 };
 
-static void keep_step(void *context, const struct lh_step *step)
+static void keep_step(void *context, const struct lh_replay_step *step)
 {
     struct taken *taken = context;
     assert_true(taken->count < LH_COUNT_OF(taken->steps));
@@ -145,7 +153,7 @@ TEST(acks_and_the_bursts_that_they_release_fold_into_two_steps)
     assert_int_equal(burst->packets, 32);
     assert_int_equal(burst->last_frame, 35);
     assert_near(burst->in_flight, 32, 0);
-    assert_string_equal(lh_step_name(&taken.steps[3]), "stall");
+    assert_string_equal(lh_replay_step_name(&taken.steps[3]), "stall");
     assert_int_equal(fold(0, 0).count, 6);
     assert_int_equal(fold(600, 500).count, 1);
 }
@@ -158,6 +166,7 @@ int main(void)
         cmocka_unit_test(an_ambiguous_ceiling_gives_both_answers_where_they_differ),
         cmocka_unit_test(a_ceiling_behind_a_full_link_binds_on_a_faster_one),
         cmocka_unit_test(more_qps_do_nothing_for_an_idle_sender),
+        cmocka_unit_test(a_fit_that_is_too_high_does_not_raise_the_prediction),
         cmocka_unit_test(thin_evidence_and_a_bad_fit_get_no_prediction),
         cmocka_unit_test(acks_and_the_bursts_that_they_release_fold_into_two_steps),
     };
