@@ -15,6 +15,7 @@ LAB = {
     "window-512": ("nic-window", 100, 512, "sender", []),
     "window-129": ("nic-window", 50, 129, "sender", []),
     "window-129-mid-path": ("nic-window", 40, 129, "path", []),
+    "window-129-three-qps-mid-path": ("nic-window", 90, 129, "path", []),
     "window-129-at-receiver": ("nic-window", 50, 129, "receiver", []),
     "window-256-at-receiver": ("nic-window", 30, 256, "receiver", []),
     "window-129-any": ("nic-window", 50, 129, "path", ["capture-duplicates"]),
@@ -33,6 +34,7 @@ LAB = {
     "sender-idle": ("sender", 46, 40, "sender", []),
     "bottleneck": ("link", 10, 129, "sender", []),
     "bottleneck-at-receiver": ("link", None, None, "receiver", []),
+    "bottleneck-mid-path": ("link", 23, 129, "path", []),
     "bottleneck-four-qps": ("link", 16, 129, "sender", []),
     "loss": ("loss", 20, 129, "sender", ["loss", "stall"]),
     "loss-at-receiver": ("loss", 20, 129, "receiver", ["loss", "stall"]),
@@ -60,6 +62,16 @@ class Lab(harness.Case):
         result = self.analyze("send-queue")
         self.expect(result, {"limit": "send-queue", "candidates": ["nic-window", "send-queue"]})
         self.assertRegex(result["summary"], "^The send queue is the limit")
+        finding = result["findings"][0]
+        self.assertIn("also fits nic-window", finding["detail"])
+        self.assertRegex(finding["remedies"][0]["summary"], "^Use a depth of")
+        self.assertNotIn("mlxconfig", str(finding))
+
+    def test_a_read_depth_that_no_handshake_confirms_is_only_probable(self):
+        self.assertRegex(self.analyze("read-depth")["summary"], "^The read depth is probably the limit")
+
+    def test_a_stall_after_an_ignored_nak_is_ended_by_the_timer(self):
+        self.expect(self.analyze("loss"), {"stalls.0.length_ns": (268 * MS, 330 * MS), "stalls.0.ended_by": "timeout"})
 
     def test_both_ends_give_the_same_goodput(self):
         at_sender = self.analyze("window-129")["goodput_bps"]
@@ -102,6 +114,11 @@ class Built(harness.Case):
                             {"limit": "nic-window", "flows.0.window_packets": 129, "flows.0.resent_packets": 0,
                              "flows.0.rtt_ns": harness.near(40 * MS, 0.05)},
                             has=[fault] if fault else [], lacks=FAULTS - {fault})
+
+    def test_a_late_start_among_resends_gives_the_round_trip_or_none(self):
+        for name, rtt_ns in [("timeout-short", harness.near(50 * MS, 0.05)), ("rnr", None)]:
+            packets = p.load(CAPTURES / f"{name}.pcap.gz")
+            self.expect(self.analyze(packets[len(packets) // 4:]), {"flows.0.rtt_ns": rtt_ns})
 
     def test_one_direction_gives_no_verdict(self):
         packets = p.writes(2000, 5 * MS, lambda _: 200)

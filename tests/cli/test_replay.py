@@ -47,6 +47,13 @@ class Timeline(harness.Case):
         for step in result["steps"]:
             self.assertTrue(step["start_ns"] <= 200e6 and step["start_ns"] + step["length_ns"] >= 100e6, step)
 
+    def test_an_empty_span_says_so(self):
+        self.assertIn("sent nothing", self.json("replay", WINDOW, "--from", "50us", "--to", "100us")["summary"])
+
+    def test_a_saved_timeline_shows_as_many_steps_as_it_did(self):
+        saved = self.scratch() / "steps.json"
+        self.assertEqual(self.text("replay", WINDOW, "--steps", "55", "--save", saved), self.text("report", saved))
+
     def test_steps_bounds_the_list_and_says_so(self):
         result = self.json("replay", WINDOW, "--steps", "3")
         self.assertEqual(len(result["steps"]), 3)
@@ -89,6 +96,12 @@ class WhatIf(harness.Case):
     def test_the_text_gives_the_fit_first_and_names_what_it_assumed(self):
         text = " ".join(self.text("replay", WINDOW, "--qps", "4").split())
         self.assertRegex(text, "Simulated.*Unchanged, the fit gives.*With --qps 4, expect.*The link was never full")
+
+    def test_the_advice_fills_the_link_that_it_assumed(self):
+        # 1 Gb/s carries 926 Mb/s at MTU 1024, and a QP gets 13.9
+        remedy = harness.finding(self.json("replay", WINDOW, "--qps", "8"), "nic-window")["remedies"][0]
+        self.assertRegex(remedy["summary"], "^Use 6[5-8] QPs, if the link is as fast as assumed")
+        self.expect(remedy, {"goodput_bps": (900e6, 927e6)})
 
     def test_an_ambiguous_ceiling_gives_both_answers(self):
         result = self.json("replay", capture("window-512-aligned"), "--depth", "16")

@@ -8,10 +8,18 @@
 #include "check.h"
 #include "core/base/numbers.h"
 
-uint32_t trial_count(uint32_t usual)
+struct seeds seeds_of(uint32_t usual, const uint32_t *hard, size_t hard_count)
 {
-    const char *asked = getenv("LH_TRIALS");
-    return asked ? (uint32_t)strtoul(asked, NULL, 10) : usual;
+    const char *trials = getenv("LH_TRIALS"), *first = getenv("LH_FIRST_SEED");
+    if (!trials)
+        return (struct seeds){.usual = usual, .count = usual + (uint32_t)hard_count, .hard = hard};
+    uint32_t count = (uint32_t)strtoul(trials, NULL, 10);
+    return (struct seeds){.first = first ? (uint32_t)strtoul(first, NULL, 10) : 0, .usual = count, .count = count};
+}
+
+uint32_t seed_at(const struct seeds *seeds, uint32_t index)
+{
+    return index < seeds->usual ? seeds->first + index : seeds->hard[index - seeds->usual];
 }
 
 double draw(struct trial *trial, double low, double high)

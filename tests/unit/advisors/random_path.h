@@ -13,8 +13,17 @@ struct trial {
     enum lh_limit trouble;      /* unknown if there is none */
 };
 
-/* How many cases to try: `usual`, or LH_TRIALS from the environment for a longer search. */
-uint32_t trial_count(uint32_t usual);
+/* Which cases to try: `usual` from seed 0, and then the `hard` ones, on which the product was once wrong. For a
+ * longer search, LH_TRIALS in the environment gives their number, and LH_FIRST_SEED the first. */
+struct seeds {
+    uint32_t first, usual, count;
+    const uint32_t *hard;
+};
+
+struct seeds seeds_of(uint32_t usual, const uint32_t *hard, size_t hard_count);
+
+/* `index` is below `count`. */
+uint32_t seed_at(const struct seeds *seeds, uint32_t index);
 
 /* Evenly spread on a logarithmic scale. */
 double draw(struct trial *trial, double low, double high);

@@ -121,9 +121,12 @@ static void check_tally(const struct tally *tally, uint32_t count)
 
 TEST(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap)
 {
-    uint32_t count = trial_count(300);
+    static const uint32_t hard[] = {800, 961, 1556, 1831, 1844, 1969, 2216, 2588, 3044, 3813, 4118, 4424};
+    struct seeds seeds = seeds_of(300, hard, LH_COUNT_OF(hard));
+    uint32_t count = seeds.count;
     struct tally tally = {0};
-    for (uint32_t seed = 0; seed < count; seed++) {
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(2000000 + seed, 32, 2000);
         if (seed % 4 == 0)
             trial_add_queue(&trial);
@@ -136,9 +139,13 @@ TEST(analysis_names_congestion_pause_and_other_troubles)
 {
     static const enum lh_limit troubles[] = {LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE, LH_LIMIT_LOSS, LH_LIMIT_REORDERING,
                                              LH_LIMIT_RECEIVER_NOT_READY};
-    uint32_t count = trial_count(100);
+    static const uint32_t hard[] = {677,  1301, 1812, 2054, 2117, 2247, 2283, 2573,
+                                    3192, 3656, 3781, 3901, 3931, 3981, 4330, 4366};
+    struct seeds seeds = seeds_of(100, hard, LH_COUNT_OF(hard));
+    uint32_t count = seeds.count;
     struct tally tally = {0};
-    for (uint32_t seed = 0; seed < count; seed++) {
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(3000000 + seed, 32, 1000);
         trial_trouble(&trial, troubles[seed % LH_COUNT_OF(troubles)]);
         check_analysis(&trial, seed, &tally);
@@ -157,8 +164,11 @@ static bool comes_true(const struct lh_what_if *what_if, double goodput_bps)
 /* The link's rate is given, as a user would give it: no capture shows a rate that it never reached. */
 TEST(a_prediction_for_more_qps_comes_true)
 {
-    uint32_t count = trial_count(60), faults = 0, timed = 0, predicted = 0;
-    for (uint32_t seed = 0; seed < count; seed++) {
+    static const uint32_t hard[] = {3034};
+    struct seeds seeds = seeds_of(60, hard, LH_COUNT_OF(hard));
+    uint32_t count = seeds.count, faults = 0, timed = 0, predicted = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(4000000 + seed, 200, 4000);
         trial_add(&trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
         trial_settle(&trial);
@@ -177,8 +187,8 @@ TEST(a_prediction_for_more_qps_comes_true)
         timed += seen->evidence.path.rtt_ns != 0;
         predicted += what_if.count > 0;
         if (what_if.count > 0 && !comes_true(&what_if, truth.evidence.goodput_bps))
-            faults += trial_fault(&trial, "three times the QPs are predicted to get %.4g b/s, and get %.4g",
-                                  what_if.predicted[0].goodput_bps, truth.evidence.goodput_bps);
+            faults += trial_fault(&trial, "seed %u: three times the QPs are predicted to get %.4g b/s, and get %.4g",
+                                  seed, what_if.predicted[0].goodput_bps, truth.evidence.goodput_bps);
         lh_analysis_free(&analysis);
     }
     print_message("%u paths: %u show their round trip, and %u get a prediction\n", count, timed, predicted);
@@ -187,8 +197,11 @@ TEST(a_prediction_for_more_qps_comes_true)
     assert_between(predicted, 0.9 * timed, timed);
 }
 
-int main(void)
+/* An argument such as "a_prediction*" chooses among the tests. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap),
         cmocka_unit_test(analysis_names_congestion_pause_and_other_troubles),

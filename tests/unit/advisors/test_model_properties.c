@@ -5,9 +5,12 @@
 
 TEST(without_loss_they_agree_within_5_percent_and_a_run_names_a_true_limit)
 {
-    uint32_t count = trial_count(400), faults = 0, decided = 0;
+    static const uint32_t hard[] = {3771, 4885, 6858};
+    struct seeds seeds = seeds_of(400, hard, LH_COUNT_OF(hard));
+    uint32_t count = seeds.count, faults = 0, decided = 0;
     double error_sum = 0, worst_error = 0;
-    for (uint32_t seed = 0; seed < count; seed++) {
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(seed, 8, 4000);
         if (seed % 3 == 0)
             trial_add_queue(&trial);
@@ -36,8 +39,11 @@ TEST(a_run_on_a_troubled_path_names_a_true_limit)
     /* Counters cannot tell reordering from loss, so that is left to captures. */
     static const enum lh_limit troubles[] = {LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE, LH_LIMIT_LOSS,
                                              LH_LIMIT_RECEIVER_NOT_READY};
-    uint32_t count = trial_count(120), faults = 0, named = 0;
-    for (uint32_t seed = 0; seed < count; seed++) {
+    static const uint32_t hard[] = {7418, 7737};
+    struct seeds seeds = seeds_of(120, hard, LH_COUNT_OF(hard));
+    uint32_t count = seeds.count, faults = 0, named = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(1000000 + seed, 32, 1000);
         trial_trouble(&trial, troubles[seed % LH_COUNT_OF(troubles)]);
         trial_settle(&trial);

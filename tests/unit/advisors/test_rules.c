@@ -118,6 +118,14 @@ TEST(firmware_is_advised_only_where_the_device_may_have_it)
     assert_false(finding_advises(&evidence, LH_LIMIT_NIC_WINDOW, "mlxconfig"));
 }
 
+TEST(a_simulated_path_gets_no_advice_on_firewalls)
+{
+    struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_RUN);
+    assert_true(finding_advises(&evidence, LH_LIMIT_UNREACHABLE, "4791"));
+    evidence.host = "sim:rate=1G,rtt=1ms,loss=100%";
+    assert_false(finding_advises(&evidence, LH_LIMIT_UNREACHABLE, "4791"));
+}
+
 TEST(each_early_timer_gets_its_own_cure)
 {
     struct lh_evidence evidence = run_with(512);
@@ -157,6 +165,7 @@ int main(void)
         cmocka_unit_test(loss_in_most_round_trips_is_the_limit_and_one_loss_is_not),
         cmocka_unit_test(a_slow_bus_is_not_blamed_on_the_window),
         cmocka_unit_test(firmware_is_advised_only_where_the_device_may_have_it),
+        cmocka_unit_test(a_simulated_path_gets_no_advice_on_firewalls),
         cmocka_unit_test(each_early_timer_gets_its_own_cure),
         cmocka_unit_test(every_limit_has_its_finding_however_little_is_known),
     };

@@ -1,0 +1,277 @@
+/* One connection on a 10 Gb/s link with a round trip of 1,000 us. A packet takes 1 us. */
+#include "check.h"
+#include "core/base/numbers.h"
+#include "script.h"
+
+#define US LH_NS_PER_US
+
+enum { RTT_US = 1000, ROUNDS = 10, LONG_MESSAGE = 100000 };
+
+static struct script at_sender(uint32_t message_packets)
+{
+    return (struct script){.message_packets = message_packets, .routed_after = true};
+}
+
+static struct script on_path(uint32_t message_packets)
+{
+    return (struct script){.message_packets = message_packets, .routed_before = true, .routed_after = true};
+}
+
+/* Each round is a burst of `packets` and one ACK for them all, which releases the next. So a round takes
+ * packets - 1 + 1,000 us. The ACK passes the tap `downstream_us` after the burst's last packet. */
+static void add_rounds(struct script *script, uint32_t packets, int64_t downstream_us)
+{
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        int64_t start_us = (int64_t)round * (packets - 1 + RTT_US);
+        script_send(script, start_us, round * packets, packets);
+        script_ack(script, start_us + packets - 1 + downstream_us, (round + 1) * packets - 1);
+    }
+}
+
+TEST(a_ceiling_in_mid_message_is_the_window_wherever_the_tap_is)
+{
+    static const struct {
+        int64_t downstream_us;
+        enum lh_tap tap;
+    } places[] = {{RTT_US, LH_TAP_SENDER}, {600, LH_TAP_PATH}, {2, LH_TAP_RECEIVER}};
+    for (size_t i = 0; i < LH_COUNT_OF(places); i++) {
+        struct script script = {.message_packets = LONG_MESSAGE}; /* no TTL helps */
+        add_rounds(&script, 100, places[i].downstream_us);
+        struct outcome seen = script_play(&script);
+        assert_near(seen.rtt_us, RTT_US, 0);
+        assert_int_equal(seen.tap, places[i].tap);
+        assert_int_equal(seen.account.ceiling.packets, 100);
+        assert_int_equal(seen.account.most_packets, 100);
+        assert_int_equal(seen.account.spent_ns[LH_LIMIT_NIC_WINDOW], 9 * (RTT_US * US));
+        assert_int_equal(seen.account.spent_ns[LH_CAUSE_SENDING], 10 * (99 * US));
+        assert_int_equal(seen.account.held_ns[LH_LIMIT_NIC_WINDOW], 9 * (1099 * US)); /* with the bursts before */
+    }
+}
+
+TEST(a_ceiling_between_messages_is_the_queue_unless_windows_have_that_size)
+{
+    struct script script = at_sender(10);
+    add_rounds(&script, 40, RTT_US);
+    struct lh_account account = script_play(&script).account;
+    assert_int_equal(account.waits[LH_LIMIT_SEND_QUEUE], 9);
+    assert_int_equal(account.ceiling.messages, 4);
+
+    script = at_sender(64);
+    add_rounds(&script, 256, RTT_US);
+    assert_int_equal(script_play(&script).account.waits[LH_CAUSE_WINDOW_OR_QUEUE], 9);
+}
+
+TEST(away_from_the_sender_a_full_queue_may_be_a_timer)
+{
+    struct script script = on_path(10);
+    add_rounds(&script, 40, 500);
+    assert_int_equal(script_play(&script).account.waits[LH_CAUSE_QUEUE_OR_SENDER], 9);
+}
+
+TEST(bursts_that_do_not_wait_for_acks_are_the_senders)
+{
+    struct script script = at_sender(10);
+    for (uint32_t i = 0; i < 20; i++) {
+        script_send(&script, (int64_t)i * 300, i * 10, 10);
+        script_ack(&script, (int64_t)i * 300 + 9 + RTT_US, i * 10 + 9);
+    }
+    struct outcome seen = script_play(&script);
+    assert_int_equal(seen.account.spent_ns[LH_LIMIT_SENDER], 19 * (291 * US));
+    assert_int_equal(seen.account.ceiling.stops, 0);
+    assert_int_equal(seen.account.most_messages, 4); /* those sent in 1,009 us */
+    assert_near(seen.rtt_us, RTT_US, 0);
+}
+
+TEST(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_nearby)
+{
+    struct script scripts[] = {at_sender(50), on_path(50)};
+    for (size_t i = 0; i < LH_COUNT_OF(scripts); i++) {
+        script_send(&scripts[i], 0, 0, 3500);
+        for (uint32_t last = 49; last < 3500; last += 50)
+            script_ack(&scripts[i], last + (i == 0 ? RTT_US : 400), last);
+        struct outcome seen = script_play(&scripts[i]);
+        assert_int_equal(seen.account.held_ns[LH_LIMIT_LINK], 3499 * US);
+        assert_near(seen.account.peak_rate_bps, 10e9, 0.001);
+        assert_true(i == 0 ? seen.rtt_us == RTT_US : !lh_known(seen.rtt_us));
+    }
+}
+
+/* A window of 60 messages of 10 packets before a 1 Gb/s hop, where one takes 100 us: 6,000 us stand in flight. */
+TEST(a_full_window_that_stands_in_a_queue_is_the_link)
+{
+    struct script script = at_sender(10);
+    script_send(&script, 0, 0, 600);
+    for (uint32_t i = 0; i < 240; i++) {
+        int64_t acked_us = RTT_US + 90 + (int64_t)i * 100; /* nine packets are ahead of the first one's last */
+        script_ack(&script, acked_us, i * 10 + 9);
+        if (i < 180)
+            script_send(&script, acked_us, 600 + i * 10, 10);
+    }
+    struct outcome seen = script_play(&script);
+    assert_int_equal(seen.account.waits[LH_LIMIT_LINK], 180);
+    assert_near(8e9 * seen.account.full_bytes / seen.account.full_ns, 1e9, 0.02);
+    assert_near(seen.rtt_us, RTT_US, 0); /* and not the first ACK's 1,081 */
+}
+
+/* The window reopens in ten steps, and the capture starts after four of a round's ACKs have passed. */
+TEST(a_capture_that_starts_within_a_train_of_acks_still_gives_the_round_trip)
+{
+    struct script script = {.message_packets = LONG_MESSAGE, .routed_before = true};
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        int64_t start_us = (int64_t)round * (19 + RTT_US);
+        script_send(&script, start_us, round * 200, 200);
+        for (uint32_t last = 19; last < 200; last += 20)
+            script_ack(&script, start_us + last, round * 200 + last);
+    }
+    script_miss(&script, 0, 80);
+    struct outcome seen = script_play(&script);
+    assert_near(seen.rtt_us, RTT_US, 0);
+    assert_int_equal(seen.account.ceiling.packets, 200);
+}
+
+TEST(a_hole_that_is_acknowledged_and_never_resent_is_the_captures)
+{
+    struct script script = at_sender(LONG_MESSAGE);
+    add_rounds(&script, 100, RTT_US);
+    script_miss(&script, 2 * 1099 + 30, 2 * 1099 + 37);
+    struct lh_account account = script_play(&script).account;
+    assert_int_equal(account.missed, 7);
+    assert_int_equal(account.losses, 0);
+    assert_int_equal(account.ceiling.packets, 100);
+}
+
+/* After the ten rounds, which end at 10,990 us, one more burst. Its packet 1,040 draws a NAK at 12,031 us. The sender
+ * goes back, all is acknowledged at `acked_us`, and it goes on. */
+static struct lh_account recover(uint8_t syndrome, int64_t resent_us, int64_t acked_us)
+{
+    struct script script = at_sender(LONG_MESSAGE);
+    add_rounds(&script, 100, RTT_US);
+    script_send(&script, 10990, 1000, 100);
+    if (syndrome)
+        script_nak(&script, 12031, 1040, syndrome);
+    else
+        script_ack(&script, 12029, 1039);
+    script_send(&script, resent_us, 1040, 60);
+    script_ack(&script, acked_us, 1099);
+    script_send(&script, acked_us, 1100, 100);
+    script_ack(&script, acked_us + 1099, 1199);
+    return script_play(&script).account;
+}
+
+TEST(a_nak_whose_resend_is_needed_is_a_loss)
+{
+    struct lh_account account = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 13090);
+    assert_int_equal(account.losses, 1);
+    assert_int_equal(account.spent_ns[LH_LIMIT_LOSS], (13090 - 11089) * US);
+    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_NAK);
+    assert_false(account.stalls[0].alarming);
+}
+
+TEST(a_nak_that_is_mended_before_its_resend_could_arrive_is_reordering)
+{
+    struct lh_account account = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 12095);
+    assert_int_equal(account.reorderings, 1);
+    assert_int_equal(account.losses, 0);
+}
+
+TEST(an_rnr_nak_is_no_loss)
+{
+    struct lh_account account = recover(LH_SYNDROME_RNR_NAK | 12, 12671, 13730); /* code 12 is 640 us */
+    assert_int_equal(account.spent_ns[LH_LIMIT_RECEIVER_NOT_READY], (13730 - 11089) * US);
+    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_RNR_TIMER);
+    assert_int_equal(account.losses, 0);
+}
+
+TEST(a_loss_that_only_the_timer_finds_is_an_alarming_stall)
+{
+    struct lh_account account = recover(0, 79000, 80059);
+    assert_int_equal(account.losses, 1);
+    assert_int_equal(account.stalls[0].length_ns, (80059 - 11089) * US);
+    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_TIMEOUT);
+    assert_true(account.stalls[0].alarming);
+}
+
+/* The timer resends each burst after 600 us. */
+static struct script resent_early(void)
+{
+    struct script script = at_sender(LONG_MESSAGE);
+    add_rounds(&script, 100, RTT_US);
+    for (uint32_t round = 0; round < ROUNDS; round++)
+        script_send(&script, (int64_t)round * 1099 + 600, round * 100, 100);
+    return script;
+}
+
+TEST(a_resend_whose_ack_was_on_its_way_is_early)
+{
+    struct script script = resent_early();
+    struct lh_account account = script_play(&script).account;
+    assert_int_equal(account.early_resends, 10);
+    assert_int_equal(account.resend_after_ns, 600 * US);
+    assert_int_equal(account.losses, 0);
+    assert_int_equal(account.waits[LH_LIMIT_NIC_WINDOW], 9);
+}
+
+TEST(a_resend_whose_first_copy_was_missed_does_not_shorten_the_round_trip)
+{
+    struct script script = resent_early();
+    script_miss(&script, 0, 500); /* so the first ACK seems to take 400 us */
+    assert_near(script_play(&script).rtt_us, RTT_US, 0);
+}
+
+/* The TTLs put the tap at the sender, but 500 us of switched link lie before it. */
+TEST(a_resend_that_crossed_its_ack_before_the_tap_is_no_loss)
+{
+    struct script script = at_sender(10);
+    script_send(&script, 0, 0, 10);
+    script_ack(&script, 509, 9);
+    script_send(&script, 900, 0, 10);
+    assert_int_equal(script_play(&script).account.losses, 0);
+}
+
+TEST(gaps_that_pause_frames_cover_are_pauses)
+{
+    struct script script = at_sender(100);
+    for (uint32_t i = 0; i < 20; i++) {
+        int64_t start_us = (int64_t)i * 300;
+        script_send(&script, start_us, i * 100, 100);
+        script_pause(&script, start_us + 99, start_us + 299);
+        script_ack(&script, start_us + 99 + RTT_US, i * 100 + 99);
+    }
+    assert_int_equal(script_play(&script).account.spent_ns[LH_LIMIT_PAUSE], 19 * (201 * US));
+}
+
+TEST(without_acks_nothing_is_claimed)
+{
+    struct script script = at_sender(LONG_MESSAGE);
+    for (uint32_t round = 0; round < ROUNDS; round++)
+        script_send(&script, (int64_t)round * 1099, round * 100, 100);
+    struct outcome seen = script_play(&script);
+    assert_int_equal(seen.account.spent_ns[LH_LIMIT_UNKNOWN], 9 * (RTT_US * US));
+    assert_int_equal(seen.account.most_packets, 0);
+    assert_int_equal(seen.tap, LH_TAP_UNKNOWN);
+    assert_false(lh_known(seen.rtt_us));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_ceiling_in_mid_message_is_the_window_wherever_the_tap_is),
+        cmocka_unit_test(a_ceiling_between_messages_is_the_queue_unless_windows_have_that_size),
+        cmocka_unit_test(away_from_the_sender_a_full_queue_may_be_a_timer),
+        cmocka_unit_test(bursts_that_do_not_wait_for_acks_are_the_senders),
+        cmocka_unit_test(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_nearby),
+        cmocka_unit_test(a_full_window_that_stands_in_a_queue_is_the_link),
+        cmocka_unit_test(a_capture_that_starts_within_a_train_of_acks_still_gives_the_round_trip),
+        cmocka_unit_test(a_hole_that_is_acknowledged_and_never_resent_is_the_captures),
+        cmocka_unit_test(a_nak_whose_resend_is_needed_is_a_loss),
+        cmocka_unit_test(a_nak_that_is_mended_before_its_resend_could_arrive_is_reordering),
+        cmocka_unit_test(an_rnr_nak_is_no_loss),
+        cmocka_unit_test(a_loss_that_only_the_timer_finds_is_an_alarming_stall),
+        cmocka_unit_test(a_resend_whose_ack_was_on_its_way_is_early),
+        cmocka_unit_test(a_resend_whose_first_copy_was_missed_does_not_shorten_the_round_trip),
+        cmocka_unit_test(a_resend_that_crossed_its_ack_before_the_tap_is_no_loss),
+        cmocka_unit_test(gaps_that_pause_frames_cover_are_pauses),
+        cmocka_unit_test(without_acks_nothing_is_claimed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
