@@ -100,6 +100,16 @@ def many_flows(bench, big):
     many.unlink()
 
 
+def interleaved(bench):
+    turns = bench.save("turns.pcap", [bench.build / "tests" / "make-odd-capture", "interleaved", str(bench.packets)])
+    peer, ours = bench.race([bench.build / "tests" / "bare-read", turns], bench.analyzer(turns))
+    check(ours, bench.packets)
+    show_time("libpcap, QPs that take turns packet by packet", peer, bench.packets)
+    show_time("longhaul on the same", ours, bench.packets)
+    show_target("time / libpcap's", ours.seconds / peer.seconds, most=1)
+    turns.unlink()
+
+
 def compressed(bench, big, program):
     packed = bench.save("packed", [program, "-1" if program == "gzip" else "-3", "-c", big])
     peer, ours = bench.race([program, "-t", packed], bench.analyzer(packed))
@@ -132,6 +142,7 @@ def main():
         for program in ("zstd", "gzip"):
             compressed(bench, big, program)
         many_flows(bench, big)
+        interleaved(bench)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def texts(path):
     for name, command, head, piece in [
         ("perftest: runs", ["explain"], "", lambda i: run),
         ("perftest: rows", ["explain"], table, lambda i: f" {i + 1} 5000 90.00 89.00 0.001\n"),
-        ("perftest: one line", ["explain"], run, lambda i: "0.5 " * 1000),
+        ("perftest: one line", ["explain"], run, lambda i: "BW_average: 1.5, " * 1000),
         ("mlxconfig: settings", doctor, query, lambda i: f"         SETTING_{i}      0      1      1\n"),
     ]:
         def words(share, command=command, head=head, piece=piece):

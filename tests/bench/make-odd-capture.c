@@ -82,6 +82,18 @@ static void busy_flows(struct maker *maker)
     maker->packet.qpn = (uint32_t)(2 + maker->index / 2 % qps);
 }
 
+/* QPs that take turns packet by packet, so that there is no burst. Each 32nd packet of a QP is acknowledged. */
+static void interleaved(struct maker *maker)
+{
+    enum { QPS = 48, ACK_EVERY = 32, WINDOW = 512 };
+    uint64_t turn = maker->index / QPS % (ACK_EVERY + 1);
+    maker->sent += maker->index % QPS == 0 && turn < ACK_EVERY;
+    maker->packet.qpn = (uint32_t)(2 + maker->index % QPS);
+    maker->packet.opcode = turn < ACK_EVERY ? LH_WRITE_MIDDLE : ACKNOWLEDGE;
+    maker->packet.asks = turn == ACK_EVERY - 1;
+    maker->packet.psn = (maker->packet.qpn << 18) + maker->sent - (turn < ACK_EVERY ? 0 : WINDOW);
+}
+
 static void psn_holes(struct maker *maker)
 {
     converse(maker, 1 + (uint32_t)below(maker, 1 << 17), (uint32_t)below(maker, 1 << 18));
@@ -176,6 +188,7 @@ static const struct shape {
     {"colliding-keys", colliding_keys},
     {"stray-answers", stray_answers},
     {"busy-flows", busy_flows},
+    {"interleaved", interleaved},
     {"psn-holes", psn_holes},
     {"psn-leaps", psn_leaps},
     {"huge-reads", huge_reads},
