@@ -96,33 +96,39 @@ static inline bool matches(const struct pattern *pattern, const uint8_t *frame)
     return (differences.words[0] | differences.words[1]) == 0;
 }
 
-static inline bool has_same_origin(const struct lh_record *a, const struct lh_record *b)
+static inline uint32_t psn_in(const struct lh_record *record, size_t ip_at)
 {
-    return a->link_type == b->link_type && a->file == b->file && a->interface == b->interface &&
-           a->direction == b->direction;
+    return lh_bth_read(record->bytes + ip_at + LH_IPV4_BYTES + LH_UDP_BYTES).psn;
+}
+
+static inline bool may_follow(const struct lh_record *record, const struct lh_record *first, size_t ip_at, uint32_t psn)
+{
+    return record->kept_bytes >= MATCH_END && psn_in(record, ip_at) == psn && record->link_type == first->link_type &&
+           record->file == first->file && record->interface == first->interface &&
+           record->direction == first->direction;
 }
 
 /* `model` is the packet of the first record. Gives the rest of its burst as repeats, and returns their number. */
 static uint8_t add_repeats(const struct lh_record *restrict records, size_t count, const struct lh_packet *model,
                            struct lh_passage *restrict repeats)
 {
-    if (model->framing >= LH_COUNT_OF(must_match) || records[0].kept_bytes < MATCH_END ||
-        lh_opcode_of(model->bth.opcode)->extension_bytes > 0)
+    size_t ip_at = LH_ETHERNET_BYTES + (model->framing == LH_FRAMING_ROCE2_VLAN ? LH_VLAN_BYTES : 0);
+    size_t most = LH_MIN(count - 1, UINT8_MAX), done = 0;
+    uint32_t psn = lh_psn_add(model->bth.psn, 1);
+    if (most == 0 || !may_follow(&records[1], records, ip_at, psn) || model->framing >= LH_COUNT_OF(must_match) ||
+        records[0].kept_bytes < MATCH_END || lh_opcode_of(model->bth.opcode)->extension_bytes > 0)
         return 0;
     struct pattern pattern;
     memcpy(pattern.bytes, records[0].bytes + MATCH_AT, MATCH_BYTES);
     memcpy(pattern.mask, must_match[model->framing], MATCH_BYTES);
-    size_t ip_at = LH_ETHERNET_BYTES + (model->framing == LH_FRAMING_ROCE2_VLAN ? LH_VLAN_BYTES : 0);
-    size_t most = LH_MIN(count - 1, UINT8_MAX), done = 0;
-    for (uint32_t psn = lh_psn_add(model->bth.psn, 1); done < most; done++, psn = lh_psn_add(psn, 1)) {
-        const struct lh_record *record = &records[1 + done];
-        if (record->kept_bytes < MATCH_END || !has_same_origin(record, records) || !matches(&pattern, record->bytes))
-            break;
-        const uint8_t *ip = record->bytes + ip_at;
-        if (lh_bth_read(ip + LH_IPV4_BYTES + LH_UDP_BYTES).psn != psn)
-            break;
-        repeats[done] =
-            (struct lh_passage){.time_ns = record->time_ns, .frame = record->frame, .ip_id = lh_be16(ip + 4)};
+    for (const struct lh_record *record = &records[1];
+         done < most && may_follow(record, records, ip_at, psn) && matches(&pattern, record->bytes); record++) {
+        repeats[done++] = (struct lh_passage){
+            .time_ns = record->time_ns,
+            .frame = record->frame,
+            .ip_id = lh_be16(record->bytes + ip_at + 4),
+        };
+        psn = lh_psn_add(psn, 1);
     }
     return (uint8_t)done;
 }

@@ -53,9 +53,11 @@ static void track_repeats(struct lh_tracker *tracker, const struct lh_packet *mo
 
 bool lh_tracker_add(struct lh_tracker *tracker, const struct lh_batch *batch, struct lh_error *err)
 {
+    enum { PACKETS_AHEAD = 16 };
     size_t repeats_done = 0;
     for (size_t i = 0; i < batch->count && tracker->state == LH_TRACKING; i++) {
         const struct lh_packet *packet = &batch->packets[i];
+        __builtin_prefetch(&batch->packets[LH_MIN(i + PACKETS_AHEAD, batch->count - 1)]); /* another core wrote it */
         struct lh_passage passage = lh_passage_of(packet);
         if (packet->kind != LH_PACKET_RDMA || !lh_runs_extend(tracker, packet, packet->bth.psn, &passage, 1))
             track(tracker, packet);
