@@ -47,9 +47,10 @@ static bool grow_log(struct lh_tracker *tracker, struct lh_flow *flow)
     return true;
 }
 
+/* It starts where the log has been settled to. */
 static bool start_timeline(struct lh_flow *flow)
 {
-    flow->timeline = lh_timeline_new(flow->forgetful ? flow->account->settled_ns : flow->first_ns);
+    flow->timeline = lh_timeline_new(LH_MAX(flow->first_ns, flow->account ? flow->account->settled_ns : 0));
     return flow->timeline != NULL;
 }
 

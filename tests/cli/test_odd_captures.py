@@ -7,16 +7,20 @@ import packets
 # These fill a flow's log, so that its older part is settled more than once.
 LONG = {"psn-holes", "huge-reads", "resend-storm", "centuries", "random-times", "noise"}
 
+# No link could have carried these as they stand.
+SENSELESS = {"huge-reads", "one-instant", "centuries", "random-times"}
+
 
 class OddCaptures(harness.Case):
-    def analyze(self, shape, count, **options):
-        return self.json("analyze", packets.odd_capture(shape, count, self.scratch()), **(options or harness.CAPPED))
+    def analyze(self, shape, count):
+        return self.json("analyze", packets.odd_capture(shape, count, self.scratch()), **harness.CAPPED)
 
-    def test_every_packet_is_read_whatever_the_shape(self):
+    def test_every_shape_is_read_whole_and_nonsense_gets_no_verdict(self):
         for shape in packets.odd_shapes():
             with self.subTest(shape):
                 count = 140_000 if shape in LONG else 2000
-                self.expect(self.analyze(shape, count), {"capture.packets": count, "capture.rdma_packets": count})
+                verdict = {"limit": "unknown"} if shape in SENSELESS else {}
+                self.expect(self.analyze(shape, count), {"capture.rdma_packets": count} | verdict)
 
     def test_a_record_one_byte_past_the_limit_is_refused(self):
         frame = packets.roce(0, packets.WRITE_ONLY, 0, extension=bytes(16))[2]
