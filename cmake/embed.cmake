@@ -1,14 +1,10 @@
-# lh_embed(TARGET SYMBOL FILE) compiles FILE, which is relative to the current folder, into TARGET as
-#     const char SYMBOL[];        its bytes, then a NUL
-#     const size_t SYMBOL_bytes;  their number, without the NUL
-# The code that uses them declares them. The build runs this same file as a script to write their source.
+# lh_embed(TARGET SYMBOL FILE) compiles FILE, which is relative to the current folder, into TARGET as the string
+# `const char SYMBOL[]`. The code that uses it declares it. The build runs this same file as a script to write its source.
 if(CMAKE_SCRIPT_MODE_FILE)
     file(READ ${input} hex HEX)
     string(REGEX REPLACE "(................................)" "\\1\n" hex "${hex}")
     string(REGEX REPLACE "([0-9a-f][0-9a-f])" "'\\\\x\\1'," characters "${hex}")
-    file(WRITE ${output} "#include <stddef.h>\n"
-                         "const char ${symbol}[] = {\n${characters}0};\n"
-                         "const size_t ${symbol}_bytes = sizeof ${symbol} - 1;\n")
+    file(WRITE ${output} "const char ${symbol}[] = {\n${characters}0};\n")
     return()
 endif()
 

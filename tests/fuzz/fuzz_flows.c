@@ -1,10 +1,11 @@
 /* The flow tracker and all that follows it, on a few hosts and QPs. Each eight bytes of input are one packet. */
 #include <stdlib.h>
 
-#include "advisors/analysis/tally.h"
+#include "advisors/analysis/traffic.h"
 #include "advisors/rules/rules.h"
 #include "capture/decode/record.h"
 #include "capture/flows/tracker.h"
+#include "capture/timeline/timeline.h"
 #include "core/base/numbers.h"
 #include "core/wire/psn.h"
 
@@ -97,7 +98,7 @@ static void judge_flows(struct lh_tracker *tracker)
             lh_timeline_phases(timeline, phases);
         free(timeline);
         lh_tally_add(&tally, flows[i], &account);
-        struct lh_traffic traffic = lh_tally_traffic(&tally, lh_tracker_notes(tracker), true);
+        struct lh_traffic traffic = lh_traffic_of(&tally, lh_tracker_notes(tracker), true);
         if (traffic.evidence.path.rtt_ns < 0 || traffic.evidence.goodput_bps < 0 || traffic.longest_stall_ns < 0)
             abort();
         struct lh_findings findings = {0};
