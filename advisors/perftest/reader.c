@@ -159,7 +159,8 @@ static void read_lines(struct lh_paste *paste, char *text)
 static bool refuse(const struct lh_perftest_output *output, struct lh_error *err)
 {
     const char *remedy = "paste all that ib_write_bw, ib_send_lat or the like printed: its title, the line that starts "
-                         "with #bytes and the rows below it; or its --out_json file, or its error";
+                         "with #bytes and the rows below it; or its --out_json file, or its error. "
+                         "'longhaul analyze' reads captures";
     if (output->flaws[LH_FLAW_UNREAD].count > 0)
         return lh_fail(err, remedy, "line %u has figures, but without perftest's heading their meaning cannot be known",
                        output->flaws[LH_FLAW_UNREAD].first_line);
