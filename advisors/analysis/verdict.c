@@ -217,11 +217,12 @@ static struct lh_verdict judge_sender(const struct inquiry *inquiry)
 {
     const struct lh_tally *tally = inquiry->tally;
     bool reads_overlap = reads(inquiry->evidence) && inquiry->evidence->in_flight.messages != 1;
-    if (tally->at_requester && !reads_overlap)
+    bool much_unexplained = inquiry->shares[LH_LIMIT_UNKNOWN] >= WORTH_NAMING;
+    if (tally->at_requester && !reads_overlap && !much_unexplained)
         return name(inquiry, LH_LIMIT_SENDER);
     struct lh_verdict verdict =
         unknown(limits_of(LH_CAUSE_QUEUE_OR_SENDER, inquiry->evidence),
-                tally->at_requester ? "Requests go out while others are outstanding, at no steady ceiling."
+                tally->at_requester ? "The sender stops with data outstanding, at no steady ceiling."
                                     : "The sender stops between messages. A capture at the sender shows why.");
     verdict.limit = tally->unprompted ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
     return verdict;

@@ -58,7 +58,14 @@ static struct lh_pattern pattern_around(const struct lh_gaps *gaps, const struct
 static bool is_covered(const struct lh_pattern *best, const struct lh_stop *stop)
 {
     return best->stops && !best->usual.unsure && stop->unacked == best->usual.unacked &&
-           (best->usual.mid_message || !stop->mid_message);
+           stop->packets >= best->usual.packets && (best->usual.mid_message || !stop->mid_message);
+}
+
+/* Of two stops that agree, one in mid-message shows more. Between messages, what the capture missed only adds. */
+static bool says_more(const struct lh_stop *stop, const struct lh_stop *other)
+{
+    return stop->mid_message ||
+           (!other->mid_message && stop->packets < other->packets && stop->gap_ns > other->gap_ns / 2);
 }
 
 struct lh_pattern lh_pattern_at(const struct lh_gaps *gaps, int64_t upstream_ns)
@@ -72,7 +79,7 @@ struct lh_pattern lh_pattern_at(const struct lh_gaps *gaps, int64_t upstream_ns)
             continue;
         struct lh_pattern pattern = pattern_around(gaps, stops, stop);
         bool ties = pattern.explained_ns > 0 && pattern.explained_ns == best.explained_ns;
-        if (pattern.explained_ns > best.explained_ns || (ties && stop->mid_message)) /* which says more */
+        if (pattern.explained_ns > best.explained_ns || (ties && says_more(stop, &best.usual)))
             best = pattern;
     }
     best.upstream_ns = upstream_ns;

@@ -1,5 +1,19 @@
 #include "capture/inference/stop.h"
 
+/* Where the capture missed a message's last packet, its ACK seems to complete nothing. What follows it tells. */
+static void allow_for_holes(const struct lh_trace *trace, const struct lh_burst *burst, const struct lh_ack *held,
+                            struct lh_stop *stop)
+{
+    const struct lh_burst *oldest = lh_trace_burst_of(trace, held->position);
+    if (!oldest || oldest == trace->bursts || oldest >= burst || lh_step_end(oldest[-1].step) >= held->position)
+        return;
+    int64_t ended_in_hole = oldest->step->messages - (oldest->step->flags & LH_STEP_CLOSES ? 1 : 0);
+    if (ended_in_hole > 0 && oldest->step->position >= held->position) {
+        stop->packets = stop->unacked;
+        stop->messages = LH_MAX(stop->messages - ended_in_hole, 0);
+    }
+}
+
 /* The ACKs that count are those that the sender had in the middle of the gap. One that reached it within a quarter of
  * the gap of its end released it. */
 struct lh_stop lh_stop_before(const struct lh_trace *trace, const struct lh_burst *burst, int64_t upstream_ns)
@@ -19,6 +33,8 @@ struct lh_stop lh_stop_before(const struct lh_trace *trace, const struct lh_burs
         .completes = late->messages > early->messages,
     };
     stop.packets = stop.mid_message ? stop.unacked : LH_MAX(step->position - held->completed, 0);
+    if (trace->flow->hole_end && stop.packets > stop.unacked)
+        allow_for_holes(trace, burst, held, &stop);
     if (!stop.unacked || (stop.release && stop.release->position > step->position)) /* the burst's own ACK */
         stop.release = NULL;
     return stop;

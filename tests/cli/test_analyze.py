@@ -115,6 +115,11 @@ class Built(harness.Case):
                              "flows.0.rtt_ns": harness.near(40 * MS, 0.05)},
                             has=[fault] if fault else [], lacks=FAULTS - {fault})
 
+    def test_a_missed_last_packet_does_not_double_the_ceiling(self):
+        packets, dice = p.load(CAPTURES / "one-at-a-time.pcap.gz"), random.Random(1)
+        self.expect(self.analyze([packet for packet in packets if dice.random() > 0.1]),
+                    {"limit": "send-queue", "flows.0.window_packets": 8, "flows.0.window_messages": 1})
+
     def test_a_late_start_among_resends_gives_the_round_trip_or_none(self):
         for name, rtt_ns in [("timeout-short", harness.near(50 * MS, 0.05)), ("rnr", None)]:
             packets = p.load(CAPTURES / f"{name}.pcap.gz")
