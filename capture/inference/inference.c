@@ -29,7 +29,7 @@ static struct lh_reading take_reading(struct lh_trace *trace, struct lh_account 
     lh_account_note_upstream(account, trace, &loop, &pace);
     if (flow->route->upstream_sure && account->upstream_loaded)
         loop.upstream_ns = LH_MIN(loop.upstream_ns, flow->route->upstream_ns);
-    if (trace->opening && !pace.first_misleads)
+    if (trace->opening && !pace.downstream.first_misleads)
         account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
     double peak_rate = lh_flow_op(flow) == LH_OP_READ ? pace.delivery_rate : pace.peak_rate;
     account->peak_rate_bps = fmax(account->peak_rate_bps, peak_rate * 8e9);

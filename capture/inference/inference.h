@@ -2,7 +2,8 @@
  * Reads a flow's log, and says where its time went. docs/analyzing.md gives the reasoning.
  *
  *   trace        sorts the log into bursts and ACKs
- *   pace         times the wire, and the downstream half-loop: from the tap to the responder and back
+ *   downstream   times the half-loop from the tap to the responder and back
+ *   pace         times the wire, and marks the gaps that are only a turn behind other QPs
  *   loop         finds the upstream half-loop, in a `pattern` of `stop`s or by other `signs`
  *   round_trip   keeps the half-loops that are the bare path's
  *   resends      says why packets were sent again, and `holes` which ones the capture missed

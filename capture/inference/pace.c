@@ -13,81 +13,6 @@ bool lh_is_link_rate(double rate_bps)
     return false;
 }
 
-/* A capture that starts among resends takes them for new packets, whose ACKs then come too soon. That can last until
- * the first resend that it knows for one. */
-static int64_t doubtful_until_ns(const struct lh_trace *trace)
-{
-    const struct lh_flow *flow = trace->flow;
-    if (trace->opening || flow->forgetful || !flow->resent_packets)
-        return INT64_MIN;
-    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++)
-        if (step->kind == LH_STEP_AGAIN)
-            return step->start_ns;
-    return INT64_MIN;
-}
-
-static int64_t least_downstream_ns(const struct lh_trace *trace)
-{
-    int64_t sure_from_ns = doubtful_until_ns(trace), sure_ns = -1, doubtful_ns = -1;
-    for (const struct lh_ack *ack = trace->acks + 1; ack < trace->acks + trace->ack_count; ack++) {
-        int64_t *least_ns = ack->time_ns - ack->sample_ns >= sure_from_ns ? &sure_ns : &doubtful_ns;
-        if (ack->sample_ns >= 0 && (*least_ns < 0 || ack->sample_ns < *least_ns))
-            *least_ns = ack->sample_ns;
-    }
-    return sure_ns >= 0 ? sure_ns : doubtful_ns;
-}
-
-/* What the ACKs of a flow with resends show, beside the least sample. */
-struct survey {
-    bool naks;          /* of any kind, or holes in READ data */
-    bool clean;         /* some sample has none of those within it */
-    int64_t silence_ns; /* the longest between two ACKs */
-    int64_t usual_ns;   /* the lower quartile of the samples */
-};
-
-static struct survey survey_of(const struct lh_trace *trace)
-{
-    struct survey survey = {0};
-    double samples_ns[SAMPLES_MAX];
-    size_t count = 0, stride = (trace->ack_count / SAMPLES_MAX + 1) | 1;
-    const struct lh_step *step = trace->flow->steps;
-    int64_t nak_ns = INT64_MIN;
-    for (size_t i = 1; i < trace->ack_count; i++) {
-        const struct lh_ack *ack = &trace->acks[i];
-        for (; step <= ack->step; step++)
-            nak_ns = step->kind > LH_STEP_ACK ? step->start_ns : nak_ns;
-        survey.clean |= ack->sample_ns >= 0 && ack->time_ns - ack->sample_ns > nak_ns;
-        if (i > 1)
-            survey.silence_ns = LH_MAX(survey.silence_ns, ack->time_ns - ack[-1].time_ns);
-        if (ack->sample_ns >= 0 && i % stride == 0 && count < SAMPLES_MAX)
-            samples_ns[count++] = (double)ack->sample_ns;
-    }
-    survey.naks = nak_ns != INT64_MIN;
-    survey.usual_ns = count ? (int64_t)lh_quantile(samples_ns, count, 0.25) : 0;
-    return survey;
-}
-
-/* A NAK is drawn by a later packet than the one it asks for. Under heavy loss it may be all that can be timed. In a
- * capture's first round trip, that packet may have passed unseen. */
-static int64_t with_naks(const struct lh_trace *trace, int64_t least_ns)
-{
-    const struct lh_flow *flow = trace->flow;
-    if (flow->rnr_naks || (!trace->opening && least_ns < 0))
-        return least_ns;
-    int64_t sure_from_ns = flow->first_ns + (trace->opening ? 0 : least_ns);
-    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
-        bool timeable = step->kind == LH_STEP_NAK && step->start_ns >= sure_from_ns;
-        const struct lh_burst *later = timeable ? lh_trace_burst_of(trace, step->position + 1) : NULL;
-        if (!later || later == trace->bursts || later->step > step)
-            continue;
-        int64_t sample_ns =
-            step->start_ns - lh_step_time_of(later->step, LH_MAX(step->position + 1, later->step->position));
-        if (sample_ns >= 0 && (least_ns < 0 || sample_ns < least_ns))
-            least_ns = sample_ns;
-    }
-    return least_ns;
-}
-
 /* What the route carried in the gap before a burst. */
 static double gap_bytes(const struct lh_burst *burst)
 {
@@ -136,7 +61,7 @@ static void measure_bursts(struct lh_pace *pace, const struct lh_trace *trace)
     if (time_ns > 0 && timed >= trace->burst_count / 8)
         pace->burst_rate = bytes / time_ns;
     else if (lh_flow_op(trace->flow) != LH_OP_READ)
-        pace->burst_rate = rate_between_bursts(trace, pace->downstream_ns);
+        pace->burst_rate = rate_between_bursts(trace, pace->downstream.least_ns);
     pace->peak_rate = fmax(pace->peak_rate, pace->burst_rate);
 }
 
@@ -156,38 +81,17 @@ static void mark_repairs(struct lh_trace *trace, int64_t downstream_ns)
     }
 }
 
-/* Resends make samples too long, where an ACK answers a later copy; and too short, where the capture missed the first
- * copy and takes an early resend for it. */
-static void allow_for_resends(struct lh_pace *pace, const struct lh_trace *trace)
-{
-    struct survey survey = survey_of(trace);
-    int64_t by_acks_ns = pace->downstream_ns;
-    bool reads = lh_flow_op(trace->flow) == LH_OP_READ, stands_alone = by_acks_ns < survey.usual_ns / 4 * 3;
-    bool no_standing_queue = survey.silence_ns > survey.usual_ns / 2;
-    if (stands_alone && no_standing_queue && !survey.naks && !reads) {
-        pace->downstream_ns = survey.usual_ns;
-        pace->first_misleads = true;
-        return;
-    }
-    pace->downstream_ns = with_naks(trace, by_acks_ns);
-    bool all_recover = !survey.clean && pace->downstream_ns == by_acks_ns;
-    /* A capture that starts with a READ that is asked for again seems to be an opening, and its data comes at once. */
-    bool at_once = reads && by_acks_ns < survey.usual_ns / 16 && no_standing_queue;
-    pace->unsure = at_once || (!trace->opening && (all_recover || (reads && stands_alone)));
-}
-
 struct lh_pace lh_pace_measure(struct lh_trace *trace)
 {
-    struct lh_pace pace = {.downstream_ns = least_downstream_ns(trace)};
-    if (trace->flow->resent_packets) {
-        allow_for_resends(&pace, trace);
-        mark_repairs(trace, pace.downstream_ns);
-    }
+    struct lh_pace pace = {.downstream = lh_downstream_measure(trace)};
+    if (trace->flow->resent_packets)
+        mark_repairs(trace, pace.downstream.least_ns);
     measure_bursts(&pace, trace);
     for (size_t i = 1; i < trace->burst_count; i++) {
         struct lh_burst *burst = &trace->bursts[i];
         double idle_ns = (double)burst->gap_ns * LH_FULL - LH_NS_PER_US;
-        bool like_a_round = burst->gap_ns > pace.downstream_ns / 2 && burst->gap_ns <= 2 * pace.downstream_ns;
+        bool like_a_round =
+            burst->gap_ns > pace.downstream.least_ns / 2 && burst->gap_ns <= 2 * pace.downstream.least_ns;
         burst->paused = burst->step->flags & LH_STEP_PAUSED && !like_a_round;
         burst->busy = idle_ns <= 0 || (pace.burst_rate > 0 && gap_bytes(burst) >= idle_ns * pace.burst_rate);
     }
@@ -206,7 +110,7 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
     for (size_t i = 2; i < trace->ack_count && count < SAMPLES_MAX; i += stride) {
         const struct lh_ack *ack = &trace->acks[i];
         bool same_read = ack->step->flags & LH_STEP_READ && ack[-1].position != ack[-1].completed;
-        int64_t rtt_ns = LH_MAX(ack->sample_ns, pace->downstream_ns) + upstream_ns;
+        int64_t rtt_ns = LH_MAX(ack->sample_ns, pace->downstream.least_ns) + upstream_ns;
         if (same_read || (double)(ack->time_ns - ack[-1].time_ns) < 0.6 * (double)rtt_ns)
             rates[count++] = delivered_rate(ack - 1, ack);
     }

@@ -1,19 +1,17 @@
 /* How fast the two hosts' packets go when they go, against which a gap is idle or only another QP's turn. */
 #pragma once
 
-#include "capture/inference/trace.h"
+#include "capture/inference/downstream.h"
 
 /* A wire that carries this much of what it can is not idle. */
 #define LH_FULL 0.95
 
 /* Rates are wire bytes per ns, of the whole route; 0 is not known. */
 struct lh_pace {
-    double burst_rate;     /* past the tap, within bursts */
-    double peak_rate;      /* the fastest that lasts */
-    double delivery_rate;  /* as ACKs that follow closely show it: the bottleneck's */
-    int64_t downstream_ns; /* the least from a packet to its ACK; negative if none was timed */
-    bool unsure;           /* the log starts amid resends, and no sample can be trusted */
-    bool first_misleads;   /* what seem to be first copies are resends, so the route's own timing is too short */
+    double burst_rate;    /* past the tap, within bursts */
+    double peak_rate;     /* the fastest that lasts */
+    double delivery_rate; /* as ACKs that follow closely show it: the bottleneck's */
+    struct lh_downstream downstream;
 };
 
 /* Also marks the bursts whose gap is busy, paused or holds a repair. */

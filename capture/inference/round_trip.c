@@ -11,14 +11,14 @@ bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
     if (!lh_trace_load(trace, flow))
         return false;
     struct lh_pace pace = lh_pace_measure(trace);
-    struct lh_loop loop = lh_loop_find(trace, LH_MAX(pace.downstream_ns, 0), -1);
+    struct lh_loop loop = lh_loop_find(trace, LH_MAX(pace.downstream.least_ns, 0), -1);
     struct lh_route *route = flow->route;
     /* With one message at a time, no other ACK can be mistaken for the one that released it. */
     if (loop.clocking != LH_CLOCKED_NOT && loop.usual.messages == 1 && !loop.usual.mid_message &&
         !loop.queue_upstream && (!route->upstream_ns || loop.upstream_ns < route->upstream_ns)) {
         route->upstream_ns = loop.upstream_ns + 1;
         route->upstream_sure =
-            !lh_was_routed(flow->ttl) && loop.upstream_ns <= LH_MIN(pace.downstream_ns, route->loop_ns) / 16;
+            !lh_was_routed(flow->ttl) && loop.upstream_ns <= LH_MIN(pace.downstream.least_ns, route->loop_ns) / 16;
     }
     return true;
 }
@@ -27,12 +27,12 @@ bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
 void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
-    int64_t downstream_ns = pace->downstream_ns;
+    int64_t downstream_ns = pace->downstream.least_ns;
     if (downstream_ns < 0)
         return;
-    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets) && !pace->first_misleads)
+    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets) && !pace->downstream.first_misleads)
         downstream_ns = LH_MIN(downstream_ns, flow->route->loop_ns);
-    account->downstream_unsure = pace->unsure && (account->downstream_unsure || !account->downstream_known);
+    account->downstream_unsure = pace->downstream.unsure && (account->downstream_unsure || !account->downstream_known);
     account->downstream_ns = account->downstream_known ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
     account->downstream_known = true;
 }
@@ -65,9 +65,9 @@ static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop,
 {
     const struct lh_flow *flow = trace->flow;
     double message_ns = message_wire_bytes(flow) / lh_unless_zero(pace->delivery_rate);
-    double share = message_ns / (double)(pace->downstream_ns + loop->upstream_ns);
+    double share = message_ns / (double)(pace->downstream.least_ns + loop->upstream_ns);
     if (lh_flow_op(flow) == LH_OP_READ)
-        return share > (pace->downstream_ns < loop->upstream_ns / 10 ? 0.025 : 0.05);
+        return share > (pace->downstream.least_ns < loop->upstream_ns / 10 ? 0.025 : 0.05);
     return share > 0.05 && flow->ack_every && !loop->usual.mid_message && lh_is_usual_window(loop->usual.packets);
 }
 
