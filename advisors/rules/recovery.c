@@ -99,6 +99,28 @@ static enum timer which_timer(const struct lh_evidence *evidence)
     return octaves - floor(octaves) < 0.25 && evidence->nic != LH_NIC_NVIDIA ? TIMER_QP : TIMER_UNKNOWN;
 }
 
+/* A timer that is far shorter than the path fires in every round trip. One that seldom does is some other timer. */
+static bool are_stray(const struct lh_evidence *evidence)
+{
+    double round_trips = evidence->events.data_packets / evidence->in_flight.packets; /* of all QPs together */
+    return evidence->resend_after_ns < (double)evidence->path.rtt_ns / 2 &&
+           evidence->events.early_resends < round_trips / 10;
+}
+
+static struct lh_finding *add_stray_resends(const struct lh_case *c)
+{
+    double count = c->evidence->events.early_resends;
+    struct lh_finding *finding =
+        lh_case_open(c, LH_SEVERITY_INFO, "Needless resending", "packets that were never lost were sent again %s %s",
+                     lh_format_count(count).text, times(count));
+    with_counts(c, finding, "early_resends", count);
+    lh_finding_detail(finding,
+                      "That is too seldom for an ACK timeout that is shorter than the path. Soft-RoCE has been "
+                      "seen to do it once in each timeout, however young the packet.");
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Leave it, unless the resends grow frequent.");
+    return finding;
+}
+
 struct lh_finding *lh_rule_early_resend(const struct lh_case *c)
 {
     static const char *const timers[] = {
@@ -108,6 +130,8 @@ struct lh_finding *lh_rule_early_resend(const struct lh_case *c)
     };
     const struct lh_evidence *evidence = c->evidence;
     enum timer timer = which_timer(evidence);
+    if (!c->is_limit && timer != TIMER_ADAPTIVE && are_stray(evidence))
+        return add_stray_resends(c);
     struct lh_finding *finding = lh_case_open(
         c, LH_SEVERITY_WARNING, "Needless resending",
         "%s fires before one round trip has passed, and resends packets that were never lost", timers[timer]);

@@ -93,6 +93,12 @@ class Lab(harness.Case):
                                              "stalls.0.ended_by": "timeout", "stalls.0.frames": "362-366"},
                     has=["stall"])
 
+    def test_a_few_stray_resends_do_not_blame_the_ack_timeout(self):
+        stray = harness.finding(self.analyze("outage"), "early-resend")  # 12 in 400 round trips; the timeout is 268 ms
+        self.assertEqual(stray["severity"], "info")
+        self.assertNotIn("-u ", str(stray))
+        self.assertIn("-u 16", str(harness.finding(self.analyze("timeout-short"), "early-resend")))
+
     def test_the_text_leads_with_the_verdict_and_the_page_is_small(self):
         page = self.scratch() / "page.html"
         text = self.text("analyze", CAPTURES / "window-512.pcap.gz", "--html", page)
