@@ -1,8 +1,13 @@
 """How time and memory grow towards each input limit, from a tenth of the size to all of it: limits.py BUILD_FOLDER"""
+import concurrent.futures
+import json
 import pathlib
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
+import time
 
 import _timing as timing
 
@@ -64,24 +69,55 @@ def options():
         "bdp", "--rate", f"{10 * share:g}T", "--rtt", f"{10 * share:g}s", "-s", int(2**31 * share), "--window", 512]
 
 
+def send_message(port, size_bytes):
+    """Is admitted, and sends a message of nearly this size that is all keys. The server parses it, and refuses it."""
+    for _ in range(1000):
+        try:
+            connection = socket.create_connection(("127.0.0.1", port), timeout=60)
+            break
+        except ConnectionRefusedError:
+            time.sleep(0.01)
+    large = {"type": "large"} | {f"{i:06}": 0 for i in range(size_bytes // len('"000000": 0, ') - 2)}
+    with connection:
+        for message in {"type": "hello", "protocol": 1}, large:
+            body = json.dumps(message).encode()
+            connection.sendall(struct.pack(">I", len(body)) + body)
+        assert b"out of place" in connection.makefile("rb").read()
+
+
+def serve(program, output, share):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+        client = pool.submit(send_message, port, int(share * (1 << 20)))
+        server = [program, "serve", "--once", "--bind", "127.0.0.1", "-p", str(port)]
+        run = timing.run(["timeout", "60", *server], output, status=1)
+        client.result()
+    return run
+
+
+def show(label, tenth, whole):
+    seconds = max(whole.cpu_seconds, FLOOR_SECONDS) / max(tenth.cpu_seconds, FLOOR_SECONDS)
+    memory = whole.peak_mib / tenth.peak_mib
+    print(f"| {label} | {whole.cpu_seconds:.2f} | {seconds:.1f}x | {whole.peak_mib:.0f} | {memory:.1f}x "
+          f"| {'linear' if max(seconds, memory) <= GROWTH_MOST else 'MISSED'} |", flush=True)
+
+
 def main(build):
     with tempfile.TemporaryDirectory() as name:
-        folder = pathlib.Path(name)
+        program, given, output = build / "longhaul", pathlib.Path(name) / "input", pathlib.Path(name) / "output"
 
         def cost(words):
             """The best of as many runs as start within a second."""
             runs = []
             while sum(run.seconds for run in runs) < 1:
-                runs.append(timing.run([build / "longhaul", *map(str, words), "--json"], folder / "result"))
+                runs.append(timing.run([program, *map(str, words), "--json"], output))
             return min(runs, key=lambda run: run.cpu_seconds)
 
         print("| Input | Seconds of CPU | Over a tenth's | Peak MiB | Over a tenth's | |")
-        for label, words in [*captures(build, folder / "input"), *texts(folder / "input"), *options()]:
-            tenth, whole = cost(words(0.1)), cost(words(1))
-            time = max(whole.cpu_seconds, FLOOR_SECONDS) / max(tenth.cpu_seconds, FLOOR_SECONDS)
-            memory = whole.peak_mib / tenth.peak_mib
-            print(f"| {label} | {whole.cpu_seconds:.2f} | {time:.1f}x | {whole.peak_mib:.0f} | {memory:.1f}x "
-                  f"| {'linear' if max(time, memory) <= GROWTH_MOST else 'MISSED'} |", flush=True)
+        for label, words in [*captures(build, given), *texts(given), *options()]:
+            show(label, cost(words(0.1)), cost(words(1)))
+        show("A control message of 1 MiB", serve(program, output, 0.1), serve(program, output, 1))
 
 
 if __name__ == "__main__":

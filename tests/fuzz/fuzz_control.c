@@ -50,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(fds[1]);
 
     struct lh_channel channel = lh_channel_of(fds[0], "the peer");
+    channel.most_bytes = size; /* as after admission, without a large allocation for each wrong length */
     struct lh_admission admission = {.key = &(struct lh_key){{1}}};
     responder = (struct lh_responder){.port = lh_null_open(&err),
                                       .caps = {.memory_bytes = 16 << 20, .qps = 4},
