@@ -1,5 +1,6 @@
 /* The limits that a verdict must keep among its candidates, though another explains more of the time. */
 #include "advisors/analysis/inquiry.h"
+#include "capture/inference/signs.h"
 #include "core/wire/usual.h"
 
 /* The goodput, over what the ceiling allows in each round trip; or unknown. */
@@ -28,7 +29,8 @@ static bool may_be_link(const struct lh_inquiry *inquiry, enum lh_limit limit)
     /* A turn behind other QPs looks like a wait, and so does a packet's own time if no burst shows the rate. */
     bool untimed = tally->peak_rate_bps == 0;
     bool takes_turns = tally->bulk_flows > 1 && (inquiry->small_messages || tally->crowded);
-    if (!tally->at_requester)
+    /* Past a router, ACKs that seem to release packets at once may only happen to come just before them. */
+    if (!tally->at_requester || lh_was_routed(tally->busiest->ttl))
         return takes_turns || (untimed && (tally->bulk_flows > 1 || !(evidence->in_flight.packets > 2)));
     return takes_turns && (evidence->events.cnps > 0 || (limit == LH_LIMIT_SENDER && (tally->crowded || untimed)));
 }
@@ -46,7 +48,20 @@ static bool may_be_capped(const struct lh_inquiry *inquiry, enum lh_limit limit)
         return inquiry->tally->met_ceiling && use_of_ceiling(evidence) > LH_NEAR;
     if (limit == LH_LIMIT_CONGESTION) /* its time is what would otherwise be the link's */
         return inquiry->wire_use > 0.75;
-    return inquiry->wire_use < LH_NEAR * (1 - inquiry->paused); /* it also idles when it may send */
+    /* It also idles when it may send, or nothing shows that it does not. */
+    return inquiry->wire_use < LH_NEAR * (1 - inquiry->paused) || !lh_known(inquiry->wire_use);
+}
+
+/* A flow that waits for its timer until the capture ends shows no recovery, while the others go on. But RNR NAKs and
+ * CNPs silence a flow too. */
+static bool may_await_timer(const struct lh_inquiry *inquiry)
+{
+    const struct lh_tally *tally = inquiry->tally;
+    if (inquiry->evidence->events.rnr_naks > 0 || inquiry->evidence->events.cnps > 0)
+        return false;
+    double stuck_ns = tally->stuck_since_ns ? (double)(tally->last_ns - tally->stuck_since_ns) : 0;
+    double rtt_ns = fmax((double)inquiry->evidence->path.rtt_ns, inquiry->evidence->loaded_rtt_ns);
+    return stuck_ns > 4 * rtt_ns && stuck_ns > LH_WORTH_NAMING * (double)(tally->last_ns - tally->first_ns);
 }
 
 /* A sender that heeds repeated signals to hold back delays its answers as well, which can pass for any ceiling. */
@@ -72,8 +87,10 @@ uint32_t lh_inquiry_rivals(const struct lh_inquiry *inquiry, const struct lh_ver
         lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(LH_LIMIT_REORDERING) | lh_limit_bit(LH_LIMIT_RECEIVER_NOT_READY);
     uint32_t rivals =
         lh_inquiry_limits_above(inquiry, verdict->confidence == LH_CONFIDENCE_LOW ? LH_WORTH_NAMING : LH_CONTENDS);
-    if (!inquiry->wire_full)
+    if (!inquiry->wire_full) {
         rivals |= lh_inquiry_limits_above(inquiry, LH_CONTENDS / 2) & recoveries;
+        rivals |= may_await_timer(inquiry) ? lh_inquiry_limits_of(inquiry, LH_LIMIT_LOSS) : 0;
+    }
     rivals |= limits_signalled(&inquiry->evidence->events, verdict->limit);
     rivals |= may_be_link(inquiry, verdict->limit) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
     rivals |= may_be_capped(inquiry, verdict->limit) ? inquiry->caps : 0;

@@ -24,7 +24,7 @@ static bool is_iwarp(const struct lh_flow *flow)
 /* One that never got anything through, and not just one whose answers were not captured: that would move on. */
 static bool is_unreachable(const struct lh_flow *flow)
 {
-    if (!lh_flow_is_reliable(flow) || flow->acked > 0)
+    if (!lh_flow_is_reliable(flow) || flow->acked > 0 || flow->rnr_naks)
         return false;
     return flow->route->too_big || (flow->resent_packets >= 2 * flow->packets && flow->resends_in_vain >= 2);
 }
@@ -93,6 +93,10 @@ static void add_bulk(struct lh_tally *tally, const struct lh_flow *flow, const s
     tally->bulk_first_ns = tally->bulk_flows ? LH_MIN(tally->bulk_first_ns, first_ns) : first_ns;
     tally->bulk_last_ns = LH_MAX(tally->bulk_last_ns, last_ns);
     tally->bulk_flows++;
+    if (flow->answers && flow->acked < flow->next) {
+        int64_t silent_ns = LH_MAX(flow->sent_ns, flow->acked_ns);
+        tally->stuck_since_ns = tally->stuck_since_ns ? LH_MIN(tally->stuck_since_ns, silent_ns) : silent_ns;
+    }
     tally->bulk_ns += (double)(last_ns - first_ns);
     tally->delivered_bytes += delivered_bytes(flow);
     for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)

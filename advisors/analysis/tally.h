@@ -22,6 +22,7 @@ struct lh_tally {
     uint64_t payload_bytes;
     int64_t first_ns, last_ns;           /* of all */
     int64_t bulk_first_ns, bulk_last_ns; /* as the sender would time them */
+    int64_t stuck_since_ns;              /* the earliest that a bulk flow fell silent with data outstanding; or 0 */
     double bulk_ns, delivered_bytes;     /* of the bulk flows together */
 
     /* Each flow's fractions of its time, weighted by its payload. */

@@ -91,9 +91,9 @@ static struct lh_verdict judge_link(const struct lh_inquiry *inquiry)
         return unknown(
             lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(LH_LIMIT_SENDER),
             "Small messages come evenly and no queue shows, as on a full link or from a sender that is busy.");
-    /* Gaps that are each too short to count may add up. Far below the peak, the tap is rather on a faster hop. */
+    /* Gaps that are each too short to count may add up. Far below the peak, a slower hop may lie ahead. */
     double of_peak = inquiry->link_bps / tally->peak_rate_bps;
-    if (of_peak > 2.0 / 3 && of_peak < LH_FULL)
+    if (of_peak < LH_FULL && (of_peak > 2.0 / 3 || tally->tap == LH_TAP_RECEIVER))
         verdict.candidates |= inquiry->caps;
     return doubted(verdict, "The packets never stop, but no queue shows and the rate is not that of a common link. A "
                             "rate limiter, a slow bus or a busy host before the tap would look the same.");

@@ -23,11 +23,10 @@ static bool is_convincing(const struct lh_pattern *pattern, const struct lh_gaps
 /* Packets that a slow wire or CNPs space out seem to wait for each ACK. A window is larger, and its stop longer. */
 static bool is_only_pacing(const struct lh_flow *flow, const struct lh_stop *usual)
 {
-    enum { PACKETS_LEAST = 8 };
     int64_t spacing_ns = (flow->sent_ns - flow->first_ns) / LH_MAX(flow->next, 1);
     bool throttled = flow->route->cnps && usual->unacked <= 2 * (int64_t)flow->ack_every &&
-                     usual->gap_ns < PACKETS_LEAST * spacing_ns;
-    return usual->mid_message && (usual->unacked < PACKETS_LEAST || throttled);
+                     usual->gap_ns < LH_WINDOW_LEAST_PACKETS * spacing_ns;
+    return usual->mid_message && (usual->unacked < LH_WINDOW_LEAST_PACKETS || throttled);
 }
 
 /* What the long stops show, in order of time. */

@@ -129,11 +129,16 @@ double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const 
 }
 
 /* The first ACK of the opening round that covers half as much again as `first`, or NULL. Over fewer packets, a host's
- * jitter would pass for the bottleneck's pace. */
+ * jitter would pass for the bottleneck's pace; and after a NAK, a recovery would. */
 static const struct lh_ack *later_in_round(const struct lh_trace *trace, const struct lh_ack *first)
 {
     const struct lh_ack *later = lh_trace_ack_of(trace, first->position + (first->position - 1) / 2);
-    return later && later->sample_ns >= 0 && later->time_ns - later->sample_ns <= first->time_ns ? later : NULL;
+    if (!later || later->sample_ns < 0 || later->time_ns - later->sample_ns > first->time_ns)
+        return NULL;
+    for (const struct lh_step *step = trace->flow->steps; step < later->step; step++)
+        if (step->kind > LH_STEP_ACK)
+            return NULL;
+    return later;
 }
 
 int64_t lh_pace_bare_downstream_ns(const struct lh_pace *pace, const struct lh_trace *trace)

@@ -6,6 +6,9 @@
 #include "capture/inference/trace.h"
 #include "core/base/numbers.h"
 
+/* With fewer outstanding, packets that the wire spaces out only seem to wait for each ACK. */
+enum { LH_WINDOW_LEAST_PACKETS = 8 };
+
 struct lh_stop {
     int64_t gap_ns;
     int64_t unacked;           /* packets */

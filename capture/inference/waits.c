@@ -68,7 +68,7 @@ static unsigned cause_of_stop(const struct lh_flow *flow, const struct lh_step *
     if (flow->transport == LH_OVER_IWARP)
         return cause_over_tcp(flow, stop);
     if (stop->mid_message)
-        return LH_LIMIT_NIC_WINDOW;
+        return stop->unacked < LH_WINDOW_LEAST_PACKETS ? LH_LIMIT_UNKNOWN : LH_LIMIT_NIC_WINDOW;
     if (before->flags & LH_STEP_READ)
         return cause_for_reads(flow, stop);
     bool could_be_window = lh_is_usual_window(stop->unacked) || lh_is_usual_window(stop->packets) || !stop->completes;
@@ -216,8 +216,9 @@ bool lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns, struct lh_wait 
     struct recoveries recoveries = recoveries_within(judge, lh_step_end_ns(last), end_ns);
     if (recoveries.repair) {
         bool dead = recoveries.repair->mended_ns == INT64_MAX;
+        bool unanswered = dead && recoveries.repeats >= 2 && !trace->flow->rnr_naks;
         *wait = (struct lh_wait){
-            .cause = dead && recoveries.repeats >= 2 ? LH_LIMIT_UNREACHABLE : recoveries.repair->cause,
+            .cause = unanswered ? LH_LIMIT_UNREACHABLE : recoveries.repair->cause,
             .ended_by = dead ? LH_ENDED_BY_NOTHING : trigger_of(&recoveries),
             .stalled = true,
         };

@@ -201,6 +201,12 @@ class Built(harness.Case):
                     {"limit": "unknown", "flows.0.transport": "uc", "flows.0.payload_bytes": 640 * p.MTU},
                     lacks=FAULTS)
 
+    def test_a_receiver_that_is_never_ready_is_not_unreachable(self):
+        send_only, rnr_nak = 0x04, 0x2c
+        packets = [packet for ms in range(0, 20, 2) for packet in (
+            p.roce(ms * MS, send_only, 0, payload=p.MTU), p.answer((ms + 1) * MS, 0, syndrome=rnr_nak))]
+        self.expect(self.analyze(packets), {"limit": "receiver-not-ready"}, lacks=["unreachable"])
+
     def test_a_fatal_nak_is_named(self):
         result = self.analyze(p.writes(10, MS) + [p.answer(MS, 0, syndrome=0x62)])
         self.assertIn("remote access", harness.finding(result, "fatal-nak")["summary"])

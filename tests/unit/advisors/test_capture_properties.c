@@ -139,8 +139,8 @@ TEST(analysis_names_congestion_pause_and_other_troubles)
 {
     static const enum lh_limit troubles[] = {LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE, LH_LIMIT_LOSS, LH_LIMIT_REORDERING,
                                              LH_LIMIT_RECEIVER_NOT_READY};
-    static const uint32_t hard[] = {677,  1301, 1812, 2054, 2117, 2247, 2283, 2573,
-                                    3192, 3656, 3781, 3901, 3931, 3981, 4330, 4366};
+    static const uint32_t hard[] = {677,  1301, 1812, 2054, 2117, 2247,   2283,   2573,   3192,   3656,   3781,
+                                    3901, 3931, 3981, 4330, 4366, 100557, 100961, 101717, 102018, 102776, 102914};
     struct seeds seeds = seeds_of(100, hard, LH_COUNT_OF(hard));
     uint32_t count = seeds.count;
     struct tally tally = {0};
