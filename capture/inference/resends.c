@@ -111,8 +111,9 @@ static unsigned cause_by_timer(const struct judge *judge, const struct resend *r
     if (judge->trace->ack_count < 2)
         return LH_LIMIT_UNKNOWN;
     /* An ACK that passed the tap first was lost or slow on its way to the sender. That way must be known, and a TTL
-     * that says there is none was wrong. */
-    bool way_unknown = !judge->loop->known || (judge->loop->upstream_ns == 0 && !(step->flags & LH_STEP_READ));
+     * that says there is none was wrong. But once READ data is missing, what came after it is asked for again. */
+    bool asks_again = step->flags & LH_STEP_READ && judge->repair;
+    bool way_unknown = !judge->loop->known || (judge->loop->upstream_ns == 0 && !asks_again);
     if (resend->mended && resend->mended->time_ns <= step->start_ns && way_unknown)
         return LH_LIMIT_UNKNOWN;
     /* A packet that asked for no ACK waits for a later one's, which hides how early the timer was. */
