@@ -62,7 +62,9 @@ bool lh_channel_connect(struct lh_channel *channel, const char *host, uint32_t p
     struct addrinfo *addresses;
     int cause = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
     if (cause != 0)
-        return lh_fail(err, "give a host name, an IP address or a simulated path such as sim:rate=40G,rtt=5ms",
+        return lh_fail(err,
+                       "give a bare host name or IP address, with any port in --port; or a simulated path, such as "
+                       "sim:rate=40G,rtt=5ms",
                        "cannot find the host '%s': %s", host, gai_strerror(cause));
     for (const struct addrinfo *at = addresses; at && channel->fd < 0 && cause != EINTR; at = at->ai_next) {
         int fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -31,7 +31,7 @@ struct lh_responder {
     struct lh_counters counters;
     struct lh_proof secret;
     bool started, told_done;
-    uint32_t runs; /* that were no probes */
+    uint32_t runs; /* of bandwidth: probes and latency runs do not count */
 };
 
 /* False if the session must end. A run that fails or is refused is told to the client, and ends no session. */

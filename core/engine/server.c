@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 #include "core/engine/admission.h"
@@ -197,7 +198,8 @@ static bool begin_service(struct lh_server *server, struct caller *caller, struc
 {
     if (!lh_channel_send(&caller->channel, lh_admission_welcome(&caller->admission), err))
         return false;
-    server->service = (struct lh_service){.settings = &server->settings, .channel = caller->channel};
+    server->service =
+        (struct lh_service){.settings = &server->settings, .channel = caller->channel, .began_ns = lh_clock_now_ns()};
     int cause = pthread_create(&server->thread, NULL, serve, server);
     if (cause != 0)
         return lh_fail(err, "try again", "cannot start a thread: %s", strerror(cause));
@@ -216,9 +218,13 @@ static void end_service(struct lh_server *server)
     lh_channel_close(&service->channel);
     server->serving = false;
     server->served++;
-    char line[sizeof(service->failure.cause) + 64];
-    snprintf(line, sizeof(line), "%s after %u run%s%s%s", service->failed ? "lost" : "left", service->runs,
-             service->runs == 1 ? "" : "s", service->failed ? ": " : "", service->failed ? service->failure.cause : "");
+    char line[sizeof(service->failure.cause) + 96] = "";
+    lh_append(line, sizeof(line), "%s after %s", service->failed ? "lost" : "left",
+              lh_format_time((double)(lh_clock_now_ns() - service->began_ns)).text);
+    if (service->runs > 0)
+        lh_append(line, sizeof(line), " and %u bandwidth run%s", service->runs, service->runs == 1 ? "" : "s");
+    if (service->failed)
+        lh_append(line, sizeof(line), ": %s", service->failure.cause);
     server->settings.log(server->settings.context, server->client.text, line);
 }
 

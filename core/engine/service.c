@@ -9,8 +9,7 @@
 struct visit {
     struct lh_service *service;
     struct lh_responder responder; /* its port is NULL until the client has said "open" */
-    int64_t began_ns;
-    int64_t run_began_ns; /* when the run was prepared, and then when it was started */
+    int64_t run_began_ns;          /* when the run was prepared, and then when it was started */
 };
 
 static bool send_to_client(void *context, json_t *message, struct lh_error *err)
@@ -57,7 +56,7 @@ static bool check_deadlines(struct visit *visit, struct lh_error *err)
     int64_t now_ns = lh_clock_now_ns();
     if (service->stopping)
         return lh_fail(err, "try again when it is back", "the server is shutting down");
-    if (settings->session_ns && now_ns - visit->began_ns > settings->session_ns)
+    if (settings->session_ns && now_ns - service->began_ns > settings->session_ns)
         return lh_fail(err, "raise the server's --max-session", "the session has reached the cap of %s",
                        lh_format_time((double)settings->session_ns).text);
     const struct lh_responder *responder = &visit->responder;
@@ -114,7 +113,7 @@ void lh_service_run(struct lh_service *service)
     service->failed = !visit;
     if (visit) {
         visit->service = service;
-        visit->began_ns = service->channel.heard_ns = lh_clock_now_ns();
+        service->channel.heard_ns = service->began_ns;
         visit->responder.caps = service->settings->caps;
         visit->responder.outlet = (struct lh_outlet){send_to_client, &service->channel};
         visit->responder.cancel_fd = service->channel.fd;

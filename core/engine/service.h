@@ -9,6 +9,7 @@
 struct lh_service {
     const struct lh_server_settings *settings;
     struct lh_channel channel;
+    int64_t began_ns;
     atomic_bool stopping; /* another thread asks it to end */
 
     /* Afterwards. */
