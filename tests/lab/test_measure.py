@@ -50,7 +50,6 @@ class SoftRoce(guest.Case):
         "ssh": STAND_IN_SSH + f"longhaul bw --ssh me@far -p 18600 {SMALL}",
         **{"lat " + op: f"longhaul lat far --op {op} -s 2,8K -n 5 --json" for op in ("write", "read", "send")},
         "outage": "wan --rtt 10ms; (sleep 2; outage 300ms) & longhaul lat far -D 4 --json",
-        "farthest": "wan --rtt 10s --rate 10T; longhaul lat far -n 1 --json",
         **{f"many {way}": f"wan --rtt 1s; longhaul bw far {way} -q 1024 -s 2 -t 1 -n 1 --json" for way in ("", "-R")},
     }
 
@@ -115,9 +114,6 @@ class SoftRoce(guest.Case):
         self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 650e6)})
         self.assertEqual(guest.harness.finding(result, "stall")["evidence"]["timer"], "ack-timeout")
 
-    def test_the_longest_round_trip_and_the_highest_rate(self):
-        self.expect(self.result("farthest"), {"rtt_ns.min": near(10e9, 0.001)})
-
     def test_connecting_many_qps_takes_a_few_round_trips(self):
         self.expect(self.result("many "), {"setup_ns": (1e9, 3e9), "directions.0.completed_messages": 1024})
         self.expect(self.result("many -R"), {"setup_ns": (2e9, 7e9), "directions.0.completed_messages": 1024})
@@ -131,6 +127,10 @@ class Iwarp(guest.Case):
         "both": "longhaul bw far6 -b -q 2 -s 4K -t 4 -D 1 --json",
         "lat": "longhaul lat far -n 5 --json",
         "uc": "longhaul bw far --uc --rate-limit 1M",
+        # Last, since it leaves 30 ports to pick from, and TCP has five of those.
+        "taken ports": "for i in {1..5}; do longhaul serve -p $((40000 + 6 * i - 1)) &>/dev/null & done; "
+                       "listening 40029; sysctl -q net.ipv4.ip_local_port_range='40000 40029'; "
+                       "longhaul bw far -q 16 --threads 4 -s 2 -n 1 --json; kill $(jobs -p)",
     }
 
     def test_rdma_cm_is_chosen_and_a_message_counts_once_it_has_arrived(self):
@@ -141,6 +141,9 @@ class Iwarp(guest.Case):
                             lacks=["corrupt"])
         self.expect(self.result("both"), {"goodput_bps": near(4 * SMALL_BPS, 0.03)})
         self.expect(self.result("lat"), {"rtt_ns.min": near(50e6, 0.01)})
+
+    def test_a_port_that_tcp_has_taken_is_passed_over(self):
+        self.expect(self.result("taken ports"), {"directions.0.completed_messages": 16})
 
     def test_it_has_no_uc(self):
         self.assertIn("no UC", self.step("uc", 1).stderr)

@@ -16,6 +16,7 @@
 enum {
     HANDSHAKES_AT_ONCE = 512, /* the kernel's queue for management datagrams holds no more */
     RESOLVE_MS = 5000,
+    PORT_TRIES = 32,    /* for one id */
     SILENCE_MS = 20000, /* a request that was lost is sent again after 4.3 s or more */
     TICKET_BYTES = 8, /* a request's private data: the QP's index, and the PSN that the passive end announced for it */
 };
@@ -25,6 +26,7 @@ enum {
 struct connection {
     struct rdma_cm_id *id;
     uint32_t peer_psn;
+    uint32_t tries;
 };
 
 struct lh_cm {
@@ -68,13 +70,32 @@ static bool called(int status, const char *action, struct lh_error *err)
     return status == 0 || lh_fail(err, ADDRESS_ADVICE, "rdma_cm cannot %s: %s", action, strerror(errno));
 }
 
+/*
+ * rdma_cm picks a port without asking TCP, so on software iWARP some socket may have it already. If that is why the
+ * call just failed, this destroys the id, so that a new one can pick another.
+ */
+static bool gives_up_taken_port(struct rdma_cm_id **id, uint32_t *tries)
+{
+    if (errno != EADDRINUSE || ++*tries == PORT_TRIES)
+        return false;
+    rdma_destroy_id(*id);
+    *id = NULL;
+    return true;
+}
+
 static bool listen_for_peer(struct lh_cm *cm, struct lh_error *err)
 {
     struct lh_group *base = &cm->group->base;
     union socket_address own = socket_address(&base->port->facts.address, 0);
-    if (!called(rdma_create_id(cm->channel, &cm->listener, NULL, RDMA_PS_TCP), "create an id", err) ||
-        !called(rdma_bind_addr(cm->listener, &own.any), "bind to the port's address", err) ||
-        !called(rdma_listen(cm->listener, 2 * HANDSHAKES_AT_ONCE), "listen", err))
+    uint32_t tries = 0;
+    int status;
+    do {
+        if (!called(rdma_create_id(cm->channel, &cm->listener, NULL, RDMA_PS_TCP), "create an id", err) ||
+            !called(rdma_bind_addr(cm->listener, &own.any), "bind to the port's address", err))
+            return false;
+        status = rdma_listen(cm->listener, 2 * HANDSHAKES_AT_ONCE);
+    } while (status != 0 && gives_up_taken_port(&cm->listener, &tries));
+    if (!called(status, "listen", err))
         return false;
     base->address.cm_port = ntohs(rdma_get_src_port(cm->listener));
     return true;
@@ -116,19 +137,22 @@ static bool set_option(struct rdma_cm_id *id, int option, uint32_t value, struct
     return called(rdma_set_option(id, RDMA_OPTION_ID, option, &byte, sizeof(byte)), "set an option", err);
 }
 
-static bool begin_handshakes(struct lh_cm *cm, struct lh_error *err)
+static bool begin_handshake(struct lh_cm *cm, struct connection *connection, struct lh_error *err)
 {
     const struct lh_group *base = &cm->group->base;
     union socket_address own = socket_address(&base->port->facts.address, 0);
     union socket_address peer = socket_address(&cm->peer, cm->peer_port);
-    for (; cm->begun < base->settings.qps && cm->begun - cm->connected < HANDSHAKES_AT_ONCE; cm->begun++) {
-        struct connection *connection = &cm->connections[cm->begun];
-        if (!called(rdma_create_id(cm->channel, &connection->id, connection, RDMA_PS_TCP), "create an id", err) ||
-            (base->settings.tos && !set_option(connection->id, RDMA_OPTION_ID_TOS, base->settings.tos, err)) ||
-            !set_option(connection->id, RDMA_OPTION_ID_ACK_TIMEOUT, base->settings.ack_timeout, err) ||
-            !called(rdma_resolve_addr(connection->id, &own.any, &peer.any, RESOLVE_MS), "resolve the address", err))
+    return called(rdma_create_id(cm->channel, &connection->id, connection, RDMA_PS_TCP), "create an id", err) &&
+           (!base->settings.tos || set_option(connection->id, RDMA_OPTION_ID_TOS, base->settings.tos, err)) &&
+           set_option(connection->id, RDMA_OPTION_ID_ACK_TIMEOUT, base->settings.ack_timeout, err) &&
+           called(rdma_resolve_addr(connection->id, &own.any, &peer.any, RESOLVE_MS), "resolve the address", err);
+}
+
+static bool begin_handshakes(struct lh_cm *cm, struct lh_error *err)
+{
+    for (; cm->begun < cm->group->base.settings.qps && cm->begun - cm->connected < HANDSHAKES_AT_ONCE; cm->begun++)
+        if (!begin_handshake(cm, &cm->connections[cm->begun], err))
             return false;
-    }
     return true;
 }
 
@@ -184,13 +208,19 @@ static struct rdma_conn_param parameters_of(const struct lh_cm *cm, uint32_t qp)
 
 static bool send_request(struct lh_cm *cm, uint32_t qp, struct lh_error *err)
 {
+    struct connection *connection = &cm->connections[qp];
     uint8_t ticket[TICKET_BYTES];
     lh_put_be(ticket, qp, 4);
-    lh_put_be(ticket + 4, cm->connections[qp].peer_psn, 4);
+    lh_put_be(ticket + 4, connection->peer_psn, 4);
     struct rdma_conn_param parameters = parameters_of(cm, qp);
     parameters.private_data = ticket;
     parameters.private_data_len = sizeof(ticket);
-    return offer_ece(cm, qp, err) && called(rdma_connect(cm->connections[qp].id, &parameters), "connect", err);
+    if (!offer_ece(cm, qp, err))
+        return false;
+    int status = rdma_connect(connection->id, &parameters);
+    if (status != 0 && gives_up_taken_port(&connection->id, &connection->tries))
+        return begin_handshake(cm, connection, err);
+    return called(status, "connect", err);
 }
 
 /* The source of a datagram can be forged, so it must be the GID that the peer proved. TCP proves iWARP's by itself. */
