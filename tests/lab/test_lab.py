@@ -36,6 +36,8 @@ outage 3s & sleep 0.5
 say outage "$(lost far6)"
 wait
 say after_outage "$(lost far)"
+wan --rtt 10s --rate 10T
+say limits "$(tc -n wan qdisc show dev wb)"
 wan --netem nonsense 2>/dev/null
 say bad_netem $?
 wan --rtt 50ms --rate 100M
@@ -102,6 +104,9 @@ class Promises(harness.Case):
         self.assertLess(one, 21)
         self.assertGreater(many, 0.95 * full)
         self.assertAlmostEqual(full, 92.6, delta=0.1)
+
+    def test_the_longest_round_trip_and_the_highest_rate_are_taken(self):
+        self.assertIn("delay 5s rate 10Tbit", self.said["limits"])
 
     def test_bad_netem_words_are_refused(self):
         self.assertEqual(self.said["bad_netem"], "1")

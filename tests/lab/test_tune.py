@@ -16,7 +16,9 @@ class Tune(guest.Case):
                    mkfifo /run/progress
                    (grep -q -m 1 2/3 && kill -KILL $server; cat >/dev/null) </run/progress &
                    longhaul sweep far --port 18600 -m 1024 -q 1,2,3 --time 1 --json 2>/run/progress""",
-        "iwarp": "wan --iwarp --rtt 30ms --rate 50M; longhaul tune far --op send --time 1 --json",
+        # Left to itself, TCP's window grows on some connections and not on others.
+        "iwarp": "wan --iwarp --rtt 30ms --rate 50M; sysctl -q net.ipv4.tcp_rmem='4096 131072 131072'; "
+                 "longhaul tune far --op send --time 2 --json",
     }
 
     def test_the_link_is_filled_and_the_window_found(self):
@@ -37,7 +39,7 @@ class Tune(guest.Case):
                                                     "points.2.mark": "failed"}, has=["run-failed"])
 
     def test_iwarp_has_a_window_of_bytes(self):
-        # The link carries 49.3 Mb/s of payload.
+        # The link carries 49.3 Mb/s of payload. A trial of 1 s holds too few messages to be that exact.
         self.expect(self.result("iwarp"), {"best.goodput_bps": (45e6, 50e6), "window_packets": None},
                     has=["tcp-window"])
 
