@@ -63,6 +63,7 @@ static struct lh_evidence evidence_of(const struct lh_tally *tally, const struct
     evidence.workload = workload_of(tally);
     add_figures(&evidence, tally);
     evidence.by_cm = flow->by_cm;
+    evidence.unreliable = !lh_flow_is_reliable(flow);
     evidence.events = tally->events;
     evidence.events.adaptive_resends = LH_UNKNOWN;
     evidence.events.ecn_marks = whole_route ? (double)route->marks : LH_UNKNOWN;

@@ -6,7 +6,7 @@
 
 static void advise_more_evidence(const struct lh_case *c, struct lh_finding *finding)
 {
-    if (c->evidence->origin == LH_ORIGIN_CAPTURE)
+    if (c->evidence->origin == LH_ORIGIN_CAPTURE && !c->evidence->unreliable)
         lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                                          "Capture both directions at the sender, for at least twenty round trips of a "
                                          "bulk transfer. On hardware, name the RDMA device or a mirror port."),

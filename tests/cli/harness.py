@@ -32,11 +32,10 @@ def run(*words, stdin=b"", timeout=180, env=None, **options):
 
 def capped(mib, cpu_s):
     """Options for run(), under which the program fails if it takes more memory or processor time."""
-    sanitized = re.search(rb"__[at]san_init", pathlib.Path(PROGRAM).read_bytes())
-
     def lower_limits():
         resource.setrlimit(resource.RLIMIT_CPU, (cpu_s, cpu_s))
-        if not sanitized:  # a sanitizer maps terabytes, so it is told to watch what is resident instead
+        # A sanitizer maps terabytes, so it is told to watch what is resident instead.
+        if not re.search(rb"__[at]san_init", pathlib.Path(PROGRAM).read_bytes()):
             resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
 
     watch = f"{SANITIZERS['ASAN_OPTIONS']}:quarantine_size_mb=16:hard_rss_limit_mb={mib}"

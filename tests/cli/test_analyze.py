@@ -197,9 +197,10 @@ class Built(harness.Case):
 
     def test_unreliable_packets_are_counted_and_not_judged(self):
         packets = [p.roce(i * US + i // 64 * MS, p.UC | p.WRITE_MIDDLE, 2 * i, payload=p.MTU) for i in range(640)]
-        self.expect(self.analyze(packets),
-                    {"limit": "unknown", "flows.0.transport": "uc", "flows.0.payload_bytes": 640 * p.MTU},
+        result = self.analyze(packets)
+        self.expect(result, {"limit": "unknown", "flows.0.transport": "uc", "flows.0.payload_bytes": 640 * p.MTU},
                     lacks=FAULTS)
+        self.assertNotIn("tcpdump", str(result["findings"]), "no other capture would show more")
 
     def test_a_receiver_that_is_never_ready_is_not_unreachable(self):
         send_only, rnr_nak = 0x04, 0x2c
