@@ -46,6 +46,10 @@ lh_script_tests(cli 600)
 lh_script_tests(lab 1200)
 lh_script_tests(release 600)
 
+# The longest start first, so that none is left to run alone at the end.
+set_tests_properties(test_cli_out_of_memory test_lab_faults test_lab_failing_verbs PROPERTIES COST 100)
+set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_tune PROPERTIES COST 50)
+
 # The tests that start threads, which tools/check runs again under ThreadSanitizer.
 set(threaded test_capture_source test_engine_session test_engine_server_side)
 set_property(TEST ${threaded} test_cli_serve APPEND PROPERTY LABELS threads)
