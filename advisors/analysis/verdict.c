@@ -176,6 +176,14 @@ static struct lh_verdict with_rivals(const struct lh_inquiry *inquiry, struct lh
     return rivals ? doubted(verdict, verdict.doubt) : verdict;
 }
 
+/* A window that would stop the sender where a send queue does is a candidate, but not one that NICs are known to have.
+ */
+static bool has_likely_alternative(const struct lh_verdict *verdict)
+{
+    uint32_t unlikely = verdict->limit == LH_LIMIT_SEND_QUEUE ? lh_limit_bit(LH_LIMIT_NIC_WINDOW) : 0;
+    return verdict->candidates & ~lh_limit_bit(verdict->limit) & ~unlikely;
+}
+
 struct lh_verdict lh_verdict_of(const struct lh_tally *tally, const struct lh_evidence *evidence,
                                 const struct lh_notes *notes)
 {
@@ -196,5 +204,5 @@ struct lh_verdict lh_verdict_of(const struct lh_tally *tally, const struct lh_ev
         verdict = with_rivals(&inquiry, verdict);
     if (lh_is_power_of_two(verdict.candidates)) /* one is no choice */
         verdict.candidates = 0;
-    return verdict;
+    return has_likely_alternative(&verdict) ? doubted(verdict, verdict.doubt) : verdict;
 }

@@ -15,6 +15,7 @@ static const char *const taps[] = {"client", "middle", "server"};
 
 struct tally {
     uint32_t faults, limits, timeable, rtts, windowed, windows;
+    uint32_t unknown, misnamed, misnamed_surely;
 };
 
 static void write_frame(void *writer, int64_t time_ns, const uint8_t *bytes, size_t captured_bytes, size_t wire_bytes)
@@ -102,6 +103,13 @@ static void check_analysis(struct trial *trial, uint32_t seed, struct tally *tal
     double goodput_bps = observe(trial, &analysis);
     const struct lh_traffic *seen = &analysis.groups[0];
     tally->faults += lh_known(goodput_bps) ? trial_check_verdict(trial, goodput_bps, &seen->verdict) : 1;
+    bool misnamed = lh_known(goodput_bps) && trial_is_misnamed(trial, goodput_bps, &seen->verdict);
+    bool surely = misnamed && seen->verdict.confidence == LH_CONFIDENCE_HIGH;
+    if (surely && seen->verdict.limit != LH_LIMIT_SEND_QUEUE) /* which passes for a window that no NIC has */
+        tally->faults += trial_fault(trial, "%s is named with high confidence", lh_limit_name(seen->verdict.limit));
+    tally->misnamed += misnamed;
+    tally->misnamed_surely += surely;
+    tally->unknown += seen->verdict.limit == LH_LIMIT_UNKNOWN;
     tally->limits += seen->verdict.limit != LH_LIMIT_UNKNOWN || seen->verdict.candidates != 0;
     check_rtt(trial, &seen->evidence, tally);
     check_window(trial, &seen->evidence, tally);
@@ -113,6 +121,8 @@ static void check_tally(const struct tally *tally, uint32_t count)
 {
     print_message("%u paths: %u faults; %u limits, %u of %u round trips and %u of %u windows are given\n", count,
                   tally->faults, tally->limits, tally->rtts, tally->timeable, tally->windows, tally->windowed);
+    print_message("%u say unknown; %u lead with another limit than the true one, %u of them with high confidence\n",
+                  tally->unknown, tally->misnamed, tally->misnamed_surely);
     assert_int_equal(tally->faults, 0);
     assert_between(tally->limits, 0.9 * count, count);
     assert_between(tally->rtts, 0.9 * tally->timeable, tally->timeable);
