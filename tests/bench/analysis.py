@@ -103,7 +103,7 @@ def many_flows(bench, big):
 def interleaved(bench):
     turns = bench.save("turns.pcap", [bench.build / "tests" / "make-odd-capture", "interleaved", str(bench.packets)])
     peer, ours = bench.race([bench.build / "tests" / "bare-read", turns], bench.analyzer(turns))
-    check(ours, bench.packets)
+    check(ours, bench.packets, window=512 + 32)  # what an ACK leaves in flight, and what is sent until the next
     show_time("libpcap, QPs that take turns packet by packet", peer, bench.packets)
     show_time("longhaul on the same", ours, bench.packets)
     show_target("time / libpcap's", ours.seconds / peer.seconds, most=1)
