@@ -114,7 +114,6 @@ static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uin
             .id = flow->id,
             .qpn = flow->qpn,
             .transport = lh_transport_names[flow->transport],
-            .reliable = lh_flow_is_reliable(flow),
             .missed_packets = account.missed,
             .traffic = lh_traffic_of(&alone, &analysis->notes, false),
         };

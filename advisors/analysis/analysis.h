@@ -30,7 +30,6 @@ struct lh_flow_report {
     uint32_t id;             /* the same whenever this capture is read: for struct lh_observer */
     uint32_t qpn;            /* that the requests go to; on iWARP, the TCP port that the data goes to */
     const char *transport;   /* "rc", "uc", "ud", "xrc", "dc" or "iwarp" */
-    bool reliable;           /* or else it is counted, and not judged */
     uint64_t missed_packets; /* by the capture */
     struct lh_traffic traffic;
 };

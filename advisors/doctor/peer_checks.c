@@ -64,7 +64,7 @@ void lh_doctor_check_peer(const struct lh_survey *survey, const char *peer, cons
             return;
         struct lh_finding *finding =
             lh_findings_add(findings, "gid", LH_SEVERITY_ERROR, "No GID was found for %s: %s.", peer, why_not->cause);
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", why_not->remedy);
+        lh_finding_next_step(finding, why_not);
         return;
     }
     describe_way(peer, egress, findings);

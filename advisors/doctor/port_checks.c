@@ -159,8 +159,7 @@ static void check_verbs(const struct lh_surveyed_port *port, struct lh_findings 
         return;
     struct lh_finding *finding = lh_findings_add(findings, "verbs", LH_SEVERITY_WARNING, "Programs cannot use %s: %s.",
                                                  port->name, port->verbs_error.cause);
-    if (port->verbs_error.remedy[0])
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", port->verbs_error.remedy);
+    lh_finding_next_step(finding, &port->verbs_error);
 }
 
 void lh_doctor_check_port(const struct lh_surveyed_port *port, bool spare, const struct lh_host_need *need,

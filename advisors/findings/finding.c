@@ -157,6 +157,12 @@ struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing
     return remedy;
 }
 
+void lh_finding_next_step(struct lh_finding *finding, const struct lh_error *error)
+{
+    if (error->remedy[0])
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", error->remedy);
+}
+
 void lh_remedy_replace(struct lh_remedy *remedy, enum lh_standing standing, double goodput_bps, const char *summary)
 {
     free_remedy(remedy);

@@ -86,6 +86,9 @@ LH_PRINTF(4, 5)
 struct lh_remedy *lh_finding_remedy(struct lh_finding *finding, enum lh_standing standing, double goodput_bps,
                                     const char *summary_format, ...);
 
+/* Adds the error's next step as a remedy, if it has one. */
+void lh_finding_next_step(struct lh_finding *finding, const struct lh_error *error);
+
 /* Drops the remedy's lines too. */
 void lh_remedy_replace(struct lh_remedy *remedy, enum lh_standing standing, double goodput_bps, const char *summary);
 

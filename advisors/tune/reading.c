@@ -116,6 +116,7 @@ static void find_bounds(struct lh_reading *reading, const struct lh_evidence *fi
         if (point->state == LH_STATE_OVERFLOWED && point->trial->asked.pace_bps > 0 && !point->too_large)
             too_fast_bps = fmin(too_fast_bps, point->trial->asked.pace_bps * factor);
     }
+    reading->most_bps = most_bps;
     /* A software device's port may claim any rate, and a bus's goodput is an estimate. */
     double bus_bps = first->pcie_goodput_bps * factor;
     reading->port_bps = most_bps > 1.05 * first->port_rate_bps ? LH_UNKNOWN : first->port_rate_bps;

@@ -48,6 +48,7 @@ struct lh_reading {
     size_t count;
     struct lh_point points[LH_TRIALS_MAX]; /* without those of the other connection, if the two differ */
 
+    double most_bps; /* that any point carried, even one that overflowed; 0 without a point */
     double port_bps;
     double bound_bps;     /* the least of the port, the bus and the rate limit */
     double guess_bps;     /* the bottleneck, from how far it spread the packets of one message */

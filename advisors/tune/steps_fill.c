@@ -15,19 +15,11 @@ static struct lh_figure goodput(const struct lh_turn *turn, double wire_bps)
     return lh_format_rate(wire_bps / lh_wire_factor(&turn->task->path, &turn->trial->asked.workload));
 }
 
-static double most_carried_bps(const struct lh_reading *reading)
-{
-    double most_bps = 0;
-    LH_EACH_POINT (point, reading)
-        most_bps = fmax(most_bps, point->rate_bps);
-    return most_bps;
-}
-
 double lh_turn_next_rate_bps(const struct lh_turn *turn)
 {
     const struct lh_reading *reading = turn->reading;
     bool paced = reading->overflowed || reading->thin_packets > 0;
-    double proven_bps = most_carried_bps(reading), too_much_bps = LH_UNKNOWN;
+    double proven_bps = reading->most_bps, too_much_bps = LH_UNKNOWN;
     LH_EACH_POINT (point, reading) { /* a burst can overflow a queue at a rate that the link would carry */
         bool bursts = point->trial->asked.pace_bps == 0;
         double push_bps = bursts || point->push_bps > 1.02 * proven_bps ? point->push_bps : point->offer_bps;
@@ -77,11 +69,13 @@ bool lh_step_thin(const struct lh_turn *turn)
 bool lh_step_climb_thinly(const struct lh_turn *turn)
 {
     const struct lh_reading *reading = turn->reading;
-    double rate_bps = lh_turn_next_rate_bps(turn), proven_bps = most_carried_bps(reading);
+    if (reading->thin_packets == 0 || reading->settled)
+        return false;
+    double rate_bps = lh_turn_next_rate_bps(turn);
     /* Far above the link's rate so many QPs break down, and that teaches little. */
     if (!lh_known(reading->guess_bps))
-        rate_bps = fmin(rate_bps, proven_bps * (lh_turn_count_of(turn, LH_PURPOSE_THIN) > 0 ? 3 : 5));
-    if (reading->thin_packets == 0 || reading->settled || !(rate_bps > 0))
+        rate_bps = fmin(rate_bps, reading->most_bps * (lh_turn_count_of(turn, LH_PURPOSE_THIN) > 0 ? 3 : 5));
+    if (!(rate_bps > 0))
         return false;
     struct lh_aim aim = {.rate_bps = rate_bps, .offer_bps = HEADROOM * rate_bps, .most_packets = reading->thin_packets};
     turn->trial->asked.workload = lh_size_for(reading, &aim);

@@ -173,8 +173,7 @@ static void add_failures(const struct lh_sweep *sweep, struct lh_findings *findi
     struct lh_finding *finding =
         lh_findings_add(findings, "run-failed", sweep->best ? LH_SEVERITY_WARNING : LH_SEVERITY_ERROR,
                         "%.0f of %zu points failed. The first: %s.", count, sweep->count, point->failure.cause);
-    if (point->failure.remedy[0])
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", point->failure.remedy);
+    lh_finding_next_step(finding, &point->failure);
 }
 
 void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings *findings)

@@ -18,7 +18,7 @@ static bool is_throttled(const struct lh_trace *trace, const struct lh_pace *pac
 }
 
 /* Measures the log as a whole, and keeps in `account` what outlasts it. */
-static struct lh_reading take_reading(struct lh_trace *trace, struct lh_account *account)
+static struct lh_trace_reading take_reading(struct lh_trace *trace, struct lh_account *account)
 {
     const struct lh_flow *flow = trace->flow;
     struct lh_pace pace = lh_pace_measure(trace);
@@ -33,7 +33,7 @@ static struct lh_reading take_reading(struct lh_trace *trace, struct lh_account 
         account->bare_downstream_ns = lh_pace_bare_downstream_ns(&pace, trace);
     double peak_rate = lh_flow_op(flow) == LH_OP_READ ? pace.delivery_rate : pace.peak_rate;
     account->peak_rate_bps = fmax(account->peak_rate_bps, peak_rate * 8e9);
-    return (struct lh_reading){
+    return (struct lh_trace_reading){
         .trace = trace,
         .pace = pace,
         .loop = loop,
@@ -50,7 +50,7 @@ bool lh_infer(struct lh_trace *trace, const struct lh_flow *flow, int64_t until_
         return true;
     if (!lh_trace_load(trace, flow))
         return false;
-    struct lh_reading reading = take_reading(trace, account);
+    struct lh_trace_reading reading = take_reading(trace, account);
     lh_resends_judge(trace, &reading, until_ns, account);
     account->missed += lh_holes_count_missed(trace, reading.rtt_ns, account->settled_ns, until_ns);
     lh_walk(&reading, until_ns, account, listeners);

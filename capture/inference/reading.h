@@ -4,7 +4,7 @@
 #include "capture/inference/loop.h"
 #include "capture/inference/pace.h"
 
-struct lh_reading {
+struct lh_trace_reading {
     const struct lh_trace *trace;
     struct lh_pace pace;
     struct lh_loop loop;

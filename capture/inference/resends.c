@@ -284,7 +284,7 @@ static void blame_lost_reads(struct judge *judge, const struct lh_account *befor
     account->resend_growth = before->resend_growth;
 }
 
-void lh_resends_judge(struct lh_trace *trace, const struct lh_reading *reading, int64_t until_ns,
+void lh_resends_judge(struct lh_trace *trace, const struct lh_trace_reading *reading, int64_t until_ns,
                       struct lh_account *account)
 {
     const struct lh_flow *flow = trace->flow;

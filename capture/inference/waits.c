@@ -75,7 +75,7 @@ static unsigned cause_of_stop(const struct lh_flow *flow, const struct lh_step *
     return could_be_window ? LH_CAUSE_WINDOW_OR_QUEUE : LH_LIMIT_SEND_QUEUE;
 }
 
-static unsigned cause_of_ceiling(const struct lh_reading *reading, const struct lh_burst *burst,
+static unsigned cause_of_ceiling(const struct lh_trace_reading *reading, const struct lh_burst *burst,
                                  const struct lh_stop *stop)
 {
     const struct lh_stop *usual = &reading->loop.usual;
@@ -89,7 +89,7 @@ static unsigned cause_of_ceiling(const struct lh_reading *reading, const struct 
 /* A ceiling comes again: it is the flow's usual one, or after a change that of the stops just before. */
 static bool is_ceiling(struct lh_wait_judge *judge, const struct lh_stop *stop)
 {
-    const struct lh_reading *reading = judge->reading;
+    const struct lh_trace_reading *reading = judge->reading;
     if (!stop->release || reading->loop.clocking == LH_CLOCKED_NOT)
         return false;
     size_t alike = 0;
@@ -104,7 +104,7 @@ static bool is_ceiling(struct lh_wait_judge *judge, const struct lh_stop *stop)
  * there are none, and the gap is taken to be like the one before. */
 static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burst *burst)
 {
-    const struct lh_reading *reading = judge->reading;
+    const struct lh_trace_reading *reading = judge->reading;
     const struct lh_step *step = burst->step;
     const struct lh_ack *first = lh_trace_ack_of(reading->trace, step->position);
     const struct lh_ack *last =
@@ -128,7 +128,7 @@ static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burs
 static bool is_senders_own(const struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_wait *wait)
 {
     enum { SETTLING_ROUND_TRIPS = 4 };
-    const struct lh_reading *reading = judge->reading;
+    const struct lh_trace_reading *reading = judge->reading;
     const struct lh_recovery_span *before = judge->recovery ? &reading->trace->recoveries[judge->recovery - 1] : NULL;
     bool settling = before && before->cause == LH_LIMIT_LOSS &&
                     burst->step->start_ns - before->end_ns < SETTLING_ROUND_TRIPS * reading->rtt_ns;
@@ -140,7 +140,7 @@ static bool is_senders_own(const struct lh_wait_judge *judge, const struct lh_bu
 static unsigned cause_of_idling(const struct lh_wait_judge *judge, const struct lh_burst *burst,
                                 const struct lh_wait *wait, bool early_resends)
 {
-    const struct lh_reading *reading = judge->reading;
+    const struct lh_trace_reading *reading = judge->reading;
     bool clocked = wait->ended_by == LH_ENDED_BY_ACK;
     bool fetching = burst[-1].step->flags & LH_STEP_READ && wait->stop.unacked && !reading->loop.known;
     if (burst->step->flags & LH_STEP_PAUSED && !(wait->at_ceiling && burst->gap_ns > reading->rtt_ns / 2))
@@ -159,7 +159,7 @@ static unsigned cause_of_idling(const struct lh_wait_judge *judge, const struct 
 }
 
 /* Whether no ACK reached the sender in the middle half of the gap. */
-static bool is_silent(const struct lh_reading *reading, const struct lh_burst *burst)
+static bool is_silent(const struct lh_trace_reading *reading, const struct lh_burst *burst)
 {
     int64_t quarter_ns = burst->gap_ns / 4;
     int64_t from_ns = burst->step->start_ns - burst->gap_ns - reading->loop.upstream_ns + quarter_ns;

@@ -7,7 +7,7 @@ enum { LH_STOPS_REMEMBERED = 3 };
 
 /* Judges one flow's gaps, in order. Set `reading`, and zero the rest. */
 struct lh_wait_judge {
-    const struct lh_reading *reading;
+    const struct lh_trace_reading *reading;
     size_t recovery; /* the first that may still be under way */
     struct lh_stop latest[LH_STOPS_REMEMBERED];
     size_t stop_count;

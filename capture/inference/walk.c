@@ -10,7 +10,7 @@ enum { ALARMING_ROUND_TRIPS = 4 };
 #define ALARMING_NS (10 * LH_NS_PER_MS)
 
 struct walk {
-    const struct lh_reading *reading;
+    const struct lh_trace_reading *reading;
     const struct lh_trace *trace;
     struct lh_wait_judge judge;
     struct lh_account *account;
@@ -291,7 +291,7 @@ static void walk_log(struct walk *walk)
     }
 }
 
-void lh_walk(const struct lh_reading *reading, int64_t until_ns, struct lh_account *account,
+void lh_walk(const struct lh_trace_reading *reading, int64_t until_ns, struct lh_account *account,
              const struct lh_listeners *listeners)
 {
     const struct lh_trace *trace = reading->trace;

@@ -5,5 +5,5 @@
 #include "capture/inference/waits.h"
 
 /* Adds to `account` the steps from where it was last settled up to `until_ns`. */
-void lh_walk(const struct lh_reading *reading, int64_t until_ns, struct lh_account *account,
+void lh_walk(const struct lh_trace_reading *reading, int64_t until_ns, struct lh_account *account,
              const struct lh_listeners *listeners);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/base/numbers.h"
+#include "core/base/text_file.h"
 
 enum { PIPE_BYTES = 1 << 20, STOP_CHECK_MS = 100 };
 
@@ -18,9 +19,7 @@ static bool is_standard_input(const struct lh_origin *origin)
 
 const char *lh_origin_name(const struct lh_origin *origin)
 {
-    if (!origin->path)
-        return "the capture";
-    return is_standard_input(origin) ? "standard input" : origin->path;
+    return origin->path ? lh_text_file_name(origin->path) : "the capture";
 }
 
 static const char *remedy_for(int code)

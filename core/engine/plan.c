@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "core/wire/overhead.h"
 #include "core/wire/timers.h"
+#include "core/wire/usual.h"
 
 enum {
     CACHE_LINE_BYTES = 64,
@@ -12,7 +13,6 @@ enum {
     BATCH_BYTES = 64 << 10,
     BATCH_MESSAGES = 64,
     INLINE_BYTES = 220,
-    DEFAULT_READ_DEPTH = 16,
     SIMULATED_ROUND_PACKETS = 1 << 28, /* seconds of real time; a minute if each has a fate of its own */
 };
 
@@ -152,7 +152,7 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
     if (workload->op != LH_OP_READ)
         workload->read_depth = 0;
     else if (workload->read_depth == 0)
-        workload->read_depth = LH_MIN(DEFAULT_READ_DEPTH, facts->max_read_depth);
+        workload->read_depth = LH_MIN(LH_USUAL_READS, facts->max_read_depth);
     workload->read_depth = (uint32_t)at_most(notes, "read-depth", LH_UNIT_COUNT, workload->read_depth,
                                              facts->max_read_depth, "the device's limit");
 

@@ -6,7 +6,7 @@
 struct in6_addr lh_address_of_ipv4(const void *ipv4)
 {
     struct in6_addr address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    memcpy(address.s6_addr + LH_IPV4_AT, ipv4, LH_IPV4_BYTES);
+    memcpy(address.s6_addr + LH_IPV4_AT, ipv4, LH_IPV4_ADDRESS_BYTES);
     return address;
 }
 

@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-enum { LH_IPV4_AT = 12, LH_IPV4_BYTES = 4 };
+enum { LH_IPV4_AT = 12, LH_IPV4_ADDRESS_BYTES = 4 };
 
 /* From four bytes in network order. */
 struct in6_addr lh_address_of_ipv4(const void *ipv4);

@@ -28,7 +28,7 @@ static int on_route(const struct nlmsghdr *message, void *context)
     struct lh_ip_route *route = answer->route;
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
     const struct nlattr *source = lh_netlink_find(message, sizeof *header, RTA_PREFSRC);
-    uint8_t ipv4[LH_IPV4_BYTES];
+    uint8_t ipv4[LH_IPV4_ADDRESS_BYTES];
     if (IN6_IS_ADDR_UNSPECIFIED(&route->source) && !lh_netlink_copy(source, &route->source, sizeof route->source) &&
         lh_netlink_copy(source, ipv4, sizeof ipv4))
         route->source = lh_address_of_ipv4(ipv4);

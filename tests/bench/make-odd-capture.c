@@ -13,8 +13,8 @@
 #include "core/base/random.h"
 #include "core/wire/opcode.h"
 
-enum { WRITE_ONLY = 0x0a, READ_REQUEST = 0x0c, READ_FIRST = 0x0d, ACKNOWLEDGE = 0x11, RC_OPCODES = 0x12 };
-enum { SYNDROME_ACK = 0x1f, MTU = 1024, TAGS_MAX = 8, RECORD_MAX_BYTES = 1 << 20 };
+enum { RC_OPCODES = LH_ACKNOWLEDGE + 1, SYNDROME_ACK = LH_SYNDROME_ACK | LH_SYNDROME_NO_CREDITS };
+enum { MTU = 1024, TAGS_MAX = 8, RECORD_MAX_BYTES = 1 << 20 };
 
 /* A shape changes what it needs from one packet to the next. */
 struct packet {
@@ -61,7 +61,7 @@ static void stray_answers(struct maker *maker)
 {
     bool answer = maker->index >= maker->count / 2;
     maker->packet.qpn++;
-    maker->packet.opcode = answer ? ACKNOWLEDGE : WRITE_ONLY;
+    maker->packet.opcode = answer ? LH_ACKNOWLEDGE : LH_WRITE_ONLY;
     maker->packet.psn = answer ? 1 << 22 : 0;
 }
 
@@ -70,7 +70,7 @@ static void converse(struct maker *maker, uint32_t step, uint32_t lag)
 {
     bool answer = maker->index % 2;
     maker->sent += answer ? 0 : step;
-    maker->packet.opcode = answer ? ACKNOWLEDGE : WRITE_ONLY;
+    maker->packet.opcode = answer ? LH_ACKNOWLEDGE : LH_WRITE_ONLY;
     maker->packet.psn = maker->sent - (answer ? lag : 0);
 }
 
@@ -89,7 +89,7 @@ static void interleaved(struct maker *maker)
     uint64_t turn = maker->index / QPS % (ACK_EVERY + 1);
     maker->sent += maker->index % QPS == 0 && turn < ACK_EVERY;
     maker->packet.qpn = (uint32_t)(2 + maker->index % QPS);
-    maker->packet.opcode = turn < ACK_EVERY ? LH_WRITE_MIDDLE : ACKNOWLEDGE;
+    maker->packet.opcode = turn < ACK_EVERY ? LH_WRITE_MIDDLE : LH_ACKNOWLEDGE;
     maker->packet.asks = turn == ACK_EVERY - 1;
     maker->packet.psn = (maker->packet.qpn << 18) + maker->sent - (turn < ACK_EVERY ? 0 : WINDOW);
 }
@@ -107,7 +107,7 @@ static void psn_leaps(struct maker *maker)
 static void huge_reads(struct maker *maker)
 {
     converse(maker, 1 << 19, 0);
-    maker->packet.opcode = maker->index % 2 ? READ_FIRST : READ_REQUEST;
+    maker->packet.opcode = maker->index % 2 ? LH_READ_RESPONSE_FIRST : LH_READ_REQUEST;
     maker->packet.message_bytes = UINT32_MAX - (uint32_t)below(maker, UINT32_MAX / 2);
 }
 
@@ -119,7 +119,7 @@ static void no_answers(struct maker *maker)
 /* Half of all packets are in flight at once, and then each is acknowledged. */
 static void huge_window(struct maker *maker)
 {
-    maker->packet.opcode = maker->index < maker->count / 2 ? WRITE_ONLY : ACKNOWLEDGE;
+    maker->packet.opcode = maker->index < maker->count / 2 ? LH_WRITE_ONLY : LH_ACKNOWLEDGE;
     maker->packet.psn = (uint32_t)(maker->index % (maker->count / 2 + 1));
     maker->packet.time_ns -= 990;
 }
@@ -129,7 +129,7 @@ static void resend_storm(struct maker *maker)
     converse(maker, 1, 1000);
     maker->packet.time_ns += 30 * LH_NS_PER_US;
     maker->packet.syndrome = below(maker, 2) ? LH_SYNDROME_SEQUENCE_NAK : SYNDROME_ACK;
-    if (maker->packet.opcode == WRITE_ONLY && below(maker, 2))
+    if (maker->packet.opcode == LH_WRITE_ONLY && below(maker, 2))
         maker->packet.psn = maker->sent-- - (uint32_t)below(maker, 1000);
 }
 
@@ -207,7 +207,7 @@ static const struct shape {
 static uint32_t put_headers(uint8_t *ip, const struct packet *packet)
 {
     const struct lh_opcode *opcode = lh_opcode_of(packet->opcode);
-    bool has_payload = packet->opcode != ACKNOWLEDGE && packet->opcode != READ_REQUEST;
+    bool has_payload = packet->opcode != LH_ACKNOWLEDGE && packet->opcode != LH_READ_REQUEST;
     uint32_t ip_bytes = 44U + opcode->extension_bytes + (has_payload ? MTU : 0);
     lh_put_be(ip, 0x45000000 | ip_bytes, 4);
     lh_put_be(ip + 4, 0x400040110000, 8);
@@ -242,7 +242,7 @@ static int write_capture(const struct shape *shape, uint64_t count)
     const uint32_t header[] = {0xa1b23c4d, 0x00040002, 0, 0, RECORD_MAX_BYTES, 1};
     fwrite(header, sizeof header, 1, stdout);
     struct maker maker = {
-        .packet = {.qpn = 2, .message_bytes = MTU, .opcode = WRITE_ONLY, .syndrome = SYNDROME_ACK, .asks = true},
+        .packet = {.qpn = 2, .message_bytes = MTU, .opcode = LH_WRITE_ONLY, .syndrome = SYNDROME_ACK, .asks = true},
         .count = count,
     };
     for (; maker.index < count; maker.index++) {

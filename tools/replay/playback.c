@@ -108,7 +108,7 @@ static json_t *summary_of(const struct lh_recording *recording, const struct lh_
 {
     if (!recording->traffic && stepper->steps == 0)
         return json_sprintf("%s, sent nothing in that span.", title_of(recording).text);
-    if (!recording->flow->reliable)
+    if (recording->flow->traffic.evidence.unreliable)
         return json_sprintf("%s, is %s: nothing acknowledges it, so it has no steps.", title_of(recording).text,
                             recording->flow->transport);
     char rest[128] = "";

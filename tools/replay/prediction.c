@@ -20,7 +20,7 @@ static json_t *row_of(const char *name, double goodput_bps, enum lh_limit limit,
         {"case", json_string(name)}, {"goodput_bps", lh_json_whole(goodput_bps)},
         {"limit", json_string(lh_limit_name(limit))}, {"qps", lh_json_nonzero(workload->qps)},
         {"depth", lh_json_nonzero(workload->depth)},
-        {"read_depth", lh_json_whole(workload->op == LH_OP_READ ? lh_unless_zero(workload->read_depth) : LH_UNKNOWN)},
+        {"read_depth", lh_json_nonzero(workload->op == LH_OP_READ ? workload->read_depth : 0)},
         {"size_bytes", lh_json_nonzero((double)workload->size_bytes)}, {"mtu", lh_json_nonzero(path->mtu)},
         {"window_packets", lh_json_nonzero(path->window_packets)}, {"rtt_ns", lh_json_nonzero((double)path->rtt_ns)},
         {"rate_bps", lh_json_nonzero(path->rate_bps)}, {"loss_fraction", lh_json_real(lh_unless_zero(path->loss))});

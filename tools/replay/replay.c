@@ -7,8 +7,6 @@
 #include "tools/replay/playback.h"
 #include "tools/replay/prediction.h"
 
-enum { SHOWN_STEPS = 40 };
-
 struct settings {
     struct lh_selection selection;
     struct lh_playback_settings playback;
@@ -137,7 +135,7 @@ static enum lh_exit play(struct lh_call *call, const struct lh_recording *record
         return lh_playback_live(recording, &settings->selection, &settings->playback, err) ? LH_EXIT_DONE
                                                                                            : LH_EXIT_FAILED;
     struct lh_playback_settings playback = settings->playback;
-    playback.shown_steps = lh_call_given(call, "steps") ? playback.most_steps : SHOWN_STEPS;
+    playback.shown_steps = lh_call_given(call, "steps") ? playback.most_steps : LH_REPLAY_SHOWN_STEPS;
     json_t *result = lh_playback_result(recording, &settings->selection, &playback, err);
     return result ? finish(call, recording, result, err) : LH_EXIT_FAILED;
 }

@@ -52,7 +52,8 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_FACTS, "The fit", "fit", fit_fields},
     {LH_BLOCK_TABLE, "Assumed", "assumed", assumed_fields, .detail = true},
     {LH_BLOCK_PLOT, "In flight", .detail = true, .series = in_flight_series, .x_label = "Time"},
-    {LH_BLOCK_TABLE, "Steps", "steps", step_fields, .terminal_rows = 40, .terminal_rows_at = "shown_steps"},
+    {LH_BLOCK_TABLE, "Steps", "steps", step_fields, .terminal_rows = LH_REPLAY_SHOWN_STEPS,
+     .terminal_rows_at = "shown_steps"},
     {0},
 };
 

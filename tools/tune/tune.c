@@ -183,8 +183,7 @@ static void add_trial_failure(const struct tuning *tuning, struct lh_findings *f
         struct lh_finding *finding =
             lh_findings_add(findings, "run-failed", LH_SEVERITY_WARNING, "Trial %zu%s failed: %s.", i + 1,
                             trial->asked.by_cm ? ", by rdma_cm," : "", failure->cause);
-        if (failure->remedy[0])
-            lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Next, %s.", failure->remedy);
+        lh_finding_next_step(finding, failure);
         return;
     }
 }

@@ -3,14 +3,15 @@
 #include "capture/flows/rc.h"
 #include "check.h"
 #include "core/base/numbers.h"
+#include "core/wire/opcode.h"
 
-enum { WRITE_ONLY = 0x0a, ACKNOWLEDGE = 0x11, MTU = 1024 };
+enum { MTU = 1024 };
 
 #define DAY_NS (86400 * LH_NS_PER_S)
 
 static struct lh_packet packet_of(int64_t time_ns, uint8_t opcode, uint32_t qpn, uint32_t psn)
 {
-    bool back = opcode == ACKNOWLEDGE;
+    bool back = opcode == LH_ACKNOWLEDGE;
     struct lh_packet packet = {
         .time_ns = time_ns,
         .bth = {.dest_qpn = qpn, .psn = psn & LH_PSN_MAX, .opcode = opcode},
@@ -80,12 +81,12 @@ TEST(the_shortcut_for_bursts_logs_what_each_packet_would)
 TEST(an_answer_finds_its_flow_by_psn_and_keeps_it)
 {
     struct lh_tracker *tracker = lh_tracker_new(1, NULL);
-    add(tracker, packet_of(10, WRITE_ONLY, 2, 100000));
-    add(tracker, packet_of(20, WRITE_ONLY, 3, LH_PSN_MAX));
-    add(tracker, packet_of(30, WRITE_ONLY, 3, 0));
-    add(tracker, packet_of(40, ACKNOWLEDGE, 9, LH_PSN_MAX));
-    add(tracker, packet_of(50, ACKNOWLEDGE, 9, 0));
-    add(tracker, packet_of(60, ACKNOWLEDGE, 8, 5000000));
+    add(tracker, packet_of(10, LH_WRITE_ONLY, 2, 100000));
+    add(tracker, packet_of(20, LH_WRITE_ONLY, 3, LH_PSN_MAX));
+    add(tracker, packet_of(30, LH_WRITE_ONLY, 3, 0));
+    add(tracker, packet_of(40, LH_ACKNOWLEDGE, 9, LH_PSN_MAX));
+    add(tracker, packet_of(50, LH_ACKNOWLEDGE, 9, 0));
+    add(tracker, packet_of(60, LH_ACKNOWLEDGE, 8, 5000000));
     assert_true(tracker->flows[0]->answers == 0 && tracker->flows[1]->acked == 2);
     assert_int_equal(lh_tracker_notes(tracker)->orphan_answers, 1);
     lh_tracker_free(tracker);
@@ -94,10 +95,10 @@ TEST(an_answer_finds_its_flow_by_psn_and_keeps_it)
 TEST(a_psn_far_ahead_is_another_connection_and_a_near_one_leaves_a_hole)
 {
     struct lh_tracker *tracker = lh_tracker_new(1, NULL);
-    add(tracker, packet_of(10, WRITE_ONLY, 2, 0));
-    add(tracker, packet_of(20, WRITE_ONLY, 2, 1000));
+    add(tracker, packet_of(10, LH_WRITE_ONLY, 2, 0));
+    add(tracker, packet_of(20, LH_WRITE_ONLY, 2, 1000));
     assert_true(flow_count(tracker) == 1 && tracker->flows[0]->next == 1001 && tracker->flows[0]->packets == 2);
-    add(tracker, packet_of(30, WRITE_ONLY, 2, 1000000));
+    add(tracker, packet_of(30, LH_WRITE_ONLY, 2, 1000000));
     assert_true(flow_count(tracker) == 2 && tracker->flows[0]->retired && tracker->flows[1]->next == 1);
     lh_tracker_free(tracker);
 }
@@ -105,11 +106,11 @@ TEST(a_psn_far_ahead_is_another_connection_and_a_near_one_leaves_a_hole)
 TEST(no_flow_lasts_for_years)
 {
     struct lh_tracker *tracker = lh_tracker_new(1, NULL);
-    add(tracker, packet_of(0, WRITE_ONLY, 2, 0));
-    add(tracker, packet_of(400 * DAY_NS, WRITE_ONLY, 2, 1));
+    add(tracker, packet_of(0, LH_WRITE_ONLY, 2, 0));
+    add(tracker, packet_of(400 * DAY_NS, LH_WRITE_ONLY, 2, 1));
     assert_int_equal(flow_count(tracker), 1);
-    add(tracker, packet_of(420 * DAY_NS, WRITE_ONLY, 2, 2));
-    add(tracker, packet_of(421 * DAY_NS, ACKNOWLEDGE, 9, 2));
+    add(tracker, packet_of(420 * DAY_NS, LH_WRITE_ONLY, 2, 2));
+    add(tracker, packet_of(421 * DAY_NS, LH_ACKNOWLEDGE, 9, 2));
     assert_true(flow_count(tracker) == 2 && tracker->flows[0]->answers == 0 && tracker->flows[1]->answers == 1);
     assert_int_not_equal(tracker->flows[0]->route->id, tracker->flows[1]->route->id);
     lh_tracker_free(tracker);
