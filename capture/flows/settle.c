@@ -35,9 +35,21 @@ static bool should_grow(const struct lh_tracker *tracker, const struct lh_flow *
     return flow->step_capacity < LOG_MOST_STEPS && (span_ns / LOG_ROUND_TRIPS < rtt_ns || awaits_first_ack);
 }
 
+/* The QPs of one transfer run in step. With logs of one size they would all be settled at the same moment, while the
+ * thread that reads waits, or a live capture drops packets. So past the least size they differ, by up to a half. */
+static uint32_t larger_capacity(const struct lh_flow *flow)
+{
+    enum { SPREAD_STEPS = 197 }; /* the golden section of the least size, which sets neighbours far apart */
+    if (flow->step_capacity < LOG_LEAST_STEPS)
+        return LH_MAX(LOG_FIRST_STEPS, 4 * flow->step_capacity);
+    if (flow->step_capacity == LOG_LEAST_STEPS)
+        return 2 * LOG_LEAST_STEPS - flow->id * SPREAD_STEPS % LOG_LEAST_STEPS;
+    return LH_MIN(2 * flow->step_capacity, LOG_MOST_STEPS);
+}
+
 static bool grow_log(struct lh_tracker *tracker, struct lh_flow *flow)
 {
-    uint32_t capacity = LH_MAX(LOG_FIRST_STEPS, (flow->step_capacity < LOG_LEAST_STEPS ? 4 : 2) * flow->step_capacity);
+    uint32_t capacity = larger_capacity(flow);
     struct lh_step *steps = reallocarray(flow->steps, capacity, sizeof *steps);
     if (!steps)
         return false;

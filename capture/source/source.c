@@ -12,12 +12,14 @@
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
-enum { BATCH_FRAMES = 2048, BATCHES_AHEAD = 16, DETAIL_BYTES = LH_DETAILS_MAX_BYTES + (256 << 10) };
+/* All the batches together last for as long as the caller takes to settle a large flow: a few milliseconds. */
+enum { BATCH_PACKETS = 2048, BATCH_FRAMES = 8192, BATCHES_AHEAD = 16 };
+enum { DETAIL_BYTES = LH_DETAILS_MAX_BYTES + (256 << 10) };
 
 #define REPORT_EVERY_NS (20 * LH_NS_PER_MS)
 
 struct slot {
-    struct lh_packet packets[BATCH_FRAMES];
+    struct lh_packet packets[BATCH_PACKETS];
     struct lh_passage repeats[BATCH_FRAMES];
     struct lh_batch_end end;
     enum lh_feed_state state;
@@ -116,13 +118,13 @@ static void prepare_to_write(const void *written_from, const void *written_to)
         __builtin_prefetch((const char *)written_to + at, 1);
 }
 
-/* Decodes at least one record of the run and at most `most`, and returns how many. */
-static size_t decode_some(struct decoder *decoder, struct slot *slot, struct lh_details *details, size_t most)
+/* Decodes at least one record of the run, and returns how many. */
+static size_t decode_some(struct decoder *decoder, struct slot *slot, struct lh_details *details)
 {
     const struct lh_record *records = &decoder->run.records[decoder->at];
     if (decoder->totals.packets == 0)
         decoder->totals.first_ns = records[0].time_ns;
-    most = on_one_side(decoder, records, LH_MIN(most, decoder->run.count - decoder->at));
+    size_t most = on_one_side(decoder, records, decoder->run.count - decoder->at);
     const struct lh_batch_end before = slot->end;
     size_t count = lh_decode_plain(records, most, &slot->end);
     decoder->totals.rdma_packets += count;
@@ -137,21 +139,26 @@ static size_t decode_some(struct decoder *decoder, struct slot *slot, struct lh_
     return count;
 }
 
+static bool has_room_for_run(const struct slot *slot, size_t frames, const struct lh_details *details)
+{
+    return frames <= BATCH_FRAMES - LH_RUN_RECORDS &&
+           slot->end.packet - slot->packets <= BATCH_PACKETS - LH_RUN_RECORDS && details->left >= LH_DETAILS_MAX_BYTES;
+}
+
 static bool fill_slot(void *context, void *memory)
 {
     struct decoder *decoder = context;
     struct slot *slot = memory;
     struct lh_details details = {slot->details, DETAIL_BYTES};
     slot->end = (struct lh_batch_end){slot->packets, slot->repeats};
-    for (size_t room = BATCH_FRAMES;
-         room > 0 && details.left >= LH_DETAILS_MAX_BYTES && slot->state == LH_FEED_GOING;) {
+    for (size_t frames = 0; slot->state == LH_FEED_GOING && has_room_for_run(slot, frames, &details);) {
         if (decoder->at == decoder->run.count) {
             decoder->at = 0;
             slot->state = decoder->feed->read(decoder->feed, &decoder->run, &decoder->totals, &decoder->err);
             if (decoder->run.count == 0)
                 break;
         }
-        room -= decode_some(decoder, slot, &details, room);
+        frames += decode_some(decoder, slot, &details);
     }
     slot->fraction = decoder->feed->fraction;
     slot->totals = decoder->totals;
