@@ -34,6 +34,7 @@ struct lh_account {
     int64_t downstream_ns, upstream_ns;
     int64_t bare_downstream_ns; /* without the queue that the first burst built for itself */
     int64_t own_message_ns;     /* of `upstream_ns`, what the first READ's data spent on a slower link ahead */
+    int64_t upstream_lead;      /* how many more of the log's parts showed `upstream_ns` than showed less */
     bool downstream_known, upstream_known;
     bool downstream_unsure; /* it was only ever measured amid resends */
     bool upstream_loaded;   /* it was measured behind a queue, or a pause */

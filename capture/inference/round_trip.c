@@ -32,8 +32,11 @@ void lh_account_note_downstream(struct lh_account *account, const struct lh_trac
         return;
     if (flow->route->loop_ns && (trace->opening || !flow->resent_packets) && !pace->downstream.first_misleads)
         downstream_ns = LH_MIN(downstream_ns, flow->route->loop_ns);
-    account->downstream_unsure = pace->downstream.unsure && (account->downstream_unsure || !account->downstream_known);
-    account->downstream_ns = account->downstream_known ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
+    bool trusted = account->downstream_known && !account->downstream_unsure;
+    if (trusted && pace->downstream.unsure)
+        return;
+    account->downstream_ns = trusted ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
+    account->downstream_unsure = pace->downstream.unsure;
     account->downstream_known = true;
 }
 
@@ -85,15 +88,27 @@ static bool is_disturbed(const struct lh_flow *flow)
     return lh_flow_data_route(flow)->cnps || flow->rnr_naks || flow->paused || behind_resends;
 }
 
+/* Delays only add to a half-loop, so a longer one says nothing. But of a long capture's many parts some will show a
+ * shorter one by chance, so that wins only once more parts have shown one than have agreed with the account. */
+static bool outvotes(struct lh_account *account, int64_t upstream_ns)
+{
+    int64_t slack_ns = (account->downstream_ns + account->upstream_ns) / 32;
+    if (upstream_ns < account->upstream_ns - slack_ns)
+        return --account->upstream_lead < 0;
+    account->upstream_lead += upstream_ns <= account->upstream_ns + slack_ns;
+    return false;
+}
+
 void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
                               const struct lh_pace *pace)
 {
     const struct lh_flow *flow = trace->flow;
     account->unprompted |= loop->unprompted;
     account->crowded = is_crowded(trace, pace);
-    if (!loop->known || (account->upstream_known && loop->upstream_ns >= account->upstream_ns))
+    if (!loop->known || (account->upstream_known && !outvotes(account, loop->upstream_ns)))
         return;
     account->upstream_known = true;
+    account->upstream_lead = 1;
     account->upstream_ns = loop->upstream_ns;
     account->own_message_ns = loop->queue_upstream ? time_ahead_ns(trace, pace) : 0;
 

@@ -4,7 +4,7 @@
 #include "capture/inference/loop.h"
 #include "capture/inference/pace.h"
 
-/* Each keeps the least that the flow has shown. */
+/* Each keeps the least that the flow has shown, and that is not likely to be chance. */
 void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_pace *pace);
 void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
                               const struct lh_pace *pace);
