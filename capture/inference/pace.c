@@ -103,6 +103,34 @@ static double delivered_rate(const struct lh_ack *from, const struct lh_ack *to)
     return (double)(to->step->route_bytes - from->step->route_bytes) / (double)LH_MAX(to->time_ns - from->time_ns, 1);
 }
 
+/* A bottleneck that never idles evens out the sender's bursts: what left faster than the mean is slowed down, and
+ * arrives no faster than that. The packets are chosen by how they left, so that jitter in the ACKs cancels. */
+static bool evens_out_bursts(const struct lh_trace *trace)
+{
+    enum { PAIRS_MAX = 1024, PAIRS_LEAST = 32 };
+    const double clearly_less = 0.9;
+    const struct lh_ack *first = &trace->acks[1], *last = &trace->acks[trace->ack_count - 1];
+    if (last - first < PAIRS_LEAST)
+        return false;
+    double each_ns = (double)(last->time_ns - first->time_ns) / (double)(last->position - first->position);
+    double bytes = 0, all_sent_ns = 0, all_acked_ns = 0;
+    size_t stride = (trace->ack_count / PAIRS_MAX + 1) | 1, hurried = 0;
+    for (size_t i = 2; i < trace->ack_count; i += stride) {
+        const struct lh_ack *ack = &trace->acks[i], *before = ack - 1;
+        double acked_ns = (double)(ack->time_ns - before->time_ns);
+        double sent_ns = acked_ns - (double)(ack->sample_ns - before->sample_ns);
+        if (ack->sample_ns < 0 || before->sample_ns < 0 ||
+            sent_ns >= clearly_less * each_ns * (double)(ack->position - before->position))
+            continue;
+        hurried++;
+        bytes += (double)(ack->step->route_bytes - before->step->route_bytes);
+        all_sent_ns += sent_ns;
+        all_acked_ns += acked_ns;
+    }
+    return hurried >= LH_MAX(PAIRS_LEAST, trace->ack_count / stride / 4) && all_sent_ns < clearly_less * all_acked_ns &&
+           all_acked_ns * lh_pace_mean_rate(trace) >= LH_FULL * bytes;
+}
+
 void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace, int64_t upstream_ns)
 {
     double rates[SAMPLES_MAX];
@@ -115,6 +143,7 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
             rates[count++] = delivered_rate(ack - 1, ack);
     }
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
+    pace->saturated = lh_flow_op(trace->flow) != LH_OP_READ && evens_out_bursts(trace);
 }
 
 double lh_pace_mean_rate(const struct lh_trace *trace)
@@ -126,6 +155,17 @@ double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const 
 {
     return pace->delivery_rate > 0 && from->step && to > from ? delivered_rate(from, to) / pace->delivery_rate
                                                               : LH_UNKNOWN;
+}
+
+bool lh_pace_bridges(const struct lh_pace *pace, const struct lh_trace *trace, const struct lh_burst *burst)
+{
+    if (!pace->saturated)
+        return false;
+    const struct lh_ack *ack = lh_trace_ack_of(trace, burst->step->position);
+    if (!ack || !ack[-1].step) /* at either end of the log, nothing says otherwise */
+        return true;
+    double busy_ns = (double)(ack->step->route_bytes - ack[-1].step->route_bytes) / lh_pace_mean_rate(trace);
+    return (double)(ack->time_ns - ack[-1].time_ns) - busy_ns < (double)burst->gap_ns / 2;
 }
 
 /* The first ACK of the opening round that covers half as much again as `first`, or NULL. Over fewer packets, a host's

@@ -172,8 +172,10 @@ static void judge_idling(struct lh_wait_judge *judge, const struct lh_burst *bur
     const struct lh_stop *stop = &wait->stop;
     bool clocked = stop->release && (judge->reading->loop.clocking != LH_CLOCKED_NOT || stop->mid_message);
     look_at_bottleneck(judge, burst);
-    wait->queued = judge->queued;
     wait->at_ceiling = is_ceiling(judge, stop);
+    /* A sender that posts in batches seems to pause of its own accord, though the link ahead of it is full. */
+    wait->queued =
+        judge->queued || (!wait->at_ceiling && lh_pace_bridges(&judge->reading->pace, judge->reading->trace, burst));
     wait->ended_by = clocked ? LH_ENDED_BY_ACK : LH_ENDED_BY_SENDER;
     wait->cause = cause_of_idling(judge, burst, wait, early_resends);
     if (wait->cause == LH_LIMIT_PAUSE)

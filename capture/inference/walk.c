@@ -148,7 +148,7 @@ static void account_for_wait(struct walk *walk, const struct lh_wait *wait, int6
     const struct lh_step *before = walk->burst->step;
     int64_t from_ns = LH_MIN(lh_step_end_ns(before), to_ns), length_ns = to_ns - from_ns;
     account->spent_ns[wait->cause] += length_ns;
-    account->queued_ns += wait->queued ? length_ns : 0;
+    account->queued_ns += wait->queued || walk->reading->pace.saturated ? length_ns : 0;
     if (wait->cause == LH_CAUSE_SENDING)
         return;
     account->waits[wait->cause]++;
@@ -207,6 +207,7 @@ static void account_for_burst(struct walk *walk)
     const struct lh_burst *burst = walk->burst;
     struct lh_account *account = walk->account;
     account->spent_ns[LH_CAUSE_SENDING] += burst->step->length_ns;
+    account->queued_ns += walk->reading->pace.saturated ? burst->step->length_ns : 0;
     double packets = in_flight(walk, walk->known);
     if (lh_known(packets)) {
         account->most_packets = LH_MAX(account->most_packets, (int64_t)packets);

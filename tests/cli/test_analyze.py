@@ -36,6 +36,7 @@ LAB = {
     "bottleneck-at-receiver": ("link", None, None, "receiver", []),
     "bottleneck-mid-path": ("link", 23, 129, "path", []),
     "bottleneck-four-qps": ("link", 16, 129, "sender", []),
+    "bottleneck-batches": ("link", 30, 384, "sender", []),  # ib_write_bw -s 2048 -t 200 -l 16 -Q 16
     "loss": ("loss", 20, 129, "sender", ["loss", "stall"]),
     "loss-at-receiver": ("loss", 20, 129, "receiver", ["loss", "stall"]),
     "rnr": ("receiver-not-ready", 10, 128, "sender", ["receiver-not-ready", "stall"]),

@@ -95,10 +95,14 @@ static void check_window(const struct trial *trial, const struct lh_evidence *se
         tally->faults += trial_fault(trial, "the window is given as %.0f packets", packets);
 }
 
-static void check_analysis(struct trial *trial, uint32_t seed, struct tally *tally)
+static void place_tap(struct trial *trial, uint32_t seed)
 {
     trial_add(trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
     trial_settle(trial);
+}
+
+static void check_analysis(struct trial *trial, struct tally *tally)
+{
     struct lh_analysis analysis;
     double goodput_bps = observe(trial, &analysis);
     const struct lh_traffic *seen = &analysis.groups[0];
@@ -140,7 +144,8 @@ TEST(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap)
         struct trial trial = trial_draw(2000000 + seed, 32, 2000);
         if (seed % 4 == 0)
             trial_add_queue(&trial);
-        check_analysis(&trial, seed, &tally);
+        place_tap(&trial, seed);
+        check_analysis(&trial, &tally);
     }
     check_tally(&tally, count);
 }
@@ -158,9 +163,49 @@ TEST(analysis_names_congestion_pause_and_other_troubles)
         uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(3000000 + seed, 32, 1000);
         trial_trouble(&trial, troubles[seed % LH_COUNT_OF(troubles)]);
-        check_analysis(&trial, seed, &tally);
+        place_tap(&trial, seed);
+        check_analysis(&trial, &tally);
     }
     check_tally(&tally, count);
+}
+
+/* The engine posts small messages in batches, as perftest does, so that few ACKs are followed by a packet. */
+TEST(a_full_link_behind_a_faster_port_is_not_blamed_on_the_sender)
+{
+    struct seeds seeds = seeds_of(30, NULL, 0);
+    struct tally tally = {0};
+    for (uint32_t i = 0; i < seeds.count; i++) {
+        struct trial trial = {.random = {lh_mix64(5000000 + seed_at(&seeds, i))}};
+        double rate_bps = draw(&trial, 1e9, 40e9), round_packets = draw(&trial, 400, 1000);
+        uint32_t qps = (uint32_t)draw(&trial, 1, 3), message_packets = (uint32_t)draw(&trial, 1, 5);
+        trial_add(&trial, "sim:rate=%.0fM,rtt=%.0fus,mtu=1024,port=%.0fM,queue=1G", rate_bps / 1e6,
+                  1e6 * round_packets * 8 * (1024 + 82) / rate_bps, rate_bps / 1e6 * draw(&trial, 1.25, 10));
+        trial.simulation.settings.workload = (struct lh_workload){
+            .qps = qps,
+            .size_bytes = UINT64_C(1024) * message_packets,
+            .depth = (uint32_t)(draw(&trial, 1.15, 1.3) * round_packets / qps / message_packets),
+        };
+        trial_settle(&trial);
+        assert_int_equal(trial.model.limit, LH_LIMIT_LINK);
+        check_analysis(&trial, &tally);
+    }
+    assert_int_equal(tally.faults + tally.misnamed, 0);
+    assert_between(tally.unknown, 0, 0.2 * seeds.count);
+}
+
+/* Its flows are settled in many parts, of which one shows too short a round trip. */
+TEST(a_long_capture_gives_the_round_trip_that_most_of_it_shows)
+{
+    struct trial trial = {
+        .host = "sim:rate=37130M,rtt=41us,mtu=1024,window=128,tap=middle",
+        .simulation.settings.workload = {.qps = 3, .size_bytes = 1024, .depth = 27},
+    };
+    trial_settle(&trial);
+    trial.simulation.settings.duration_ns = 203 * LH_NS_PER_MS;
+    struct tally tally = {0};
+    check_analysis(&trial, &tally);
+    assert_int_equal(tally.faults, 0);
+    assert_int_equal(tally.rtts, 1);
 }
 
 static bool comes_true(const struct lh_what_if *what_if, double goodput_bps)
@@ -180,8 +225,7 @@ TEST(a_prediction_for_more_qps_comes_true)
     for (uint32_t i = 0; i < count; i++) {
         uint32_t seed = seed_at(&seeds, i);
         struct trial trial = trial_draw(4000000 + seed, 200, 4000);
-        trial_add(&trial, ",tap=%s", taps[seed % LH_COUNT_OF(taps)]);
-        trial_settle(&trial);
+        place_tap(&trial, seed);
         struct lh_analysis analysis;
         assert_true(lh_known(observe(&trial, &analysis)));
         const struct lh_traffic *seen = &analysis.groups[0];
@@ -215,6 +259,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(analysis_recovers_the_window_the_round_trip_and_the_limit_at_any_tap),
         cmocka_unit_test(analysis_names_congestion_pause_and_other_troubles),
+        cmocka_unit_test(a_full_link_behind_a_faster_port_is_not_blamed_on_the_sender),
+        cmocka_unit_test(a_long_capture_gives_the_round_trip_that_most_of_it_shows),
         cmocka_unit_test(a_prediction_for_more_qps_comes_true),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

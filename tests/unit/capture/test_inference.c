@@ -113,6 +113,31 @@ TEST(a_full_window_that_stands_in_a_queue_is_the_link)
     assert_near(seen.rtt_us, RTT_US, 0); /* and not the first ACK's 1,081 */
 }
 
+/* Batches of eight 2-packet messages, each `period_us`, before a 1 Gb/s hop where a batch takes 160 us. A second batch
+ * at the start leaves a queue there of a sixth of the round trip, for as long as the sender keeps up. */
+static struct lh_account post_batches(int64_t period_us)
+{
+    struct script script = at_sender(2);
+    int64_t free_us = 0;
+    for (uint32_t message = 0; message < 800; message++) {
+        int64_t batch = message / 8;
+        int64_t sent_us = (batch < 2 ? batch * 16 : (batch - 1) * period_us) + INT64_C(2) * (message % 8);
+        free_us = LH_MAX(free_us, sent_us) + 20;
+        script_send(&script, sent_us, 2 * message, 2);
+        script_ack(&script, free_us + RTT_US, 2 * message + 1);
+    }
+    return script_play(&script).account;
+}
+
+TEST(pauses_between_batches_are_the_senders_only_if_the_link_ahead_idles)
+{
+    struct lh_account full = post_batches(160), idling = post_batches(200);
+    assert_int_equal(full.waits[LH_LIMIT_LINK], 98);
+    assert_int_equal(full.waits[LH_LIMIT_SENDER], 0);
+    assert_int_equal(idling.waits[LH_LIMIT_LINK], 0);
+    assert_int_equal(idling.waits[LH_LIMIT_SENDER], 98);
+}
+
 /* The window reopens in ten steps, and the capture starts after four of a round's ACKs have passed. */
 TEST(a_capture_that_starts_within_a_train_of_acks_still_gives_the_round_trip)
 {
@@ -261,6 +286,7 @@ int main(void)
         cmocka_unit_test(bursts_that_do_not_wait_for_acks_are_the_senders),
         cmocka_unit_test(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_nearby),
         cmocka_unit_test(a_full_window_that_stands_in_a_queue_is_the_link),
+        cmocka_unit_test(pauses_between_batches_are_the_senders_only_if_the_link_ahead_idles),
         cmocka_unit_test(a_capture_that_starts_within_a_train_of_acks_still_gives_the_round_trip),
         cmocka_unit_test(a_hole_that_is_acknowledged_and_never_resent_is_the_captures),
         cmocka_unit_test(a_nak_whose_resend_is_needed_is_a_loss),
