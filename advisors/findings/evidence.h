@@ -32,6 +32,7 @@ struct lh_evidence {
     const char *device; /* the sender's, for suggested commands; borrowed, or NULL */
     const char *host;   /* the far end, likewise */
     bool by_cm;         /* the QPs were connected by rdma_cm */
+    bool tuned;         /* the run was one of tune's, so tuning is no advice */
     bool unreliable;    /* UC, UD or DC, of which no capture shows what is in flight */
 
     struct lh_path path; /* its rate only if the user gave it or the link was seen full */

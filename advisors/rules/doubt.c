@@ -11,7 +11,13 @@ static void advise_more_evidence(const struct lh_case *c, struct lh_finding *fin
                                          "Capture both directions at the sender, for at least twenty round trips of a "
                                          "bulk transfer. On hardware, name the RDMA device or a mirror port."),
                        "tcpdump -i DEVICE -s 128 -B 262144 -c 2000000 -w rdma.pcap");
-    lh_case_suggest_run(c, finding, "Let longhaul change one thing at a time, which tells the limits apart.", "tune");
+    if (c->evidence->tuned)
+        lh_finding_remedy(
+            finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+            "Run the settings above with --capture FILE, and compare with the rate that the link's owner gives.");
+    else
+        lh_case_suggest_run(c, finding, "Let longhaul change one thing at a time, which tells the limits apart.",
+                            "tune");
 }
 
 /* A window counts packets and a queue counts messages, so larger messages move only the second. */

@@ -160,7 +160,7 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
         if ((ways[i].plan.fills_link || i == 0) && is_offered(c, &ways[i], only_more_qps))
             advise_way(c, &complete, &ways[i], finding);
     }
-    if (c->evidence->path.rate_bps == 0)
+    if (c->evidence->path.rate_bps == 0 && !c->evidence->tuned)
         lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune");
 }
 

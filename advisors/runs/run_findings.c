@@ -1,7 +1,5 @@
 #include "advisors/runs/run_findings.h"
 
-#include <ctype.h>
-
 #include "advisors/doctor/quick.h"
 #include "advisors/runs/run_evidence.h"
 #include "core/base/numbers.h"
@@ -49,9 +47,7 @@ void lh_failure_finding(const struct lh_error *failure, struct lh_findings *find
 {
     struct lh_finding *finding =
         lh_findings_add(findings, "run-failed", LH_SEVERITY_ERROR, "The run failed: %s.", failure->cause);
-    if (failure->remedy[0])
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%c%s.",
-                          toupper((unsigned char)failure->remedy[0]), failure->remedy + 1);
+    lh_finding_next_step(finding, failure);
 }
 
 /* Messages and bursts are lumps; only an interval that holds many of both says anything by being low. */

@@ -114,6 +114,7 @@ static struct lh_judged judged(const struct lh_reading *reading, const struct lh
     struct lh_judged result = {
         .trial = point->trial, .evidence = point->trial->seen, .verdict = verdict_of(reading, point)};
     struct lh_evidence *evidence = &result.evidence;
+    evidence->tuned = true;
     evidence->goodput_bps = point->rate_bps / lh_wire_factor(&reading->task->path, point->workload);
     evidence->path = conclusion->model;
     evidence->path.rate_bps = fmax(conclusion->link_bps, 0);

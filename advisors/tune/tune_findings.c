@@ -153,16 +153,6 @@ static void lead_with_documented(struct lh_finding *finding)
     }
 }
 
-/* The rules settle a doubt by running tune, which is what has just left this one. */
-static void advise_beyond_tune(struct lh_finding *finding)
-{
-    for (struct lh_remedy *remedy = finding->remedies; remedy < finding->remedies + finding->remedy_count; remedy++)
-        if (remedy->line_count > 0 && strncmp(remedy->lines[0], "longhaul tune ", strlen("longhaul tune ")) == 0)
-            lh_remedy_replace(
-                remedy, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                "Run the settings above with --capture FILE, and compare with the rate that the link's owner gives.");
-}
-
 static void add_cap(const struct lh_conclusion *conclusion, struct lh_findings *findings)
 {
     /* What stands beside the limit was said with the best trial. */
@@ -221,8 +211,6 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
 
     size_t at = findings->count;
     lh_rules_apply(&best->evidence, &best->verdict, app, findings);
-    for (size_t i = at; best->verdict.limit == LH_LIMIT_UNKNOWN && i < findings->count; i++)
-        advise_beyond_tune(findings->items[i]);
     if (conclusion->outcome == LH_OUTCOME_BOUNDED && findings->count > at)
         lead_with_documented(findings->items[at]);
     if (conclusion->capped.trial)
