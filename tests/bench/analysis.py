@@ -131,7 +131,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=pathlib.Path, help="an optimised build with tests, such as build-strict")
     parser.add_argument("--packets", type=int, default=10_000_000, help="each takes about 220 bytes in $TMPDIR")
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each program, of which the fastest counts")
+    parser.add_argument("--rounds", type=int, default=15, help="runs of each program, of which the fastest counts")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.build.resolve(), pathlib.Path(folder), options.packets, options.rounds)

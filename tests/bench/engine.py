@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 TARGET = 30e6  # messages a second on one core
+ROUNDS = 20
 
 
 def run(build, qps, size, threads=1):
@@ -12,21 +13,33 @@ def run(build, qps, size, threads=1):
     return json.loads(subprocess.check_output([program, str(qps), str(size), str(threads)]))
 
 
+def rate(done, clock):
+    return done["messages"] / done[clock] * 1e9
+
+
+def race(build, entrants, clock):
+    """Each one's runs, fastest first. They take turns, so that all meet the same machine."""
+    rounds = [[run(build, *entrant) for entrant in entrants] for _ in range(ROUNDS)]
+    return [sorted(runs, key=lambda done: -rate(done, clock)) for runs in zip(*rounds)]
+
+
 def main(build):
-    print("| Messages | QPs | Million a second of CPU | Over the target | Cost over 1 QP's | Heap change, bytes |")
+    print("| Messages | QPs | Million a second of CPU | Slowest run | Over the target | Cost over 1 QP's "
+          "| Heap change, bytes |")
     for size, label in (64, "64 B, in batches"), (65536, "64 KiB, each signalled"):
-        runs = {qps: run(build, qps, size) for qps in (1, 16, 256, 4096)}
-        rates = {qps: done["messages"] / done["cpu_ns"] * 1e9 for qps, done in runs.items()}
-        for qps, rate in rates.items():
-            print(f"| {label} | {qps} | {rate / 1e6:.0f} | {rate / TARGET:.1f}x | {rates[1] / rate:.2f}x "
-                  f"| {runs[qps]['heap_change_bytes']} |")
+        counts = (1, 16, 256, 4096)
+        raced = race(build, [(qps, size) for qps in counts], "cpu_ns")
+        for qps, runs in zip(counts, raced):
+            best, worst = rate(runs[0], "cpu_ns"), rate(runs[-1], "cpu_ns")
+            print(f"| {label} | {qps} | {best / 1e6:.0f} | {worst / 1e6:.0f} | {best / TARGET:.1f}x "
+                  f"| {rate(raced[0][0], 'cpu_ns') / best:.2f}x | {max(done['heap_change_bytes'] for done in runs)} |")
 
     print("\n| Threads | Million a second | Over one thread's |")
-    cores = len(os.sched_getaffinity(0))
-    runs = {threads: run(build, 64, 65536, threads) for threads in (1, 2, 4, 8, 16) if threads <= cores}
-    rates = {threads: done["messages"] / done["elapsed_ns"] * 1e9 for threads, done in runs.items()}
-    for threads, rate in rates.items():
-        print(f"| {threads} | {rate / 1e6:.0f} | {rate / rates[1]:.2f}x |")
+    counts = [threads for threads in (1, 2, 4, 8, 16) if threads <= len(os.sched_getaffinity(0))]
+    raced = race(build, [(64, 65536, threads) for threads in counts], "elapsed_ns")
+    rates = [rate(runs[0], "elapsed_ns") for runs in raced]
+    for threads, best in zip(counts, rates):
+        print(f"| {threads} | {best / 1e6:.0f} | {best / rates[0]:.2f}x |")
 
 
 if __name__ == "__main__":

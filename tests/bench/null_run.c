@@ -1,4 +1,4 @@
-/* One second of the engine on the null transport: null_run QPS SIZE THREADS. Prints the figures as JSON. */
+/* Half a second of the engine on the null transport: null_run QPS SIZE THREADS. Prints the figures as JSON. */
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +30,7 @@ int main(int argc, char **argv)
                      .size_bytes = strtoull(argv[2], NULL, 10),
                      .depth = 128},
         .threads = (uint32_t)strtoul(argv[3], NULL, 10),
-        .duration_ns = LH_NS_PER_S,
+        .duration_ns = LH_NS_PER_S / 2,
     };
     struct heap heap = {.least_bytes = SIZE_MAX};
     struct lh_run_observer observer = {.progress = &(struct lh_progress){watch_heap, &heap}};
