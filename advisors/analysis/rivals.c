@@ -10,8 +10,8 @@ static double use_of_ceiling(const struct lh_evidence *evidence)
     return evidence->goodput_bps * lh_unless_zero((double)evidence->path.rtt_ns) / (8e9 * allowed_bytes);
 }
 
-/* Whether the link may be full, though the flows seem to wait for `limit`. */
-static bool may_be_link(const struct lh_inquiry *inquiry, enum lh_limit limit)
+/* Whether the link may be full, though the verdict has the flows wait for something else. */
+static bool may_be_link(const struct lh_inquiry *inquiry, const struct lh_verdict *verdict)
 {
     const struct lh_tally *tally = inquiry->tally;
     const struct lh_evidence *evidence = inquiry->evidence;
@@ -23,7 +23,7 @@ static bool may_be_link(const struct lh_inquiry *inquiry, enum lh_limit limit)
         return true;
     /* Where READ data sets out, a queue ahead of it only makes the requests come later. The first stop tells, unless
      * there is none to be found or resends confuse it. */
-    bool opening_tells = limit != LH_LIMIT_UNKNOWN && evidence->events.resent_packets == 0;
+    bool opening_tells = verdict->limit != LH_LIMIT_UNKNOWN && evidence->events.resent_packets == 0;
     if (inquiry->reads && tally->tap == LH_TAP_SENDER && !evidence->path.rtt_ns && !opening_tells)
         return true;
     /* A turn behind other QPs looks like a wait, and so does a packet's own time if no burst shows the rate. */
@@ -32,7 +32,8 @@ static bool may_be_link(const struct lh_inquiry *inquiry, enum lh_limit limit)
     /* Past a router, ACKs that seem to release packets at once may only happen to come just before them. */
     if (!tally->at_requester || lh_was_routed(tally->busiest->ttl))
         return takes_turns || (untimed && (tally->bulk_flows > 1 || !(evidence->in_flight.packets > 2)));
-    return takes_turns && (evidence->events.cnps > 0 || (limit == LH_LIMIT_SENDER && (tally->crowded || untimed)));
+    bool may_idle = verdict->candidates & lh_limit_bit(LH_LIMIT_SENDER);
+    return takes_turns && (evidence->events.cnps > 0 || (may_idle && (tally->crowded || untimed)));
 }
 
 /* Whether a cap on what is in flight may set the rate, though the flows seem to wait for `limit`. */
@@ -92,7 +93,7 @@ uint32_t lh_inquiry_rivals(const struct lh_inquiry *inquiry, const struct lh_ver
         rivals |= may_await_timer(inquiry) ? lh_inquiry_limits_of(inquiry, LH_LIMIT_LOSS) : 0;
     }
     rivals |= limits_signalled(&inquiry->evidence->events, verdict->limit);
-    rivals |= may_be_link(inquiry, verdict->limit) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
+    rivals |= may_be_link(inquiry, verdict) ? lh_limit_bit(LH_LIMIT_LINK) : 0;
     rivals |= may_be_capped(inquiry, verdict->limit) ? inquiry->caps : 0;
     return rivals & ~verdict->candidates;
 }

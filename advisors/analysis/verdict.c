@@ -101,9 +101,12 @@ static struct lh_verdict judge_link(const struct lh_inquiry *inquiry)
 
 static struct lh_verdict judge_rhythm(const struct lh_inquiry *inquiry)
 {
-    struct lh_verdict verdict = unknown(lh_inquiry_limits_of(inquiry, LH_CAUSE_QUEUE_OR_SENDER),
-                                        "This far from the sender, an application that posts on a timer looks the same "
-                                        "as a full queue. A capture at the sender tells them apart.");
+    const char *doubt = inquiry->tally->at_requester
+                            ? "The sender goes on whenever so many messages have completed, as with perftest's "
+                              "--cq-mod. An application that posts on a timer could look the same."
+                            : "This far from the sender, an application that posts on a timer looks the same as a full "
+                              "queue. A capture at the sender tells them apart.";
+    struct lh_verdict verdict = unknown(lh_inquiry_limits_of(inquiry, LH_CAUSE_QUEUE_OR_SENDER), doubt);
     if (inquiry->evidence->in_flight.messages > 1 || inquiry->tally->tap == LH_TAP_PATH)
         verdict.limit = inquiry->queue;
     return verdict;

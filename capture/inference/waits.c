@@ -8,6 +8,9 @@
 /* With a queue in sight, this much of the bottleneck's rate shows that the queue is the flow's own. */
 #define NEARLY_FULL 0.6
 
+/* A host may take so long from a completion to the first packet of a long list of requests. */
+#define POSTING_NS (200 * LH_NS_PER_US)
+
 /* The recoveries that hold the sender up between two times: those that resend then, or whose ACK it awaits. */
 struct recoveries {
     const struct lh_recovery_span *repair, *early;
@@ -136,9 +139,28 @@ static bool is_senders_own(const struct lh_wait_judge *judge, const struct lh_bu
     return !wait->stop.mid_message && !wait->stop.unsure && below && !settling;
 }
 
+/* A sender that asks for a completion only now and then lets many ACKs pass, and goes on at once after the one that it
+ * waits for, with as many messages outstanding as the last time. */
+static bool awaits_completion(struct lh_wait_judge *judge, const struct lh_burst *burst)
+{
+    const struct lh_trace_reading *reading = judge->reading;
+    if (!reading->loop.known || reading->loop.unprompted || burst->gap_ns < reading->rtt_ns / 8)
+        return false;
+    int64_t resumed_ns = burst->step->start_ns - reading->loop.upstream_ns;
+    const struct lh_ack *before = lh_trace_ack_at(reading->trace, resumed_ns - burst->gap_ns);
+    const struct lh_ack *last = lh_trace_ack_at(reading->trace, resumed_ns);
+    if (last - before < 2)
+        return false;
+    int64_t outstanding = burst[-1].messages - last->messages, batch = last->messages - before->messages;
+    bool as_before = llabs(outstanding - judge->resumed_with) <= 1 + batch / 16;
+    judge->resumed_with = outstanding;
+    int64_t reaction_ns = LH_MAX((last->time_ns - last[-1].time_ns) / 4, LH_MIN(POSTING_NS, burst->gap_ns / 8));
+    return as_before && resumed_ns - last->time_ns <= reaction_ns;
+}
+
 /* The first cause that fits, in the order of the table in docs/analyzing.md. */
-static unsigned cause_of_idling(const struct lh_wait_judge *judge, const struct lh_burst *burst,
-                                const struct lh_wait *wait, bool early_resends)
+static unsigned cause_of_idling(struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_wait *wait,
+                                bool early_resends)
 {
     const struct lh_trace_reading *reading = judge->reading;
     bool clocked = wait->ended_by == LH_ENDED_BY_ACK;
@@ -155,7 +177,9 @@ static unsigned cause_of_idling(const struct lh_wait_judge *judge, const struct 
         return LH_LIMIT_EARLY_RESEND;
     if (clocked && wait->stop.mid_message && reading->trace->flow->transport == LH_OVER_IWARP)
         return LH_LIMIT_TCP_WINDOW; /* the congestion window, which keeps changing */
-    return is_senders_own(judge, burst, wait) ? LH_LIMIT_SENDER : LH_LIMIT_UNKNOWN;
+    if (!is_senders_own(judge, burst, wait))
+        return LH_LIMIT_UNKNOWN;
+    return awaits_completion(judge, burst) ? LH_CAUSE_QUEUE_OR_SENDER : LH_LIMIT_SENDER;
 }
 
 /* Whether no ACK reached the sender in the middle half of the gap. */
@@ -172,10 +196,8 @@ static void judge_idling(struct lh_wait_judge *judge, const struct lh_burst *bur
     const struct lh_stop *stop = &wait->stop;
     bool clocked = stop->release && (judge->reading->loop.clocking != LH_CLOCKED_NOT || stop->mid_message);
     look_at_bottleneck(judge, burst);
+    wait->queued = judge->queued || lh_pace_bridges(&judge->reading->pace, judge->reading->trace, burst);
     wait->at_ceiling = is_ceiling(judge, stop);
-    /* A sender that posts in batches seems to pause of its own accord, though the link ahead of it is full. */
-    wait->queued =
-        judge->queued || (!wait->at_ceiling && lh_pace_bridges(&judge->reading->pace, judge->reading->trace, burst));
     wait->ended_by = clocked ? LH_ENDED_BY_ACK : LH_ENDED_BY_SENDER;
     wait->cause = cause_of_idling(judge, burst, wait, early_resends);
     if (wait->cause == LH_LIMIT_PAUSE)

@@ -11,6 +11,7 @@ struct lh_wait_judge {
     size_t recovery; /* the first that may still be under way */
     struct lh_stop latest[LH_STOPS_REMEMBERED];
     size_t stop_count;
+    int64_t resumed_with;  /* messages outstanding when it last went on amid ACKs */
     bool queued, kept_up;  /* at the bottleneck, a queue stood; the link did not idle, */
     int64_t looked_gap_ns; /* at the latest gap that showed it, which was so long */
 };

@@ -27,6 +27,7 @@ LAB = {
     "ipv6": ("nic-window", 50, 129, "sender", []),
     "ecn-at-receiver": ("nic-window", 50, 129, "receiver", ["ecn"]),
     "send-queue": ("send-queue", 50, 32, "sender", []),
+    "send-queue-cq-mod": ("send-queue", 20, 136, "sender", []),  # ib_write_bw -s 4096 -t 34 -Q 17
     "one-at-a-time": ("send-queue", 50, 8, "sender", []),
     "timeout-short": ("send-queue", 50, 64, "sender", ["early-resend"]),
     "read-depth": ("read-depth", 50, 32, "receiver", []),
@@ -37,6 +38,7 @@ LAB = {
     "bottleneck-mid-path": ("link", 23, 129, "path", []),
     "bottleneck-four-qps": ("link", 16, 129, "sender", []),
     "bottleneck-batches": ("link", 30, 384, "sender", []),  # ib_write_bw -s 2048 -t 200 -l 16 -Q 16
+    "bottleneck-just-full": ("link", 35, (448, 480), "sender", []),  # ib_write_bw -s 16384 -t 30 -l 3 -Q 3
     "loss": ("loss", 20, 129, "sender", ["loss", "stall"]),
     "loss-at-receiver": ("loss", 20, 129, "receiver", ["loss", "stall"]),
     "rnr": ("receiver-not-ready", 10, 128, "sender", ["receiver-not-ready", "stall"]),
@@ -67,6 +69,11 @@ class Lab(harness.Case):
         self.assertIn("also fits nic-window", finding["detail"])
         self.assertRegex(finding["remedies"][0]["summary"], "^Use a depth of")
         self.assertNotIn("mlxconfig", str(finding))
+
+    def test_a_sender_that_waits_for_few_completions_might_also_keep_a_timer(self):
+        result = self.analyze("send-queue-cq-mod")
+        self.expect(result, {"candidates": ["nic-window", "send-queue", "sender"], "confidence": "low"})
+        self.assertIn("--cq-mod", result["findings"][0]["detail"])
 
     def test_a_read_depth_that_no_handshake_confirms_is_only_probable(self):
         self.assertRegex(self.analyze("read-depth")["summary"], "^The read depth is probably the limit")
