@@ -143,6 +143,7 @@ void lh_pace_measure_delivery(struct lh_pace *pace, const struct lh_trace *trace
             rates[count++] = delivered_rate(ack - 1, ack);
     }
     pace->delivery_rate = count >= 3 ? lh_quantile(rates, count, 0.5) : 0;
+    pace->unbroken = lh_pace_mean_rate(trace) >= LH_FULL * lh_unless_zero(pace->delivery_rate);
     bool recovers_often = trace->flow->resent_packets > trace->flow->packets / 20; /* which spreads ACKs too */
     pace->saturated = lh_flow_op(trace->flow) != LH_OP_READ && !recovers_often && evens_out_bursts(trace);
 }

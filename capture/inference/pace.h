@@ -11,6 +11,7 @@ struct lh_pace {
     double burst_rate;    /* past the tap, within bursts */
     double peak_rate;     /* the fastest that lasts */
     double delivery_rate; /* as ACKs that follow closely show it: the bottleneck's */
+    bool unbroken;        /* that rate was kept over the whole log, so that a gap a little below it is jitter */
     bool saturated;       /* the ACKs show a bottleneck ahead that hardly ever idled */
     struct lh_downstream downstream;
 };

@@ -113,8 +113,9 @@ static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burs
     const struct lh_ack *last =
         step->flags & LH_STEP_READ ? lh_trace_ack_of(reading->trace, lh_step_end(step) - 1) : first;
     if (!last) {
-        judge->queued &= burst->gap_ns <= 2 * judge->looked_gap_ns;
-        judge->kept_up &= burst->gap_ns <= 2 * judge->looked_gap_ns;
+        bool like_before = burst->gap_ns <= 2 * judge->looked_gap_ns;
+        judge->queued &= like_before;
+        judge->kept_up &= like_before || reading->pace.unbroken;
         return;
     }
     double use = lh_pace_use(&reading->pace, first - 1, last);
@@ -122,7 +123,7 @@ static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burs
     bool steady = lh_known(use) ? use >= NEARLY_FULL
                                 : first[-1].step && first->time_ns - first[-1].time_ns <= first->sample_ns / 4 * 3;
     judge->looked_gap_ns = burst->gap_ns;
-    judge->kept_up = use >= LH_FULL;
+    judge->kept_up = use >= LH_FULL || (reading->pace.unbroken && !(use < NEARLY_FULL));
     judge->queued = reading->loop.queue_upstream ? burst->gap_ns < reading->rtt_ns
                                                  : steady && (double)queue_ns >= QUEUED * (double)reading->rtt_ns;
 }

@@ -75,6 +75,11 @@ class Lab(harness.Case):
         self.expect(result, {"candidates": ["nic-window", "send-queue", "sender"], "confidence": "low"})
         self.assertIn("--cq-mod", result["findings"][0]["detail"])
 
+    def test_data_that_comes_without_a_break_fills_the_link_though_no_queue_shows(self):
+        """READs over 37 Mb/s. The capture starts late, so that its least round trip holds the queue already."""
+        self.expect(self.analyze("bottleneck-reads-mid-transfer"),
+                    {"limit": "link", "groups.0.link_rate_bps": harness.near(37e6, 0.03)})
+
     def test_a_read_depth_that_no_handshake_confirms_is_only_probable(self):
         self.assertRegex(self.analyze("read-depth")["summary"], "^The read depth is probably the limit")
 
