@@ -239,6 +239,17 @@ static bool proves_ceiling(const struct lh_reading *reading, const struct lh_poi
     return false;
 }
 
+/* A slow host lowers the guess, so reaching it shows nothing until a queue has formed or more was offered in vain. */
+static double tested_guess_bps(const struct lh_reading *reading)
+{
+    LH_EACH_POINT (point, reading) {
+        bool beyond = point->push_bps / (1 + point->waste) > (1 + NEAR_GUESS) * reading->guess_bps;
+        if (point->queued || (beyond && !lh_point_is_base(reading, point)))
+            return reading->guess_bps;
+    }
+    return LH_UNKNOWN;
+}
+
 double lh_reading_link_bps(const struct lh_reading *reading)
 {
     const struct lh_point *fastest = reading->fastest;
@@ -283,7 +294,7 @@ void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune)
     double top_bps = reading->fastest->rate_bps;
     reading->settled =
         top_bps >= AT_BOUND * reading->bound_bps ||
-        (reading->fastest->waste > 0.01 && top_bps >= AT_PORT * fmin(reading->bound_bps, reading->guess_bps));
+        (reading->fastest->waste > 0.01 && top_bps >= AT_PORT * fmin(reading->bound_bps, tested_guess_bps(reading)));
     LH_EACH_POINT (point, reading)
         reading->settled |= proves_ceiling(reading, point);
 }

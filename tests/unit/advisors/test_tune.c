@@ -18,6 +18,7 @@ struct world {
     uint32_t cm_window;
     double noise;      /* each rate is off by up to this fraction */
     double host_bps;   /* a limit that all QPs share, and that builds no queue */
+    double waking_ns;  /* what a host that had nothing to do adds to each message */
     double bus_bps;    /* the same, but known from the host's facts */
     uint32_t most_qps; /* a run with more cannot be set up */
     bool cm_is_refused;
@@ -46,9 +47,12 @@ static void run(struct world *world, const struct lh_tune_task *task, struct lh_
     double most_bps = fmin(fmin(seen->rate_limit_bps, lh_unless_zero(world->host_bps)), seen->pcie_goodput_bps);
     bool queues = truth.limit == LH_LIMIT_LINK && world->port_bps != path.rate_bps && !(most_bps < truth.goodput_bps);
     seen->goodput_bps = fmin(truth.goodput_bps, most_bps) * (1 - world->noise * lh_random_fraction(&world->random));
+    double message_bits = 8 * (double)asked->workload.size_bytes;
+    if (asked->workload.qps * asked->workload.depth == 1)
+        seen->goodput_bps = message_bits / (message_bits / seen->goodput_bps + world->waking_ns / LH_NS_PER_S);
     seen->loaded_rtt_ns = queues ? truth.loaded_rtt_ns : (double)path.rtt_ns;
-    seen->events.data_packets = 1e6;
-    seen->events.losses = 0;
+    seen->events.data_packets = trial->purpose == LH_PURPOSE_TRAIN ? 200 : 1e6;
+    seen->events.losses = floor(path.loss * seen->events.data_packets);
     trial->verdict = lh_judge_rates(seen);
 }
 
@@ -224,6 +228,33 @@ TEST(noise_is_measured_and_changes_no_answer)
     }
 }
 
+/* With loss no trial gets all that it offers, so falling short at the guessed rate proves little. */
+TEST(a_slow_host_lowers_the_guess_but_not_what_counts_as_full)
+{
+    static const double losses[] = {0, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3};
+    static const struct lh_path paths[] = {
+        {100e6, 50 * LH_NS_PER_MS, 1024, .window_packets = 129, .ack_every = 66},
+        {10e9, 5 * LH_NS_PER_MS, 4096, .window_packets = 512, .ack_every = 16},
+        {40e9, 2 * LH_NS_PER_MS, 1024, .window_packets = 512, .ack_every = 16},
+    };
+    uint32_t filled = 0, count = 0;
+    for (size_t i = 0; i < LH_COUNT_OF(losses) * LH_COUNT_OF(paths); i++) {
+        for (int step = 0; step < 40; step++, count++) {
+            struct world world = {paths[i % LH_COUNT_OF(paths)]};
+            world.path.loss = losses[i / LH_COUNT_OF(paths)];
+            world.waking_ns = step * 2.5 * world.path.mtu * 8e9 / world.path.rate_bps;
+            struct lh_tune tune = task_for(&world);
+            struct lh_conclusion found = search(&world, &tune);
+            if (found.outcome != LH_OUTCOME_FILLED)
+                continue;
+            filled++;
+            double line_bps = lh_line_goodput_bps(&world.path, LH_OP_WRITE, found.best.evidence.workload.size_bytes);
+            assert_between(found.best.evidence.goodput_bps, 0.85 * line_bps, 1.001 * line_bps);
+        }
+    }
+    assert_between(filled, 0.9 * count, count);
+}
+
 TEST(any_number_of_trials_gives_a_true_answer)
 {
     for (uint32_t trials = 1; trials <= 12; trials++) {
@@ -256,6 +287,7 @@ int main(void)
         cmocka_unit_test(a_run_that_cannot_be_set_up_lowers_the_bound),
         cmocka_unit_test(tcp_has_a_window_of_bytes),
         cmocka_unit_test(noise_is_measured_and_changes_no_answer),
+        cmocka_unit_test(a_slow_host_lowers_the_guess_but_not_what_counts_as_full),
         cmocka_unit_test(any_number_of_trials_gives_a_true_answer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
