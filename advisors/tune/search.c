@@ -52,12 +52,12 @@ static const struct {
     enum lh_purpose purpose;
     bool (*plan)(const struct lh_turn *turn);
 } steps[] = {
-    {LH_PURPOSE_BASELINE, lh_step_baseline}, {LH_PURPOSE_TRAIN, lh_step_train},
-    {LH_PURPOSE_THIN, lh_step_climb_thinly}, {LH_PURPOSE_BACK_OFF, lh_step_back_off},
-    {LH_PURPOSE_RESIZE, lh_step_resize},     {LH_PURPOSE_CONNECTION, lh_step_connect_otherwise},
-    {LH_PURPOSE_THIN, lh_step_thin},         {LH_PURPOSE_CLIMB, lh_step_enlarge_reads},
-    {LH_PURPOSE_CLIMB, lh_step_climb},       {LH_PURPOSE_TRIM, lh_step_trim},
-    {LH_PURPOSE_REPEAT, lh_step_repeat},
+    {LH_PURPOSE_BASELINE, lh_step_baseline},   {LH_PURPOSE_TRAIN, lh_step_train},
+    {LH_PURPOSE_THIN, lh_step_climb_thinly},   {LH_PURPOSE_BACK_OFF, lh_step_back_off},
+    {LH_PURPOSE_RESIZE, lh_step_resize},       {LH_PURPOSE_CONNECTION, lh_step_connect_otherwise},
+    {LH_PURPOSE_THIN, lh_step_thin},           {LH_PURPOSE_THIN, lh_step_thin_further},
+    {LH_PURPOSE_CLIMB, lh_step_enlarge_reads}, {LH_PURPOSE_CLIMB, lh_step_climb},
+    {LH_PURPOSE_TRIM, lh_step_trim},           {LH_PURPOSE_REPEAT, lh_step_repeat},
 };
 
 static bool was_tried(const struct lh_tune *tune, const struct lh_trial_settings *settings)

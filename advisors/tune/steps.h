@@ -20,6 +20,7 @@ bool lh_step_climb_thinly(const struct lh_turn *turn);
 bool lh_step_resize(const struct lh_turn *turn);
 bool lh_step_connect_otherwise(const struct lh_turn *turn);
 bool lh_step_thin(const struct lh_turn *turn);
+bool lh_step_thin_further(const struct lh_turn *turn);
 bool lh_step_enlarge_reads(const struct lh_turn *turn);
 bool lh_step_climb(const struct lh_turn *turn);
 bool lh_step_trim(const struct lh_turn *turn);

@@ -66,6 +66,23 @@ bool lh_step_thin(const struct lh_turn *turn)
                            "Loss is random, and each costs what its QP has in flight. Spread that over more QPs.");
 }
 
+/* The first such trial is sized from a guess at the link, and at what loss costs. Both may be too low. */
+bool lh_step_thin_further(const struct lh_turn *turn)
+{
+    const struct lh_reading *reading = turn->reading;
+    const struct lh_point *fastest = reading->fastest;
+    if (!fastest || fastest->trial->purpose != LH_PURPOSE_THIN || reading->thin_packets > 0 || fastest->queued ||
+        fastest->state != LH_STATE_OFFERED)
+        return false;
+    double growth = fmin(HEADROOM * fmin(reading->guess_bps, reading->bound_bps) / fastest->rate_bps, 2);
+    struct lh_workload *workload = &turn->trial->asked.workload;
+    *workload = fastest->trial->asked.workload;
+    workload->qps = LH_MIN(lh_to_u32(ceil(growth * workload->qps)), turn->task->max_qps);
+    return growth > 1.05 * HEADROOM &&
+           lh_turn_because(turn, "The small QPs got all that they offered. See how much more %s get.",
+                           lh_format_count(workload->qps).text);
+}
+
 bool lh_step_climb_thinly(const struct lh_turn *turn)
 {
     const struct lh_reading *reading = turn->reading;

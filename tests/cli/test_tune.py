@@ -63,6 +63,11 @@ class Tune(harness.Case):
         self.expect(self.tune(WINDOW + ",loss=0.1%"), {"best.goodput_bps": FULL, "best.rate_limit_bps": None},
                     has=["loss"])
 
+    def test_small_qps_that_got_all_they_offered_are_multiplied(self):
+        result = self.json("tune", "sim:rate=1G,rtt=10ms,mtu=1024,window=512,loss=1%,port=4G")
+        line_bps = 1e9 * 1024 / (1024 + 82 + 16)  # the answer has messages of one packet
+        self.expect(result, {"outcome": "filled", "best.goodput_bps": (0.95 * line_bps, line_bps)}, has=["loss"])
+
     def test_random_loss_at_a_shallow_queue_is_met_with_many_small_paced_qps(self):
         result = self.json("tune", "sim:rate=2G,rtt=20ms,port=20G,queue=128K,loss=0.05%")
         line_bps = 2e9 * 4096 / 4178
