@@ -217,17 +217,29 @@ static double push_of(const struct lh_reading *reading, const struct lh_point *p
     return fmin(point->offer_bps, fmin(by_requests, by_unit));
 }
 
+/* Random loss holds a trial back too, and by chance several times as much as it does on average. */
+static double sure_push_bps(const struct lh_point *point)
+{
+    bool met_link = point->queued || point->state == LH_STATE_OVERFLOWED;
+    return met_link ? point->push_bps : point->push_bps / (1 + 4 * lh_trouble_share(point->trial));
+}
+
+/* With one QP, a cap of the NIC could pass for the link. It takes more QPs to tell, if any are allowed. */
+static bool may_meet_cap(const struct lh_reading *reading, const struct lh_point *point)
+{
+    return lh_point_is_base(reading, point) && reading->task->max_qps > reading->task->start.qps;
+}
+
 /* Whether the point pushed harder than the fastest rate in a way that proves it the most. */
 static bool proves_ceiling(const struct lh_reading *reading, const struct lh_point *point)
 {
-    double top_bps = reading->fastest->rate_bps, excess = point->push_bps / top_bps;
+    double top_bps = reading->fastest->rate_bps, excess = sure_push_bps(point) / top_bps;
     bool paced = point->trial->asked.pace_bps > 0;
     if (reading->thin_packets > 0 && point->trial->purpose != LH_PURPOSE_THIN)
         return false;
     if (point->state == LH_STATE_OVERFLOWED)
         return paced && !point->too_large && excess > 1 && excess < 1.07;
-    /* With one QP, a cap of the NIC could pass for the link. */
-    if (lh_point_is_base(reading, point) && reading->task->max_qps > reading->task->start.qps)
+    if (may_meet_cap(reading, point))
         return false;
     if (excess < (paced ? 1.03 : 1.07) + reading->noise)
         return false;
@@ -242,11 +254,10 @@ static bool proves_ceiling(const struct lh_reading *reading, const struct lh_poi
 /* A slow host lowers the guess, so reaching it shows nothing until a queue has formed or more was offered in vain. */
 static double tested_guess_bps(const struct lh_reading *reading)
 {
-    LH_EACH_POINT (point, reading) {
-        bool beyond = point->push_bps / (1 + point->waste) > (1 + NEAR_GUESS) * reading->guess_bps;
-        if (point->queued || (beyond && !lh_point_is_base(reading, point)))
+    LH_EACH_POINT (point, reading)
+        if (point->queued ||
+            (sure_push_bps(point) > (1 + NEAR_GUESS) * reading->guess_bps && !may_meet_cap(reading, point)))
             return reading->guess_bps;
-    }
     return LH_UNKNOWN;
 }
 
@@ -259,7 +270,7 @@ double lh_reading_link_bps(const struct lh_reading *reading)
         return reading->port_bps;
     if (fastest->rate_bps >= AT_PORT * reading->bound_bps || lh_trial_is_host_bound(fastest->trial))
         return LH_UNKNOWN;
-    if (fastest->rate_bps >= AT_PORT * reading->guess_bps)
+    if (fastest->rate_bps >= AT_PORT * tested_guess_bps(reading))
         return fmax(fastest->rate_bps, reading->guess_bps);
     /* Loss at any higher rate does not show a full link: bursts or a policer cause that too. A standing queue does. */
     bool met = false;

@@ -5,6 +5,7 @@
 
 #include "advisors/rules/judge.h"
 #include "advisors/tune/search.h"
+#include "advisors/tune/trouble.h"
 #include "advisors/tune/tune_findings.h"
 #include "bdp/recommend.h"
 #include "core/base/numbers.h"
@@ -53,6 +54,8 @@ static void run(struct world *world, const struct lh_tune_task *task, struct lh_
     seen->loaded_rtt_ns = queues ? truth.loaded_rtt_ns : (double)path.rtt_ns;
     seen->events.data_packets = trial->purpose == LH_PURPOSE_TRAIN ? 200 : 1e6;
     seen->events.losses = floor(path.loss * seen->events.data_packets);
+    if (path.loss > 0) /* losses come at random, and some cost more than the model's round trip */
+        seen->goodput_bps /= 1 + 3 * lh_trouble_share(trial) * lh_random_fraction(&world->random);
     trial->verdict = lh_judge_rates(seen);
 }
 
@@ -239,17 +242,18 @@ TEST(a_slow_host_lowers_the_guess_but_not_what_counts_as_full)
     };
     uint32_t filled = 0, count = 0;
     for (size_t i = 0; i < LH_COUNT_OF(losses) * LH_COUNT_OF(paths); i++) {
-        for (int step = 0; step < 40; step++, count++) {
+        for (int step = 0; step < 100; step++, count++) {
             struct world world = {paths[i % LH_COUNT_OF(paths)]};
             world.path.loss = losses[i / LH_COUNT_OF(paths)];
-            world.waking_ns = step * 2.5 * world.path.mtu * 8e9 / world.path.rate_bps;
+            world.random.state = count;
+            world.waking_ns = step * 8e9 * world.path.mtu / world.path.rate_bps;
             struct lh_tune tune = task_for(&world);
             struct lh_conclusion found = search(&world, &tune);
             if (found.outcome != LH_OUTCOME_FILLED)
                 continue;
             filled++;
             double line_bps = lh_line_goodput_bps(&world.path, LH_OP_WRITE, found.best.evidence.workload.size_bytes);
-            assert_between(found.best.evidence.goodput_bps, 0.85 * line_bps, 1.001 * line_bps);
+            assert_between(found.best.evidence.goodput_bps, 0.8 * line_bps, 1.001 * line_bps);
         }
     }
     assert_between(filled, 0.9 * count, count);
