@@ -28,3 +28,8 @@ def run(command, output, stdin=None, status=0):
             errors.seek(0)
             sys.exit(f"{command[0]} ended with status {child.returncode}: {errors.read().decode()}")
     return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+
+
+def take_turns(rounds, run_one, entrants):
+    """Each entrant's runs. They take turns, so that all meet the same machine."""
+    return zip(*([run_one(*entrant) for entrant in entrants] for _ in range(rounds)))

@@ -36,9 +36,9 @@ class Bench:
         return timing.run(command, self.folder / name, stdin)
 
     def race(self, *commands):
-        """The fastest run of each. They take turns, so that all meet the same machine."""
-        rounds = [[self.run(c, f"output{n}") for n, c in enumerate(commands)] for _ in range(self.rounds)]
-        return [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds)]
+        """The fastest run of each."""
+        entrants = [(command, f"output{number}") for number, command in enumerate(commands)]
+        return [min(runs, key=lambda run: run.seconds) for runs in timing.take_turns(self.rounds, self.run, entrants)]
 
     def piped(self, packets):
         with subprocess.Popen(self.generator(packets, QPS), stdout=subprocess.PIPE) as generator:

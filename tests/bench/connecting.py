@@ -3,11 +3,11 @@
 Each command runs at two round trips. What the second takes longer is counted, which leaves out the guest's own work.
 """
 import json
-import os
 import pathlib
-import subprocess
 import sys
 import tempfile
+
+import _lab as lab
 
 RTTS_MS = (100, 600)
 POINTS = [(way, qps) for way in ("", "-R") for qps in (1, 32, 1024)]
@@ -23,13 +23,13 @@ wait
 """
 
 
-def measure(program, folder):
-    script = "TIMEFORMAT=%R; mkdir /run/points; cd /run/points\n"
+def measure(build, folder):
+    script = "TIMEFORMAT=%R\n"
     for way, qps in POINTS:
         step = STEP if way else STEP + PEER_STEP  # nothing shows when perftest listens for rdma_cm
         for rtt in RTTS_MS:
             script += step.format(rtt=rtt, shared=f"{way} -q {qps} -s 2 -t 5 -n 5 -u 19", name=f"{qps}{way}-{rtt}")
-    subprocess.run([program, "lab", "--", "bash", "-ec", script + 'cp ./* "$OLDPWD"'], cwd=folder, check=True)
+    lab.run(build, script, folder)
 
 
 def round_trips(folder, name, suffix, seconds_in):
@@ -39,7 +39,7 @@ def round_trips(folder, name, suffix, seconds_in):
 
 def main(build):
     with tempfile.TemporaryDirectory() as folder:
-        measure(os.path.abspath(os.path.join(build, "longhaul")), folder)
+        measure(build, folder)
         print("| Connected by | QPs | Round trips to connect | For the whole command | perftest's | Ratio |")
         for way, qps in POINTS:
             name = f"{qps}{way}"

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import _timing as timing
+
 TARGET = 30e6  # messages a second on one core
 ROUNDS = 20
 
@@ -18,9 +20,9 @@ def rate(done, clock):
 
 
 def race(build, entrants, clock):
-    """Each one's runs, fastest first. They take turns, so that all meet the same machine."""
-    rounds = [[run(build, *entrant) for entrant in entrants] for _ in range(ROUNDS)]
-    return [sorted(runs, key=lambda done: -rate(done, clock)) for runs in zip(*rounds)]
+    """Each one's runs, fastest first."""
+    raced = timing.take_turns(ROUNDS, run, [(build, *entrant) for entrant in entrants])
+    return [sorted(runs, key=lambda done: -rate(done, clock)) for runs in raced]
 
 
 def main(build):

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 
+import _lab as lab
+
 # round trip, window, ACK spacing, loss, seconds, workload. The link carries 100 Mb/s.
 POINTS = [
     ("30ms", 129, 66, "0", 2, "-m 1024 -s 64K"),
@@ -30,13 +32,12 @@ POINTS = [
 ]
 
 
-def measure(program):
+def measure(build):
     script = "\n".join(f"wan --rtt {rtt} --window {window} --ack-every {spacing} --forward-loss {loss}; "
-                       f"longhaul bw far {workload} -D {seconds} --quiet --json >/run/{number}.json"
+                       f"longhaul bw far {workload} -D {seconds} --quiet --json >{number}.json"
                        for number, (rtt, window, spacing, loss, seconds, workload) in enumerate(POINTS))
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([program, "lab", "--rate", "100M", "--window", "129", "--time-limit", "900", "--",
-                        "bash", "-ec", script + "\ncp /run/*.json ."], cwd=folder, check=True)
+        lab.run(build, script, folder, "--rate", "100M", "--window", "129", "--time-limit", "900")
         for number in range(len(POINTS)):
             with open(os.path.join(folder, f"{number}.json")) as result:
                 yield json.load(result)["goodput_bps"]
@@ -51,7 +52,7 @@ def main(build):
     program = os.path.abspath(os.path.join(build, "longhaul"))
     errors = {"without loss": [], "with loss": []}
     print("| RTT | Window | ACK every | Loss | Workload | Measured, Mb/s | Model | Error |")
-    for (rtt, window, spacing, loss, _, workload), measured in zip(POINTS, measure(program)):
+    for (rtt, window, spacing, loss, _, workload), measured in zip(POINTS, measure(build)):
         predicted = predict(program, rtt, window, spacing, loss, workload)
         error = predicted / measured - 1
         errors["without loss" if loss == "0" else "with loss"].append(abs(error))

@@ -3,12 +3,12 @@
 Both run for a count of messages, since the guest's clock counts instructions and perftest spins while it waits.
 """
 import json
-import os
 import pathlib
 import re
-import subprocess
 import sys
 import tempfile
+
+import _lab as lab
 
 # round trip in ms, operation, QPs, size, depth, messages for each QP, perftest's further flags
 POINTS = [(rtt, op, qps, 65536, 16, (60 if rtt == 10 else 24) if qps == 1 else 24, "")
@@ -24,19 +24,18 @@ longhaul bw far --op {op} -m 1024 -u 19 {shared} --quiet --json >{number}.json
 """
 
 
-def measure(program, points, folder):
-    script = "TIMEFORMAT='cpu %P'; mkdir /run/points; cd /run/points\n"
+def measure(build, points, folder):
+    script = "TIMEFORMAT='cpu %P'\n"
     for number, (rtt, op, qps, size, depth, count, more) in points:
         shared = f"-q {qps} -s {size} -t {depth} -n {count}" + (" -o 16" if op == "read" else "")
         script += STEP.format(rtt=rtt, op=op, shared=shared, more=more, number=number)
-    subprocess.run([program, "lab", "--time-limit", "3000", "--", "bash", "-ec", script + 'cp ./* "$OLDPWD"'],
-                   cwd=folder, check=True)
+    lab.run(build, script, folder, "--time-limit", "3000")
 
 
 def main(build, *chosen):
     points = [(number, point) for number, point in enumerate(POINTS) if not chosen or str(number) in chosen]
     with tempfile.TemporaryDirectory() as folder:
-        measure(os.path.abspath(os.path.join(build, "longhaul")), points, folder)
+        measure(build, points, folder)
         print("| RTT | Op | QPs | Size | perftest, Mb/s | longhaul, Mb/s | Ratio | perftest's CPU | Our CPU |")
         for number, (rtt, op, qps, size, _, count, _) in points:
             text = pathlib.Path(folder, f"{number}.txt").read_text()
