@@ -146,7 +146,7 @@ static void classify(const struct lh_reading *reading, struct lh_point *point)
     point->packets = point->messages * (double)lh_message_packets(workload->size_bytes, reading->task->path.mtu);
     if (point->state == LH_STATE_OVERFLOWED || point->trial->purpose == LH_PURPOSE_TRAIN)
         return;
-    bool at_link = point->rate_bps >= (1 - NEAR_GUESS) * fmin(reading->bound_bps, reading->guess_bps);
+    bool at_link = point->rate_bps >= (1 - NEAR_GUESS) * lh_reading_ceiling_bps(reading);
     bool at_queue = point->queued && lh_trouble_share(point->trial) < LH_MUCH_TROUBLE;
     if ((at_link || at_queue) && !lh_point_is_beaten(reading, point))
         point->state = LH_STATE_FULL;
@@ -195,8 +195,7 @@ static void choose_best(struct lh_reading *reading)
     if (!reading->fastest)
         return;
     /* Where loss already takes some of the link, smaller settings may not give up so much that it is no longer full. */
-    double top_bps = reading->fastest->rate_bps,
-           full_bps = (AT_PORT + 0.005) * fmin(reading->bound_bps, reading->guess_bps);
+    double top_bps = reading->fastest->rate_bps, full_bps = (AT_PORT + 0.005) * lh_reading_ceiling_bps(reading);
     reading->good_bps = top_bps >= full_bps ? fmax(LH_GOOD_SHARE * top_bps, full_bps) : LH_GOOD_SHARE * top_bps;
     double least_bps = reading->good_bps / lh_wire_factor(&reading->task->path, reading->fastest->workload);
     LH_EACH_POINT (point, reading)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "advisors/tune/trial.h"
 
 /* Settings within this share of the best rate are as good as the best. */
@@ -74,6 +76,12 @@ void lh_reading_take(struct lh_reading *reading, const struct lh_tune *tune);
 static inline bool lh_point_is_base(const struct lh_reading *reading, const struct lh_point *point)
 {
     return point->workload->qps == reading->task->start.qps;
+}
+
+/* The most that the path is expected to carry; unknown with neither a guess nor a bound. */
+static inline double lh_reading_ceiling_bps(const struct lh_reading *reading)
+{
+    return fmin(reading->guess_bps, reading->bound_bps);
 }
 
 /* Whether its settings could be the answer. */

@@ -27,7 +27,7 @@ double lh_turn_next_rate_bps(const struct lh_turn *turn)
             too_much_bps = fmin(too_much_bps, push_bps);
     }
 
-    double ceiling_bps = fmin(reading->guess_bps, reading->bound_bps);
+    double ceiling_bps = lh_reading_ceiling_bps(reading);
     bool near = proven_bps > 0.97 * ceiling_bps || too_much_bps < 1.2 * proven_bps;
     if (near && !(reading->fastest && reading->fastest->rate_bps > 0.95 * proven_bps))
         return 0.99 * proven_bps; /* only a trial that overflowed has got so much */
@@ -51,7 +51,7 @@ bool lh_step_thin(const struct lh_turn *turn)
     if (!fastest || fastest->waste < 1.3 * THIN_WASTE || lh_turn_count_of(turn, LH_PURPOSE_THIN) > 0 ||
         turn->task->max_qps == turn->task->start.qps)
         return false;
-    double ceiling_bps = fmin(reading->guess_bps, reading->bound_bps);
+    double ceiling_bps = lh_reading_ceiling_bps(reading);
     bool at_link = reading->settled || fastest->queued || fastest->push_bps > ceiling_bps;
     if (fastest->rate_bps >= 0.95 * ceiling_bps || !(at_link || lh_turn_trials_left(turn) < 3))
         return false;
@@ -74,7 +74,7 @@ bool lh_step_thin_further(const struct lh_turn *turn)
     if (!fastest || fastest->trial->purpose != LH_PURPOSE_THIN || reading->thin_packets > 0 || fastest->queued ||
         fastest->state != LH_STATE_OFFERED)
         return false;
-    double growth = fmin(HEADROOM * fmin(reading->guess_bps, reading->bound_bps) / fastest->rate_bps, 2);
+    double growth = fmin(HEADROOM * lh_reading_ceiling_bps(reading) / fastest->rate_bps, 2);
     struct lh_workload *workload = &turn->trial->asked.workload;
     *workload = fastest->trial->asked.workload;
     workload->qps = LH_MIN(lh_to_u32(ceil(growth * workload->qps)), turn->task->max_qps);

@@ -159,15 +159,14 @@ double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const 
                                                               : LH_UNKNOWN;
 }
 
-bool lh_pace_bridges(const struct lh_pace *pace, const struct lh_trace *trace, const struct lh_burst *burst)
+bool lh_pace_bridges(const struct lh_pace *pace, const struct lh_trace *trace, const struct lh_ack *ack, int64_t gap_ns)
 {
     if (!pace->saturated)
         return false;
-    const struct lh_ack *ack = lh_trace_ack_of(trace, burst->step->position);
     if (!ack || !ack[-1].step) /* at either end of the log, nothing says otherwise */
         return true;
     double busy_ns = (double)(ack->step->route_bytes - ack[-1].step->route_bytes) / lh_pace_mean_rate(trace);
-    return (double)(ack->time_ns - ack[-1].time_ns) - busy_ns < (double)burst->gap_ns / 2;
+    return (double)(ack->time_ns - ack[-1].time_ns) - busy_ns < (double)gap_ns / 2;
 }
 
 /* The first ACK of the opening round that covers half as much again as `first`, or NULL. Over fewer packets, a host's

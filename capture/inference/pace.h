@@ -28,8 +28,10 @@ double lh_pace_mean_rate(const struct lh_trace *trace);
 /* The fraction of the bottleneck's rate that was delivered from one ACK to a later one; or unknown. */
 double lh_pace_use(const struct lh_pace *pace, const struct lh_ack *from, const struct lh_ack *to);
 
-/* Whether a queue ahead, however shallow, kept the bottleneck busy through the gap before `burst`. */
-bool lh_pace_bridges(const struct lh_pace *pace, const struct lh_trace *trace, const struct lh_burst *burst);
+/* Whether a queue ahead, however shallow, kept the bottleneck busy through the gap before a burst. `ack` is the first
+ * for that burst, or NULL. */
+bool lh_pace_bridges(const struct lh_pace *pace, const struct lh_trace *trace, const struct lh_ack *ack,
+                     int64_t gap_ns);
 
 /* In an opening log, the first ACK's half-loop without the time that its packet stood behind its own burst; 0 if that
  * cannot be told. */

@@ -105,11 +105,10 @@ static bool is_ceiling(struct lh_wait_judge *judge, const struct lh_stop *stop)
 
 /* Whether the bottleneck ran dry during a gap shows in the ACKs of the packets that end it. At the end of a capture
  * there are none, and the gap is taken to be like the one before. */
-static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burst *burst)
+static void look_at_bottleneck(struct lh_wait_judge *judge, const struct lh_burst *burst, const struct lh_ack *first)
 {
     const struct lh_trace_reading *reading = judge->reading;
     const struct lh_step *step = burst->step;
-    const struct lh_ack *first = lh_trace_ack_of(reading->trace, step->position);
     const struct lh_ack *last =
         step->flags & LH_STEP_READ ? lh_trace_ack_of(reading->trace, lh_step_end(step) - 1) : first;
     if (!last) {
@@ -196,8 +195,10 @@ static void judge_idling(struct lh_wait_judge *judge, const struct lh_burst *bur
 {
     const struct lh_stop *stop = &wait->stop;
     bool clocked = stop->release && (judge->reading->loop.clocking != LH_CLOCKED_NOT || stop->mid_message);
-    look_at_bottleneck(judge, burst);
-    wait->queued = judge->queued || lh_pace_bridges(&judge->reading->pace, judge->reading->trace, burst);
+    const struct lh_trace *trace = judge->reading->trace;
+    const struct lh_ack *first = lh_trace_ack_of(trace, burst->step->position);
+    look_at_bottleneck(judge, burst, first);
+    wait->queued = judge->queued || lh_pace_bridges(&judge->reading->pace, trace, first, burst->gap_ns);
     wait->at_ceiling = is_ceiling(judge, stop);
     wait->ended_by = clocked ? LH_ENDED_BY_ACK : LH_ENDED_BY_SENDER;
     wait->cause = cause_of_idling(judge, burst, wait, early_resends);

@@ -19,8 +19,8 @@ struct world {
     uint32_t cm_window;
     double noise;      /* each rate is off by up to this fraction */
     double host_bps;   /* a limit that all QPs share, and that builds no queue */
-    double waking_ns;  /* what a host that had nothing to do adds to each message */
     double bus_bps;    /* the same, but known from the host's facts */
+    double waking_ns;  /* what a host that had nothing to do adds to each message */
     uint32_t most_qps; /* a run with more cannot be set up */
     bool cm_is_refused;
     struct lh_random random;
