@@ -16,7 +16,7 @@ struct run {
     int64_t report_ns;
     char status[64];
     struct lh_intervals intervals[LH_END_COUNT];
-    struct lh_tally tallies[LH_END_COUNT];
+    struct lh_end_result end_results[LH_END_COUNT];
 };
 
 static void note_interval(struct run *run, enum lh_end poster, const struct lh_interval *interval)
@@ -44,25 +44,25 @@ static bool take_news(struct run *run, const json_t *news, struct lh_error *err)
 /* Heartbeats alone must not keep us waiting for a server that posts: it owes us its intervals, and an end. */
 static bool check_far_progress(const struct run *run, int64_t now_ns, struct lh_error *err)
 {
-    const struct lh_run_plan *plan = &run->session->crew->plan;
+    const struct lh_run_plan *plan = &run->session->workers->plan;
     int64_t due_ns = LH_MIN(run->far_news_ns + plan->settings.interval_ns, plan->most_ns);
     return now_ns <= due_ns + lh_run_plan_patience_ns(plan) + LH_SILENCE_NS ||
            lh_fail_late(err, &run->session->far.channel, "has been overdue with its figures", now_ns - due_ns);
 }
 
-static bool tend_far_end(struct run *run, const struct lh_lane *lane, bool *busy, struct lh_error *err)
+static bool tend_far_end(struct run *run, const struct lh_worker *worker, bool *busy, struct lh_error *err)
 {
     json_t *news;
-    if (!lh_far_end_tend(&run->session->far, lane->start_ns + lane->now_ns, &news, busy, err))
+    if (!lh_far_end_tend(&run->session->far, worker->start_ns + worker->now_ns, &news, busy, err))
         return false;
     if (news) {
-        run->far_news_ns = lane->now_ns;
+        run->far_news_ns = worker->now_ns;
         bool taken = take_news(run, news, err);
         json_decref(news);
         if (!taken)
             return false;
     }
-    return run->far_end_done || check_far_progress(run, lane->now_ns, err);
+    return run->far_end_done || check_far_progress(run, worker->now_ns, err);
 }
 
 static bool is_wanted(struct run *run)
@@ -76,7 +76,7 @@ static bool is_wanted(struct run *run)
 static bool drive(struct run *run, struct lh_run_result *result, struct lh_error *err)
 {
     struct lh_monitor *monitor = &run->monitor;
-    struct lh_lane *lane = lh_crew_lane(run->session->crew, 0);
+    struct lh_worker *worker = lh_worker_at(run->session->workers, 0);
     while (!monitor->done || !run->far_end_done) {
         if (!lh_monitor_step(monitor, err))
             return false;
@@ -84,8 +84,8 @@ static bool drive(struct run *run, struct lh_run_result *result, struct lh_error
             note_interval(run, LH_END_CLIENT, &monitor->interval);
         monitor->has_interval = false;
 
-        bool busy = lane->was_busy;
-        if (!tend_far_end(run, lane, &busy, err))
+        bool busy = worker->was_busy;
+        if (!tend_far_end(run, worker, &busy, err))
             return false;
         result->interrupted = !is_wanted(run);
         if (result->interrupted)
@@ -93,7 +93,7 @@ static bool drive(struct run *run, struct lh_run_result *result, struct lh_error
         if (busy || (monitor->done && run->far_end_done))
             continue;
         int64_t own_ns = lh_monitor_due_ns(monitor), far_ns = lh_far_end_due_ns(&run->session->far);
-        if (!lh_lane_wait(lane, LH_MIN(own_ns, far_ns), -1, err))
+        if (!lh_worker_wait(worker, LH_MIN(own_ns, far_ns), -1, err))
             return false;
     }
     return true;
@@ -122,10 +122,11 @@ static bool measure(struct run *run, const struct lh_run_plan *plan, struct lh_r
     if (!result->started)
         return lh_client_finish(session, false, NULL, err);
 
-    going = lh_monitor_start(&run->monitor, session->crew, err) && drive(run, result, err);
-    going &= lh_tally_take(&run->monitor, &session->counters, &run->tallies[LH_END_CLIENT], going ? err : &later);
-    going = lh_client_finish(session, going, &run->tallies[LH_END_SERVER], err);
-    lh_tally_combine(run->tallies, result);
+    going = lh_monitor_start(&run->monitor, session->workers, err) && drive(run, result, err);
+    going &=
+        lh_end_result_take(&run->monitor, &session->counters, &run->end_results[LH_END_CLIENT], going ? err : &later);
+    going = lh_client_finish(session, going, &run->end_results[LH_END_SERVER], err);
+    lh_end_results_combine(run->end_results, result);
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         going &= lh_intervals_copy(&run->intervals[end], &result->transfers[end], going ? err : &later);
         if (plan->settings.uc) /* its intervals tell what was sent, and not what arrived */

@@ -15,19 +15,19 @@ bool lh_client_prepare(struct lh_session *session, const struct lh_run_plan *pla
 {
     if (session->far.lost)
         return lh_fail(err, NULL, "the server is gone");
-    session->crew = lh_crew_open(session->port, plan, LH_END_CLIENT, err);
-    if (!session->crew)
+    session->workers = lh_workers_open(session->port, plan, LH_END_CLIENT, err);
+    if (!session->workers)
         return false;
     json_t *prepare = lh_message_new("prepare", lh_plan_members, plan);
     session->far_end_is_in_run = true;
-    if (!lh_far_end_tell(&session->far, lh_message_set(prepare, "groups", lh_groups_write(session->crew)), err))
+    if (!lh_far_end_tell(&session->far, lh_message_set(prepare, "groups", lh_groups_write(session->workers)), err))
         return false;
 
     json_t *prepared = lh_far_end_await(&session->far, "prepared", patience_for(plan), NULL, err);
     const struct lh_port_address *server = &session->facts.ends[LH_END_SERVER].port.address;
-    bool connected = prepared && lh_groups_connect(prepared, session->crew, server, err);
+    bool connected = prepared && lh_groups_connect(prepared, session->workers, server, err);
     json_decref(prepared);
-    if (!connected || lh_crew_establish(session->crew, session->far.channel.fd, err))
+    if (!connected || lh_workers_establish(session->workers, session->far.channel.fd, err))
         return connected;
 
     /* If the server has said why, that is the better cause. */
@@ -47,24 +47,25 @@ bool lh_client_start(struct lh_session *session, const struct lh_run_observer *o
     session->far.next_ns = 0;
     if (!lh_far_end_tell(&session->far, lh_message_new("start", NULL, NULL), err))
         return false;
-    if (session->crew->plan.is_probe)
-        lh_lane_start(lh_crew_lane(session->crew, 0), lh_port_now_ns(session->port), false);
+    if (session->workers->plan.is_probe)
+        lh_worker_start(lh_worker_at(session->workers, 0), lh_port_now_ns(session->port), false);
     return true;
 }
 
-static void close_crew(struct lh_session *session)
+static void close_workers(struct lh_session *session)
 {
-    lh_crew_close(session->crew);
-    session->crew = NULL;
+    lh_workers_close(session->workers);
+    session->workers = NULL;
 }
 
-static bool finish_far_end(struct lh_session *session, bool going, struct lh_tally *far_tally, struct lh_error *err)
+static bool finish_far_end(struct lh_session *session, bool going, struct lh_end_result *far_result,
+                           struct lh_error *err)
 {
-    const struct lh_run_plan *plan = &session->crew->plan;
-    const struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    const struct lh_run_plan *plan = &session->workers->plan;
+    const struct lh_worker *worker = lh_worker_at(session->workers, 0);
     struct lh_proof proof = {0};
-    if (lane->group->buffer)
-        memcpy(&proof, lane->group->buffer + lane->layout.ping_at, sizeof(proof));
+    if (worker->group->buffer)
+        memcpy(&proof, worker->group->buffer + worker->layout.ping_at, sizeof(proof));
     int64_t patience_ns = patience_for(plan);
     if (!going)
         patience_ns += 2 * LH_NS_PER_S + 4 * LH_MIN(plan->rtt_ns, LH_NS_PER_S) - LH_SILENCE_NS;
@@ -72,35 +73,35 @@ static bool finish_far_end(struct lh_session *session, bool going, struct lh_tal
     /* Our backlog would hold up the answer; but while the server posts, it needs our ACKs. */
     uint32_t qps = plan->settings.workload.qps;
     if (!lh_run_posts_at(&plan->settings, LH_END_SERVER))
-        close_crew(session);
+        close_workers(session);
     if (!lh_far_end_tell(&session->far, lh_message_new("finish", lh_proof_members, &proof), err))
         return false;
     json_t *result = lh_far_end_await(&session->far, "result", patience_ns, NULL, err);
-    bool read = result && (!far_tally || lh_result_read(result, qps, far_tally, err));
+    bool read = result && (!far_result || lh_result_read(result, qps, far_result, err));
     json_decref(result);
     return read;
 }
 
-bool lh_client_finish(struct lh_session *session, bool going, struct lh_tally *far_tally, struct lh_error *err)
+bool lh_client_finish(struct lh_session *session, bool going, struct lh_end_result *far_result, struct lh_error *err)
 {
     struct lh_error later;
-    if (far_tally)
-        lh_tally_clear(far_tally);
+    if (far_result)
+        lh_end_result_clear(far_result);
     if (session->far_end_is_in_run && !session->far.lost)
-        going &= finish_far_end(session, going, far_tally, going ? err : &later);
+        going &= finish_far_end(session, going, far_result, going ? err : &later);
     session->far_end_is_in_run = false;
-    close_crew(session);
+    close_workers(session);
     return going;
 }
 
 int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion,
                     struct lh_error *err)
 {
-    struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    struct lh_worker *worker = lh_worker_at(session->workers, 0);
     for (;;) {
-        int count = session->port->transport->poll(lane->group, completion, 1, err);
+        int count = session->port->transport->poll(worker->group, completion, 1, err);
         int64_t now_ns = lh_port_now_ns(session->port);
-        lane->now_ns = now_ns - lane->start_ns;
+        worker->now_ns = now_ns - worker->start_ns;
         if (count != 0)
             return count;
         json_t *news;
@@ -110,17 +111,17 @@ int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_comp
         json_decref(news);
         if (now_ns >= until_ns)
             return 0;
-        if (!busy && !lh_lane_wait(lane, LH_MIN(until_ns, lh_far_end_due_ns(&session->far)), -1, err))
+        if (!busy && !lh_worker_wait(worker, LH_MIN(until_ns, lh_far_end_due_ns(&session->far)), -1, err))
             return -1;
     }
 }
 
 bool lh_client_post(struct lh_session *session, uint32_t qp, enum lh_op op, uint64_t size_bytes, struct lh_error *err)
 {
-    struct lh_lane *lane = lh_crew_lane(session->crew, 0);
-    uint64_t at = size_bytes <= LH_PING_BYTES ? lane->layout.ping_at : 0;
+    struct lh_worker *worker = lh_worker_at(session->workers, 0);
+    uint64_t at = size_bytes <= LH_PING_BYTES ? worker->layout.ping_at : 0;
     struct lh_request request = {
         .count = 1, .op = op, .size_bytes = (uint32_t)size_bytes, .local_offset = at, .remote_offset = at};
-    lane->worked_ns = lane->now_ns;
-    return session->port->transport->post(lane->group, qp, &request, 1, err);
+    worker->worked_ns = worker->now_ns;
+    return session->port->transport->post(worker->group, qp, &request, 1, err);
 }

@@ -12,7 +12,7 @@ struct lh_session {
     struct lh_session_facts facts;
     bool by_cm; /* for the probes */
 
-    struct lh_crew *crew;        /* of the run that is under way */
+    struct lh_workers *workers;  /* of the run that is under way */
     bool far_end_is_in_run;      /* it must be told to finish */
     struct lh_counters counters; /* as the run began */
 };
@@ -25,13 +25,13 @@ bool lh_client_start(struct lh_session *session, const struct lh_run_observer *o
 
 /*
  * Closes both ends' QPs. `going` is whether the run has gone well so far; if not, `err` stays as it is, the far end
- * gets little time to answer, and this returns false too. `far_tally` may be NULL.
+ * gets little time to answer, and this returns false too. `far_result` may be NULL.
  */
-bool lh_client_finish(struct lh_session *session, bool going, struct lh_tally *far_tally, struct lh_error *err);
+bool lh_client_finish(struct lh_session *session, bool going, struct lh_end_result *far_result, struct lh_error *err);
 
 /*
  * For a probe: waits for one completion, but not beyond `until_ns` by the port's clock. Returns 1 if it came, 0 if
- * not, and -1 after a failure. The lane's `now_ns` is then the time since the start.
+ * not, and -1 after a failure. The worker's `now_ns` is then the time since the start.
  */
 int lh_client_await(struct lh_session *session, int64_t until_ns, struct lh_completion *completion,
                     struct lh_error *err);

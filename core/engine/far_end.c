@@ -20,7 +20,7 @@ bool lh_far_end_open_local(struct lh_far_end *far, struct lh_port *port, const s
         return lh_fail_memory(err);
     }
     *far->responder = (struct lh_responder){
-        .port = port, .peer = *client, .outlet = {keep_message, far->inbox}, .cancel_fd = -1, .proved = true};
+        .port = port, .peer = *client, .output = {keep_message, far->inbox}, .cancel_fd = -1, .proved = true};
     return far->inbox || lh_fail_memory(err);
 }
 

@@ -53,7 +53,7 @@ static void keep_only_spikes(struct lh_latency *latency)
 
 static double fraction_done(const struct run *run, int64_t now_ns)
 {
-    const struct lh_run_plan *plan = &run->session->crew->plan;
+    const struct lh_run_plan *plan = &run->session->workers->plan;
     double samples = (double)run->latency->rtt_ns.count, of_cap = (double)now_ns / (double)plan->most_ns;
     if (plan->settings.iterations)
         return fmax(samples / (double)plan->settings.iterations, of_cap);
@@ -76,20 +76,20 @@ static bool is_wanted(struct run *run, int64_t now_ns)
 static bool take_sample(struct run *run, struct lh_error *err)
 {
     struct lh_session *session = run->session;
-    const struct lh_run_plan *plan = &session->crew->plan;
-    const struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    const struct lh_run_plan *plan = &session->workers->plan;
+    const struct lh_worker *worker = lh_worker_at(session->workers, 0);
     double patience_ns = (double)lh_run_plan_patience_ns(plan) + lh_run_plan_slowest_batch_ns(plan, plan->rtt_ns);
 
-    int64_t at_ns = lh_port_now_ns(session->port) - lane->start_ns;
+    int64_t at_ns = lh_port_now_ns(session->port) - worker->start_ns;
     if (!lh_client_post(session, 0, plan->settings.workload.op, plan->settings.workload.size_bytes, err))
         return false;
     struct lh_completion completion;
     int count;
     do
-        count = lh_client_await(session, lane->start_ns + lane->now_ns + LH_GLANCE_NS, &completion, err);
-    while (count == 0 && (double)(lane->now_ns - at_ns) <= patience_ns && is_wanted(run, lane->now_ns));
+        count = lh_client_await(session, worker->start_ns + worker->now_ns + LH_GLANCE_NS, &completion, err);
+    while (count == 0 && (double)(worker->now_ns - at_ns) <= patience_ns && is_wanted(run, worker->now_ns));
 
-    struct lh_sample sample = {.at_ns = at_ns, .rtt_ns = lane->now_ns - at_ns};
+    struct lh_sample sample = {.at_ns = at_ns, .rtt_ns = worker->now_ns - at_ns};
     if (count > 0 && completion.status == 0) {
         lh_histogram_add(&run->latency->rtt_ns, sample.rtt_ns);
         lh_histogram_add(&run->latency->above_floor_ns, sample.rtt_ns - run->latency->floor_ns);
@@ -106,12 +106,13 @@ static bool take_sample(struct run *run, struct lh_error *err)
 static bool keep_pace(struct run *run, struct lh_error *err)
 {
     const struct lh_run_settings *settings = &run->latency->settings;
-    const struct lh_lane *lane = lh_crew_lane(run->session->crew, 0);
+    const struct lh_worker *worker = lh_worker_at(run->session->workers, 0);
     double bits = (double)run->latency->rtt_ns.count * (double)settings->workload.size_bytes * 8;
     double due_ns = bits / lh_unless_zero(settings->rate_limit_bps) * (double)LH_NS_PER_S;
-    while ((double)lane->now_ns < due_ns && fraction_done(run, lane->now_ns) < 1 && is_wanted(run, lane->now_ns)) {
-        int64_t until_ns = (int64_t)ceil(fmin(due_ns, (double)(lane->now_ns + LH_GLANCE_NS)));
-        if (lh_client_await(run->session, lane->start_ns + until_ns, &(struct lh_completion){0}, err) < 0)
+    while ((double)worker->now_ns < due_ns && fraction_done(run, worker->now_ns) < 1 &&
+           is_wanted(run, worker->now_ns)) {
+        int64_t until_ns = (int64_t)ceil(fmin(due_ns, (double)(worker->now_ns + LH_GLANCE_NS)));
+        if (lh_client_await(run->session, worker->start_ns + until_ns, &(struct lh_completion){0}, err) < 0)
             return false;
     }
     return true;
@@ -119,14 +120,14 @@ static bool keep_pace(struct run *run, struct lh_error *err)
 
 static bool take_samples(struct run *run, struct lh_error *err)
 {
-    const struct lh_lane *lane = lh_crew_lane(run->session->crew, 0);
+    const struct lh_worker *worker = lh_worker_at(run->session->workers, 0);
     bool going;
     do
         going = take_sample(run, err) && keep_pace(run, err);
-    while (going && fraction_done(run, lane->now_ns) < 1 && is_wanted(run, lane->now_ns));
-    run->latency->elapsed_ns = (double)lane->now_ns;
-    run->latency->ece[LH_END_CLIENT] = lane->group->ece;
-    lh_tally_counters(run->session->port, &run->session->counters, &run->latency->counters[LH_END_CLIENT]);
+    while (going && fraction_done(run, worker->now_ns) < 1 && is_wanted(run, worker->now_ns));
+    run->latency->elapsed_ns = (double)worker->now_ns;
+    run->latency->ece[LH_END_CLIENT] = worker->group->ece;
+    lh_port_counter_rises(run->session->port, &run->session->counters, &run->latency->counters[LH_END_CLIENT]);
     keep_only_spikes(run->latency);
     return going;
 }
@@ -152,7 +153,7 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
                       .latency = latency};
     bool going =
         lh_client_prepare(session, &plan, err) && lh_client_start(session, observer, err) && take_samples(&run, err);
-    struct lh_tally far;
+    struct lh_end_result far;
     going = lh_client_finish(session, going, &far, err);
     latency->counters[LH_END_SERVER] = far.counters;
     latency->ece[LH_END_SERVER] = far.ece;

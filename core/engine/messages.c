@@ -153,11 +153,11 @@ static const struct lh_member ece_members[] = {
     {0},
 };
 
-static const struct lh_member tally_members[] = {
-    {LH_MEMBER(struct lh_tally, transfer), LH_MEMBER_RECORD, .members = transfer_members},
-    {LH_MEMBER(struct lh_tally, receipts), LH_MEMBER_RECORD, .members = receipts_members},
-    {LH_MEMBER(struct lh_tally, ece), LH_MEMBER_RECORD, .members = ece_members},
-    {LH_MEMBER(struct lh_tally, unreachable), LH_MEMBER_FLAG},
+static const struct lh_member end_result_members[] = {
+    {LH_MEMBER(struct lh_end_result, transfer), LH_MEMBER_RECORD, .members = transfer_members},
+    {LH_MEMBER(struct lh_end_result, receipts), LH_MEMBER_RECORD, .members = receipts_members},
+    {LH_MEMBER(struct lh_end_result, ece), LH_MEMBER_RECORD, .members = ece_members},
+    {LH_MEMBER(struct lh_end_result, unreachable), LH_MEMBER_FLAG},
     {0},
 };
 
@@ -227,11 +227,11 @@ bool lh_opened_read(const json_t *message, struct lh_end_facts *facts, struct lh
     return usable || lh_fail_key(err, "port");
 }
 
-json_t *lh_groups_write(const struct lh_crew *crew)
+json_t *lh_groups_write(const struct lh_workers *workers)
 {
     json_t *groups = json_array();
-    for (uint32_t i = 0; i < crew->count; i++) {
-        const struct lh_group *group = lh_crew_lane(crew, i)->group;
+    for (uint32_t i = 0; i < workers->count; i++) {
+        const struct lh_group *group = lh_worker_at(workers, i)->group;
         json_t *qps = json_array();
         for (uint32_t qp = 0; qp < group->settings.qps; qp++)
             qps = lh_message_append(qps, lh_record_write(qp_members, &group->address.qps[qp]));
@@ -255,12 +255,12 @@ static bool connect_group(const json_t *described, struct lh_group *group, const
     return good;
 }
 
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer,
+bool lh_groups_connect(const json_t *message, struct lh_workers *workers, const struct lh_port_address *peer,
                        struct lh_error *err)
 {
     const json_t *groups = json_object_get(message, "groups");
-    for (uint32_t i = 0; i < crew->count; i++)
-        if (!connect_group(json_array_get(groups, i), lh_crew_lane(crew, i)->group, peer, err))
+    for (uint32_t i = 0; i < workers->count; i++)
+        if (!connect_group(json_array_get(groups, i), lh_worker_at(workers, i)->group, peer, err))
             return false;
     return true;
 }
@@ -272,14 +272,14 @@ bool lh_interval_read(const json_t *message, struct lh_interval *interval, struc
            (interval->start_ns < interval->end_ns || lh_fail_key(err, "end_ns"));
 }
 
-json_t *lh_result_write(const struct lh_tally *tally)
+json_t *lh_result_write(const struct lh_end_result *end_result)
 {
     json_t *shares = json_array(), *counters = json_array();
-    for (size_t qp = 0; qp < tally->transfer.qp_count; qp++)
-        shares = lh_message_append(shares, lh_figure_write(tally->transfer.qp_shares[qp]));
-    for (size_t i = 0; i < tally->counters.count; i++)
-        counters = lh_message_append(counters, lh_record_write(counter_members, &tally->counters.items[i]));
-    json_t *message = lh_message_set(lh_message_new("result", tally_members, tally), "qp_shares", shares);
+    for (size_t qp = 0; qp < end_result->transfer.qp_count; qp++)
+        shares = lh_message_append(shares, lh_figure_write(end_result->transfer.qp_shares[qp]));
+    for (size_t i = 0; i < end_result->counters.count; i++)
+        counters = lh_message_append(counters, lh_record_write(counter_members, &end_result->counters.items[i]));
+    json_t *message = lh_message_set(lh_message_new("result", end_result_members, end_result), "qp_shares", shares);
     return lh_message_set(message, "counters", counters);
 }
 
@@ -301,14 +301,14 @@ static bool read_shares(const json_t *shares, uint32_t qps, struct lh_transfer *
     return true;
 }
 
-bool lh_result_read(const json_t *message, uint32_t qps, struct lh_tally *tally, struct lh_error *err)
+bool lh_result_read(const json_t *message, uint32_t qps, struct lh_end_result *end_result, struct lh_error *err)
 {
-    lh_tally_clear(tally);
+    lh_end_result_clear(end_result);
     const json_t *counters = json_object_get(message, "counters");
-    tally->counters.count = LH_MIN(json_array_size(counters), LH_COUNTERS_MAX);
-    for (size_t i = 0; i < tally->counters.count; i++)
-        if (!lh_record_read(counter_members, json_array_get(counters, i), &tally->counters.items[i], err))
+    end_result->counters.count = LH_MIN(json_array_size(counters), LH_COUNTERS_MAX);
+    for (size_t i = 0; i < end_result->counters.count; i++)
+        if (!lh_record_read(counter_members, json_array_get(counters, i), &end_result->counters.items[i], err))
             return false;
-    return lh_record_read(tally_members, message, tally, err) &&
-           read_shares(json_object_get(message, "qp_shares"), qps, &tally->transfer, err);
+    return lh_record_read(end_result_members, message, end_result, err) &&
+           read_shares(json_object_get(message, "qp_shares"), qps, &end_result->transfer, err);
 }

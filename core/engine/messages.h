@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "core/engine/end_result.h"
 #include "core/engine/record.h"
-#include "core/engine/tally.h"
 
 /* A message of `type` that holds the members of `record`; both may be NULL for one that holds nothing. */
 json_t *lh_message_new(const char *type, const struct lh_member *members, const void *record);
@@ -30,10 +30,10 @@ bool lh_opened_read(const json_t *message, struct lh_end_facts *facts, struct lh
 
 /* "prepare": a struct lh_run_plan. It and "prepared" also hold the groups of the end that sends them. */
 extern const struct lh_member lh_plan_members[];
-json_t *lh_groups_write(const struct lh_crew *crew);
+json_t *lh_groups_write(const struct lh_workers *workers);
 
-/* Connects each lane of `crew` to its group in the message. */
-bool lh_groups_connect(const json_t *message, struct lh_crew *crew, const struct lh_port_address *peer,
+/* Connects each worker to its group in the message. */
+bool lh_groups_connect(const json_t *message, struct lh_workers *workers, const struct lh_port_address *peer,
                        struct lh_error *err);
 
 /* "interval": a struct lh_interval. */
@@ -46,6 +46,6 @@ struct lh_proof {
 };
 extern const struct lh_member lh_proof_members[];
 
-/* "result", of a run with so many QPs. Release the tally with lh_transfer_free(), even if reading fails. */
-json_t *lh_result_write(const struct lh_tally *tally);
-bool lh_result_read(const json_t *message, uint32_t qps, struct lh_tally *tally, struct lh_error *err);
+/* "result", of a run with so many QPs. Release its transfer with lh_transfer_free(), even if reading fails. */
+json_t *lh_result_write(const struct lh_end_result *end_result);
+bool lh_result_read(const json_t *message, uint32_t qps, struct lh_end_result *end_result, struct lh_error *err);

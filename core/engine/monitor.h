@@ -3,17 +3,17 @@
 
 #include "core/base/histogram.h"
 #include "core/base/random.h"
-#include "core/engine/crew.h"
+#include "core/engine/workers.h"
 
 /* Times are since the start of the run. */
 struct lh_monitor {
-    struct lh_crew *crew; /* borrowed */
-    bool done;            /* this end has posted all that it will; at once, if it only receives */
+    struct lh_workers *workers; /* borrowed */
+    bool done;                  /* this end has posted all that it will; at once, if it only receives */
     bool unreachable;
     bool has_interval; /* `interval` is new; the caller clears this */
     struct lh_interval interval;
 
-    int64_t review_ns; /* when next to look at the lanes */
+    int64_t review_ns; /* when next to look at the workers */
     int64_t began_ns;  /* when something was first seen to have completed, or 0 */
     int64_t halted_ns; /* or 0 */
     int64_t start_cpu_ns, cpu_ns;
@@ -30,10 +30,10 @@ struct lh_monitor {
     } pings;
 };
 
-/* Starts the crew too. */
-bool lh_monitor_start(struct lh_monitor *monitor, struct lh_crew *crew, struct lh_error *err);
+/* Starts the workers too. */
+bool lh_monitor_start(struct lh_monitor *monitor, struct lh_workers *workers, struct lh_error *err);
 
-/* A step of lane 0, and whatever is due. It never waits. */
+/* A step of worker 0, and whatever is due. It never waits. */
 bool lh_monitor_step(struct lh_monitor *monitor, struct lh_error *err);
 
 /* When a step next has something to do but for completions, by the port's clock. It is never more than 10 ms off. */
@@ -42,5 +42,5 @@ int64_t lh_monitor_due_ns(const struct lh_monitor *monitor);
 /* From 0 to 1. */
 double lh_monitor_fraction(const struct lh_monitor *monitor);
 
-/* Ends the run now, if it has not ended, and dismisses the crew. */
+/* Ends the run now, if it has not ended, and joins the workers' threads. */
 void lh_monitor_stop(struct lh_monitor *monitor);

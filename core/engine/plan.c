@@ -31,13 +31,13 @@ static uint64_t whole_lines(uint64_t bytes)
     return lh_divide_up(bytes, CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
 }
 
-struct lh_lane_layout lh_lane_layout(const struct lh_run_plan *plan, enum lh_end end, uint32_t lane)
+struct lh_worker_layout lh_worker_layout(const struct lh_run_plan *plan, enum lh_end end, uint32_t worker)
 {
     const struct lh_run_settings *settings = &plan->settings;
     const struct lh_workload *workload = &settings->workload;
-    struct lh_lane_layout layout = {.first_qp = workload->qps * lane / settings->threads,
-                                    .slot_bytes = whole_lines(workload->size_bytes)};
-    layout.qps = workload->qps * (lane + 1) / settings->threads - layout.first_qp;
+    struct lh_worker_layout layout = {.first_qp = workload->qps * worker / settings->threads,
+                                      .slot_bytes = whole_lines(workload->size_bytes)};
+    layout.qps = workload->qps * (worker + 1) / settings->threads - layout.first_qp;
     if (settings->verify) {
         /* A message can start to land when all the posted receives are taken and none has been checked. */
         layout.slots = (uint64_t)layout.qps * (LH_MAX(workload->depth, plan->receive_depth) + 1);
@@ -49,7 +49,7 @@ struct lh_lane_layout lh_lane_layout(const struct lh_run_plan *plan, enum lh_end
 
     uint64_t completions = (lh_divide_up(workload->depth, plan->stride) + plan->receive_depth) * layout.qps + 1;
     layout.group = (struct lh_group_settings){
-        .qps = layout.qps + (lane == 0 && !plan->is_probe),
+        .qps = layout.qps + (worker == 0 && !plan->is_probe),
         .uc_qps = settings->uc ? layout.qps : 0,
         .depth = lh_run_posts_at(settings, end) ? workload->depth : 1,
         .receive_depth = lh_run_posts_at(settings, lh_other_end(end)) ? plan->receive_depth : 0,
@@ -78,8 +78,8 @@ double lh_run_plan_memory_bytes(const struct lh_run_plan *plan, enum lh_end end)
     if (plan->settings.verify && slots_bytes > LH_MEMORY_MAX_BYTES)
         return slots_bytes;
     double bytes = 0;
-    for (uint32_t lane = 0; lane < plan->settings.threads; lane++) {
-        struct lh_lane_layout layout = lh_lane_layout(plan, end, lane);
+    for (uint32_t worker = 0; worker < plan->settings.threads; worker++) {
+        struct lh_worker_layout layout = lh_worker_layout(plan, end, worker);
         bytes += (double)lh_group_memory_bytes(&layout.group);
     }
     return bytes;

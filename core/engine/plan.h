@@ -39,8 +39,8 @@ int64_t lh_run_plan_patience_ns(const struct lh_run_plan *plan);
 /* How much longer a batch may take: as long as on a very slow link, or with a very small window. */
 double lh_run_plan_slowest_batch_ns(const struct lh_run_plan *plan, int64_t rtt_ns);
 
-/* A lane is one thread's share of the QPs, in one group. Lane 0 has a spare QP behind them, for pings. */
-struct lh_lane_layout {
+/* A worker is one thread's share of the QPs, in one group. Worker 0 has a spare QP behind them, for pings. */
+struct lh_worker_layout {
     uint32_t first_qp, qps;
     uint64_t slot_bytes; /* a message, rounded up to a cache line */
     uint64_t slots;      /* QPs share them, unless the run is verified: then each message in flight has its own */
@@ -49,4 +49,4 @@ struct lh_lane_layout {
     struct lh_group_settings group;
 };
 
-struct lh_lane_layout lh_lane_layout(const struct lh_run_plan *plan, enum lh_end end, uint32_t lane);
+struct lh_worker_layout lh_worker_layout(const struct lh_run_plan *plan, enum lh_end end, uint32_t worker);

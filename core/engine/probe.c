@@ -46,24 +46,24 @@ static bool fail_unreachable(const struct lh_session *session, int64_t waited_ns
                    session->port->facts.device, lh_format_time((double)waited_ns).text);
 }
 
-static bool wants_another_ping(const struct lh_lane *lane, int pings, int64_t least_ns)
+static bool wants_another_ping(const struct lh_worker *worker, int pings, int64_t least_ns)
 {
-    bool all_were_resent = least_ns >= lh_ack_timeout_ns(lane->plan->settings.ack_timeout);
-    return pings < (all_were_resent ? LOSSY_PINGS : LEAST_PINGS) || (pings < MOST_PINGS && lane->now_ns < PINGING_NS);
+    bool all_were_resent = least_ns >= lh_ack_timeout_ns(worker->plan->settings.ack_timeout);
+    return pings < (all_were_resent ? LOSSY_PINGS : LEAST_PINGS) || (pings < MOST_PINGS && worker->now_ns < PINGING_NS);
 }
 
 static bool ping(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err)
 {
-    struct lh_run_plan *plan = &session->crew->plan;
-    const struct lh_lane *lane = lh_crew_lane(session->crew, 0);
+    struct lh_run_plan *plan = &session->workers->plan;
+    const struct lh_worker *worker = lh_worker_at(session->workers, 0);
     int64_t patience_ns = 2 * lh_run_plan_patience_ns(plan), least_ns = INT64_MAX;
-    for (int pings = 0; wants_another_ping(lane, pings, least_ns); pings++) {
+    for (int pings = 0; wants_another_ping(worker, pings, least_ns); pings++) {
         int64_t sent_ns = lh_port_now_ns(session->port);
         struct lh_completion completion;
         if (!lh_client_post(session, 0, LH_OP_READ, LH_PING_BYTES, err))
             return false;
         int count = await(session, sent_ns + patience_ns, progress, "measuring the round trip", &completion, err);
-        int64_t taken_ns = lane->start_ns + lane->now_ns - sent_ns;
+        int64_t taken_ns = worker->start_ns + worker->now_ns - sent_ns;
         if (count < 0)
             return false;
         if (count == 0 || completion.status == LH_STATUS_RETRY_EXCEEDED)
@@ -99,7 +99,7 @@ static uint32_t tries_up_to(uint32_t mtu)
  */
 static bool try_mtus(struct lh_session *session, const struct lh_progress *progress, struct lh_error *err)
 {
-    const struct lh_run_plan *plan = &session->crew->plan;
+    const struct lh_run_plan *plan = &session->workers->plan;
     for (uint32_t qp = 0; qp < plan->settings.workload.qps; qp++)
         if (!lh_client_post(session, qp, LH_OP_WRITE, mtu_tried_by(session, qp), err) ||
             !lh_client_post(session, qp, LH_OP_READ, mtu_tried_by(session, qp), err))
@@ -122,7 +122,7 @@ static bool try_mtus(struct lh_session *session, const struct lh_progress *progr
         /* If a try of a size that passes was lost, the larger ones may be lost by chance too: wait for resends. */
         bool lossy = ++passes < tries_up_to(passed);
         patience_ns = 2 * plan->rtt_ns + LH_GLANCE_NS + (lossy ? lh_ack_timeout_ns(plan->settings.ack_timeout) : 0);
-        patience_ns += lh_crew_lane(session->crew, 0)->now_ns; /* on a slow link they may still be in its queue */
+        patience_ns += lh_worker_at(session->workers, 0)->now_ns; /* on a slow link they may still be in its queue */
     }
     session->facts.mtu = passed;
     return passed > 0 ||

@@ -7,13 +7,13 @@
 
 static bool tell(const struct lh_responder *responder, json_t *message, struct lh_error *err)
 {
-    return responder->outlet.send(responder->outlet.context, message, err);
+    return responder->output.send(responder->output.context, message, err);
 }
 
 void lh_responder_close(struct lh_responder *responder)
 {
-    lh_crew_close(responder->crew);
-    responder->crew = NULL;
+    lh_workers_close(responder->workers);
+    responder->workers = NULL;
     responder->started = responder->told_done = false;
     responder->state = LH_RESPONDER_IDLE;
 }
@@ -37,7 +37,7 @@ static bool is_harmless(const struct lh_run_plan *plan)
            workload->size_bytes <= LH_PING_BYTES && !plan->settings.verify;
 }
 
-static bool open_crew(struct lh_responder *responder, const json_t *message, struct lh_error *err)
+static bool open_workers(struct lh_responder *responder, const json_t *message, struct lh_error *err)
 {
     struct lh_run_plan plan = {0};
     if (!lh_record_read(lh_plan_members, message, &plan, err) ||
@@ -45,26 +45,27 @@ static bool open_crew(struct lh_responder *responder, const json_t *message, str
         return false;
     if (!responder->proved && !is_harmless(&plan))
         return lh_fail(err, NULL, "the client has not proved over RDMA that it is at the address that it gave");
-    responder->crew = lh_crew_open(responder->port, &plan, LH_END_SERVER, err);
-    if (!responder->crew || !lh_secret_fill(&responder->secret, sizeof(responder->secret), err))
+    responder->workers = lh_workers_open(responder->port, &plan, LH_END_SERVER, err);
+    if (!responder->workers || !lh_secret_fill(&responder->secret, sizeof(responder->secret), err))
         return false;
-    const struct lh_lane *lane = lh_crew_lane(responder->crew, 0);
-    if (lane->group->buffer)
-        memcpy(lane->group->buffer + lane->layout.ping_at, &responder->secret, sizeof(responder->secret));
-    return lh_groups_connect(message, responder->crew, &responder->peer, err);
+    const struct lh_worker *worker = lh_worker_at(responder->workers, 0);
+    if (worker->group->buffer)
+        memcpy(worker->group->buffer + worker->layout.ping_at, &responder->secret, sizeof(responder->secret));
+    return lh_groups_connect(message, responder->workers, &responder->peer, err);
 }
 
 static bool prepare(struct lh_responder *responder, const json_t *message, struct lh_error *err)
 {
     struct lh_error failure;
-    if (!open_crew(responder, message, &failure))
+    if (!open_workers(responder, message, &failure))
         return fail_run(responder, &failure, err);
     responder->state = LH_RESPONDER_PREPARED;
     responder->port->transport->read_counters(responder->port, &responder->counters);
     json_t *prepared =
-        lh_message_set(lh_message_new("prepared", NULL, NULL), "groups", lh_groups_write(responder->crew));
+        lh_message_set(lh_message_new("prepared", NULL, NULL), "groups", lh_groups_write(responder->workers));
     return tell(responder, prepared, err) &&
-           (lh_crew_establish(responder->crew, responder->cancel_fd, &failure) || fail_run(responder, &failure, err));
+           (lh_workers_establish(responder->workers, responder->cancel_fd, &failure) ||
+            fail_run(responder, &failure, err));
 }
 
 static bool start(struct lh_responder *responder, const json_t *message, struct lh_error *err)
@@ -75,8 +76,8 @@ static bool start(struct lh_responder *responder, const json_t *message, struct 
     struct lh_error failure;
     responder->state = LH_RESPONDER_RUNNING;
     responder->started = true;
-    responder->runs += !responder->crew->plan.is_probe;
-    return lh_monitor_start(&responder->monitor, responder->crew, &failure) || fail_run(responder, &failure, err);
+    responder->runs += !responder->workers->plan.is_probe;
+    return lh_monitor_start(&responder->monitor, responder->workers, &failure) || fail_run(responder, &failure, err);
 }
 
 static bool finish(struct lh_responder *responder, const json_t *message, struct lh_error *err)
@@ -86,12 +87,12 @@ static bool finish(struct lh_responder *responder, const json_t *message, struct
         return false;
     responder->proved |= responder->started && sodium_memcmp(&given, &responder->secret, sizeof(given)) == 0;
 
-    struct lh_tally tally;
-    lh_tally_clear(&tally);
-    bool taken = !responder->started || lh_tally_take(&responder->monitor, &responder->counters, &tally, err);
+    struct lh_end_result end_result;
+    lh_end_result_clear(&end_result);
+    bool taken = !responder->started || lh_end_result_take(&responder->monitor, &responder->counters, &end_result, err);
     lh_responder_close(responder);
-    bool told = taken && tell(responder, lh_result_write(&tally), err);
-    lh_transfer_free(&tally.transfer);
+    bool told = taken && tell(responder, lh_result_write(&end_result), err);
+    lh_transfer_free(&end_result.transfer);
     return told;
 }
 
@@ -124,24 +125,24 @@ bool lh_responder_has_work(const struct lh_responder *responder)
 {
     if (responder->state != LH_RESPONDER_RUNNING)
         return false;
-    const struct lh_lane *lane = lh_crew_lane(responder->crew, 0);
-    return lane->posts || lane->layout.group.receive_depth > 0;
+    const struct lh_worker *worker = lh_worker_at(responder->workers, 0);
+    return worker->posts || worker->layout.group.receive_depth > 0;
 }
 
 bool lh_responder_step(struct lh_responder *responder, bool *busy, struct lh_error *err)
 {
     struct lh_monitor *monitor = &responder->monitor;
-    const struct lh_lane *lane = lh_crew_lane(responder->crew, 0);
+    const struct lh_worker *worker = lh_worker_at(responder->workers, 0);
     struct lh_error failure;
     if (!lh_monitor_step(monitor, &failure))
         return fail_run(responder, &failure, err);
-    *busy |= lane->was_busy;
+    *busy |= worker->was_busy;
     if (monitor->has_interval) {
         monitor->has_interval = false;
         if (!tell(responder, lh_message_new("interval", lh_interval_members, &monitor->interval), err))
             return false;
     }
-    if (!lane->posts || !monitor->done || responder->told_done)
+    if (!worker->posts || !monitor->done || responder->told_done)
         return true;
     responder->told_done = true;
     return tell(responder, lh_message_new("done", NULL, NULL), err);
@@ -151,6 +152,6 @@ bool lh_responder_wait(struct lh_responder *responder, struct lh_error *err)
 {
     struct lh_error failure;
     int64_t until_ns = lh_monitor_due_ns(&responder->monitor);
-    return lh_lane_wait(lh_crew_lane(responder->crew, 0), until_ns, responder->cancel_fd, &failure) ||
+    return lh_worker_wait(lh_worker_at(responder->workers, 0), until_ns, responder->cancel_fd, &failure) ||
            fail_run(responder, &failure, err);
 }

@@ -4,7 +4,7 @@
 #include "core/engine/messages.h"
 
 /* Takes over the message, which is NULL if memory ran out. */
-struct lh_outlet {
+struct lh_message_output {
     bool (*send)(void *context, json_t *message, struct lh_error *err);
     void *context;
 };
@@ -21,12 +21,12 @@ struct lh_responder {
     struct lh_port *port; /* borrowed */
     struct lh_caps caps;
     struct lh_port_address peer;
-    struct lh_outlet outlet;
+    struct lh_message_output output;
     int cancel_fd; /* readable when the client has spoken; or -1 */
     bool proved;   /* the client is at `peer`; until then it gets no more than a ping's bytes for each packet */
 
     enum lh_responder_state state;
-    struct lh_crew *crew;
+    struct lh_workers *workers;
     struct lh_monitor monitor;
     struct lh_counters counters;
     struct lh_proof secret;

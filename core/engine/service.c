@@ -6,7 +6,7 @@
 #include "core/engine/end.h"
 #include "core/engine/responder.h"
 
-struct visit {
+struct client {
     struct lh_service *service;
     struct lh_responder responder; /* its port is NULL until the client has said "open" */
     int64_t run_began_ns;          /* when the run was prepared, and then when it was started */
@@ -23,10 +23,10 @@ void lh_service_refuse(struct lh_channel *channel, const struct lh_error *cause)
     lh_channel_send(channel, lh_message_new("error", lh_error_members, cause), &ignored);
 }
 
-static bool open_port(struct visit *visit, const json_t *message, struct lh_error *err)
+static bool open_port(struct client *client, const json_t *message, struct lh_error *err)
 {
-    struct lh_service *service = visit->service;
-    struct lh_responder *responder = &visit->responder;
+    struct lh_service *service = client->service;
+    struct lh_responder *responder = &client->responder;
     if (!lh_message_is(message, "open"))
         return lh_fail_unexpected(err, message);
     if (!lh_record_read(lh_address_members, message, &responder->peer, err))
@@ -37,21 +37,21 @@ static bool open_port(struct visit *visit, const json_t *message, struct lh_erro
     return responder->port && lh_channel_send(&service->channel, lh_opened_write(&facts, &responder->caps), err);
 }
 
-static bool hear(struct visit *visit, json_t *message, struct lh_error *err)
+static bool hear(struct client *client, json_t *message, struct lh_error *err)
 {
-    struct lh_responder *responder = &visit->responder;
+    struct lh_responder *responder = &client->responder;
     bool was_idle = responder->state == LH_RESPONDER_IDLE, had_started = responder->started;
-    bool heard = responder->port ? lh_responder_hear(responder, message, err) : open_port(visit, message, err);
+    bool heard = responder->port ? lh_responder_hear(responder, message, err) : open_port(client, message, err);
     json_decref(message);
-    visit->service->channel.heard_ns = lh_clock_now_ns(); /* our own work is not the client's silence */
+    client->service->channel.heard_ns = lh_clock_now_ns(); /* our own work is not the client's silence */
     if (was_idle || had_started != responder->started)
-        visit->run_began_ns = visit->service->channel.heard_ns;
+        client->run_began_ns = client->service->channel.heard_ns;
     return heard;
 }
 
-static bool check_deadlines(struct visit *visit, struct lh_error *err)
+static bool check_deadlines(struct client *client, struct lh_error *err)
 {
-    struct lh_service *service = visit->service;
+    struct lh_service *service = client->service;
     const struct lh_server_settings *settings = service->settings;
     int64_t now_ns = lh_clock_now_ns();
     if (service->stopping)
@@ -59,26 +59,26 @@ static bool check_deadlines(struct visit *visit, struct lh_error *err)
     if (settings->session_ns && now_ns - service->began_ns > settings->session_ns)
         return lh_fail(err, "raise the server's --max-session", "the session has reached the cap of %s",
                        lh_format_time((double)settings->session_ns).text);
-    const struct lh_responder *responder = &visit->responder;
+    const struct lh_responder *responder = &client->responder;
     if (responder->state == LH_RESPONDER_IDLE)
         return lh_channel_check_heard(&service->channel, responder->port ? LH_IDLE_NS : LH_SILENCE_NS, err);
     /* The QPs already carry what the client posts, so its heartbeats must not put off the start, and with it the cap.
      */
     if (responder->state == LH_RESPONDER_PREPARED)
-        return now_ns - visit->run_began_ns <= LH_IDLE_NS ||
+        return now_ns - client->run_began_ns <= LH_IDLE_NS ||
                lh_fail_late(err, &service->channel, "has not started its run", LH_IDLE_NS);
-    if (settings->caps.run_ns && now_ns - visit->run_began_ns > settings->caps.run_ns + LH_SILENCE_NS)
+    if (settings->caps.run_ns && now_ns - client->run_began_ns > settings->caps.run_ns + LH_SILENCE_NS)
         return lh_fail(err, "raise the server's --max-time", "the run has gone beyond the cap of %s",
                        lh_format_time((double)settings->caps.run_ns).text);
     return lh_channel_check_heard(&service->channel, LH_SILENCE_NS, err) && lh_channel_beat(&service->channel, err);
 }
 
 /* Drives the QPs until they are idle and it has waited, or for 10 ms. */
-static bool work(struct visit *visit, struct lh_error *err)
+static bool work(struct client *client, struct lh_error *err)
 {
-    struct lh_responder *responder = &visit->responder;
+    struct lh_responder *responder = &client->responder;
     if (!lh_responder_has_work(responder)) {
-        lh_channel_wait(&visit->service->channel);
+        lh_channel_wait(&client->service->channel);
         return true;
     }
     for (int64_t until_ns = lh_clock_now_ns() + LH_LOOK_NS;
@@ -93,15 +93,15 @@ static bool work(struct visit *visit, struct lh_error *err)
 }
 
 /* True if the client left between two runs. */
-static bool serve(struct visit *visit, struct lh_error *err)
+static bool serve(struct client *client, struct lh_error *err)
 {
-    struct lh_channel *channel = &visit->service->channel;
+    struct lh_channel *channel = &client->service->channel;
     for (;;) {
         json_t *message;
         if (!lh_channel_read(channel, &message, err))
-            return channel->closed && visit->responder.state == LH_RESPONDER_IDLE;
-        bool going = message ? hear(visit, message, err) && check_deadlines(visit, err)
-                             : check_deadlines(visit, err) && work(visit, err);
+            return channel->closed && client->responder.state == LH_RESPONDER_IDLE;
+        bool going = message ? hear(client, message, err) && check_deadlines(client, err)
+                             : check_deadlines(client, err) && work(client, err);
         if (!going)
             return false;
     }
@@ -109,20 +109,20 @@ static bool serve(struct visit *visit, struct lh_error *err)
 
 void lh_service_run(struct lh_service *service)
 {
-    struct visit *visit = calloc(1, sizeof(*visit));
-    service->failed = !visit;
-    if (visit) {
-        visit->service = service;
+    struct client *client = calloc(1, sizeof(*client));
+    service->failed = !client;
+    if (client) {
+        client->service = service;
         service->channel.heard_ns = service->began_ns;
-        visit->responder.caps = service->settings->caps;
-        visit->responder.outlet = (struct lh_outlet){send_to_client, &service->channel};
-        visit->responder.cancel_fd = service->channel.fd;
+        client->responder.caps = service->settings->caps;
+        client->responder.output = (struct lh_message_output){send_to_client, &service->channel};
+        client->responder.cancel_fd = service->channel.fd;
         service->channel.most_bytes = LH_MESSAGE_MAX_BYTES;
-        service->failed = !serve(visit, &service->failure);
-        service->runs = visit->responder.runs;
-        lh_responder_close(&visit->responder);
-        lh_port_close(visit->responder.port);
-        free(visit);
+        service->failed = !serve(client, &service->failure);
+        service->runs = client->responder.runs;
+        lh_responder_close(&client->responder);
+        lh_port_close(client->responder.port);
+        free(client);
     } else {
         lh_fail_memory(&service->failure);
     }

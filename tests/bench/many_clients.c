@@ -6,7 +6,7 @@
 #include "core/engine/session.h"
 
 /* Every tenth takes all that a run can: rdma_cm, receives, threads and both directions. */
-static bool visit(const struct lh_target *target, bool heavy, struct lh_error *err)
+static bool run_one_client(const struct lh_target *target, bool heavy, struct lh_error *err)
 {
     static struct lh_run_result result;
     struct lh_run_settings settings = {.workload = {heavy ? LH_OP_SEND : LH_OP_WRITE, 64, 1, 2},
@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     struct lh_target target = {.host = argv[1], .port = (uint32_t)strtoul(argv[2], NULL, 10)};
     struct lh_error err;
     for (unsigned long i = 0; i < strtoul(argv[3], NULL, 10); i++)
-        if (!visit(&target, i % 10 == 0, &err)) {
+        if (!run_one_client(&target, i % 10 == 0, &err)) {
             fprintf(stderr, "client %lu: %s\n", i, err.cause);
             return 1;
         }

@@ -18,15 +18,15 @@ static bool discard(void *context, json_t *message, struct lh_error *err)
 
 static void read_as_client(const json_t *message, struct lh_admission *admission)
 {
-    static struct lh_tally tally;
+    static struct lh_end_result end_result;
     struct lh_error err;
     json_decref(lh_admission_hello(admission, message, &err));
     lh_admission_check_welcome(admission, message, &err);
     lh_opened_read(message, &(struct lh_end_facts){0}, &(struct lh_caps){0}, &err);
     lh_interval_read(message, &(struct lh_interval){0}, &err);
     lh_fail_as_server(&err, message);
-    lh_result_read(message, 2, &tally, &err);
-    lh_transfer_free(&tally.transfer);
+    lh_result_read(message, 2, &end_result, &err);
+    lh_transfer_free(&end_result.transfer);
 }
 
 static void read_as_server(const json_t *message, struct lh_admission *admission, struct lh_responder *responder)
@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct lh_admission admission = {.key = &(struct lh_key){{1}}};
     responder = (struct lh_responder){.port = lh_null_open(&err),
                                       .caps = {.memory_bytes = 16 << 20, .qps = 4},
-                                      .outlet.send = discard,
+                                      .output.send = discard,
                                       .cancel_fd = -1,
                                       .proved = true};
     for (json_t *message; lh_channel_read(&channel, &message, &err) && message; json_decref(message)) {

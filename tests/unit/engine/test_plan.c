@@ -1,5 +1,5 @@
 #include "check.h"
-#include "core/engine/crew.h"
+#include "core/engine/workers.h"
 #include "core/wire/timers.h"
 #include "engine/rig.h"
 
@@ -74,12 +74,12 @@ TEST(the_buffer_does_not_grow_with_the_qps_or_the_depth)
     struct lh_session_facts facts = hardware();
     struct lh_run_settings asked = {.workload = {LH_OP_SEND, 1 << 20, 1024, 512}};
     struct lh_run_plan plan = plan_of(&facts, &asked);
-    assert_between(lh_lane_layout(&plan, LH_END_SERVER, 0).group.buffer_bytes, 1 << 20, (1 << 20) + 64);
+    assert_between(lh_worker_layout(&plan, LH_END_SERVER, 0).group.buffer_bytes, 1 << 20, (1 << 20) + 64);
 
     asked.verify = true;
     asked.workload.qps = 16;
     plan = plan_of(&facts, &asked);
-    assert_between(lh_lane_layout(&plan, LH_END_SERVER, 0).group.buffer_bytes, 200 << 20, 300 << 20);
+    assert_between(lh_worker_layout(&plan, LH_END_SERVER, 0).group.buffer_bytes, 200 << 20, 300 << 20);
     assert_string_equal(adjustments.items[0].option, "depth");
 }
 
@@ -91,7 +91,7 @@ TEST(a_small_completion_queue_is_never_overrun)
         for (enum lh_op op = LH_OP_WRITE; op <= LH_OP_SEND; op++) {
             struct lh_run_settings asked = {.workload = {op, 65536, 1000, qps}, .direction = LH_RUN_BOTH};
             struct lh_run_plan plan = plan_of(&facts, &asked);
-            assert_between(lh_lane_layout(&plan, LH_END_CLIENT, 0).group.completions, qps, 32767);
+            assert_between(lh_worker_layout(&plan, LH_END_CLIENT, 0).group.completions, qps, 32767);
             assert_true(plan.settings.workload.depth == 1000 || adjustments.count == 1);
         }
 }
@@ -146,7 +146,7 @@ TEST(no_end_pins_more_than_its_host_has)
     struct lh_port *client, *server;
     struct lh_error err;
     rig_open("sim:rate=10G,rtt=1ms", &client, &server);
-    assert_null(lh_crew_open(client, &plan, LH_END_CLIENT, &err));
+    assert_null(lh_workers_open(client, &plan, LH_END_CLIENT, &err));
     assert_contains(err.cause, "would pin 48 TiB, and the host has");
     lh_port_close(client);
     lh_port_close(server);

@@ -90,10 +90,10 @@ TEST(the_keys_of_a_result_stay)
         " 'receipts': {'messages': 1.0, 'goodput_bps': 2.0, 'checked_messages': 3.0, 'corrupt_messages': 4.0},"
         " 'ece': {'vendor': 1, 'options': 2}, 'unreachable': true, 'qp_shares': [0.25, 0.75],"
         " 'counters': [{'name': 'a', 'value': 1}]}");
-    static struct lh_tally tally;
-    assert_true(lh_result_read(result, 2, &tally, &err));
-    assert_kept(lh_result_write(&tally), result);
-    lh_transfer_free(&tally.transfer);
+    static struct lh_end_result end_result;
+    assert_true(lh_result_read(result, 2, &end_result, &err));
+    assert_kept(lh_result_write(&end_result), result);
+    lh_transfer_free(&end_result.transfer);
 }
 
 TEST(a_peers_text_is_kept_to_printable_ascii)
@@ -161,21 +161,21 @@ TEST(the_most_qps_on_the_most_threads_fit_in_one_message)
         .settings = {.workload = {.size_bytes = 1, .depth = 1, .qps = LH_QPS_MAX}, .threads = LH_THREADS_MAX},
         .stride = 1};
     struct lh_port *port = lh_null_open(&err);
-    struct lh_crew *crew = lh_crew_open(port, &plan, LH_END_CLIENT, &err);
-    for (uint32_t lane = 0; lane < crew->count; lane++) {
-        struct lh_group *group = lh_crew_lane(crew, lane)->group;
+    struct lh_workers *workers = lh_workers_open(port, &plan, LH_END_CLIENT, &err);
+    for (uint32_t worker = 0; worker < workers->count; worker++) {
+        struct lh_group *group = lh_worker_at(workers, worker)->group;
         group->address.buffer = INT64_MAX;
         for (uint32_t qp = 0; qp < group->settings.qps; qp++)
             group->address.qps[qp] = (struct lh_qp_address){.qpn = UINT32_MAX, .psn = LH_PSN_MAX};
     }
     json_t *prepare =
-        lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(crew));
+        lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(workers));
     assert_between(json_dumpb(prepare, NULL, 0, JSON_COMPACT), 500e3, 600e3);
     assert_int_equal(json_unpack(prepare, "{s[{sisisis[{sisi}]}]}", "groups", "buffer", &(int){0}, "rkey", &(int){0},
                                  "cm_port", &(int){0}, "qps", "qpn", &(int){0}, "psn", &(int){0}),
                      0);
     json_decref(prepare);
-    lh_crew_close(crew);
+    lh_workers_close(workers);
     lh_port_close(port);
 }
 

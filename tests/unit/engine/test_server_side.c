@@ -25,7 +25,7 @@ static bool keep(void *context, json_t *message, struct lh_error *unused)
 static int open_responder(void **state)
 {
     (void)state;
-    responder = (struct lh_responder){.outlet.send = keep, .cancel_fd = -1};
+    responder = (struct lh_responder){.output.send = keep, .cancel_fd = -1};
     rig_open("sim:rate=10G,rtt=1ms", &client_port, &responder.port);
     return 0;
 }
@@ -59,18 +59,18 @@ static bool try_run(struct lh_workload workload, enum lh_run_direction direction
                                .is_probe = direction == LH_RUN_FORWARD,
                                .stride = 1,
                                .read_depth = 1};
-    struct lh_crew *crew = lh_crew_open(client_port, &plan, LH_END_CLIENT, &err);
+    struct lh_workers *workers = lh_workers_open(client_port, &plan, LH_END_CLIENT, &err);
     assert_true(
-        tell(lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(crew))));
+        tell(lh_message_set(lh_message_new("prepare", lh_plan_members, &plan), "groups", lh_groups_write(workers))));
     bool agreed = lh_message_is(said, "prepared");
     struct lh_proof proof = {0};
     if (agreed && honest) {
-        const struct lh_lane *lane = lh_crew_lane(responder.crew, 0);
-        memcpy(&proof, lane->group->buffer + lane->layout.ping_at, sizeof(proof));
+        const struct lh_worker *worker = lh_worker_at(responder.workers, 0);
+        memcpy(&proof, worker->group->buffer + worker->layout.ping_at, sizeof(proof));
     }
     assert_true(tell(lh_message_new("start", NULL, NULL)));
     assert_true(tell(lh_message_new("finish", lh_proof_members, &proof)));
-    lh_crew_close(crew);
+    lh_workers_close(workers);
     return agreed;
 }
 

@@ -6,12 +6,12 @@
 #include "core/engine/meter.h"
 #include "core/engine/plan.h"
 
-struct lh_lane_qp {
+struct lh_worker_qp {
     uint64_t posted, completed;
     int64_t completed_ns; /* when it last did */
     uint32_t phase;       /* posted, modulo the depth: batches end at the same places in every round of the queue */
     uint8_t completions;  /* counted only up to 2 */
-    bool ready;           /* it is in the lane's ring */
+    bool ready;           /* it is in the worker's ring */
 };
 
 /* What the other end sent, where each message takes a receive. */
@@ -21,10 +21,10 @@ struct lh_arrivals {
 };
 
 /* Times are since the start of the run. Other threads may touch only the atomic members until its own has ended. */
-struct lh_lane {
+struct lh_worker {
     struct lh_group *group;
     const struct lh_run_plan *plan;
-    struct lh_lane_layout layout;
+    struct lh_worker_layout layout;
     bool posts;
     int64_t start_ns; /* by the port's clock */
     int64_t now_ns;   /* at the latest step */
@@ -34,7 +34,7 @@ struct lh_lane {
     _Atomic int64_t completed_ns;
     _Atomic uint32_t unsettled_qps; /* those without the two completions that a rate needs */
 
-    struct lh_lane_qp *qps;
+    struct lh_worker_qp *qps;
     uint32_t *ready; /* a ring of the QPs that have room for a batch */
     uint32_t ready_head, ready_count;
     double message_ns; /* the pace, or 0 */
@@ -53,19 +53,19 @@ struct lh_lane {
     struct lh_meter meter;
 };
 
-/* Opens its group and posts its receives. It borrows `plan`. Release with lh_lane_close(), which accepts NULL. */
-struct lh_lane *lh_lane_open(struct lh_port *port, const struct lh_run_plan *plan, enum lh_end end, uint32_t index,
-                             struct lh_error *err);
-void lh_lane_close(struct lh_lane *lane);
+/* Opens its group and posts its receives. It borrows `plan`. Release with lh_worker_close(), which accepts NULL. */
+struct lh_worker *lh_worker_open(struct lh_port *port, const struct lh_run_plan *plan, enum lh_end end, uint32_t index,
+                                 struct lh_error *err);
+void lh_worker_close(struct lh_worker *worker);
 
 /* Until this is called, a step only receives. */
-void lh_lane_start(struct lh_lane *lane, int64_t start_ns, bool posts);
+void lh_worker_start(struct lh_worker *worker, int64_t start_ns, bool posts);
 
-/* Sets lane->was_busy if there was anything to do. */
-bool lh_lane_step(struct lh_lane *lane, struct lh_error *err);
+/* Sets worker->was_busy if there was anything to do. */
+bool lh_worker_step(struct lh_worker *worker, struct lh_error *err);
 
 /* When its pace lets it post again, by the port's clock; INT64_MAX if it waits only for completions. */
-int64_t lh_lane_due_ns(const struct lh_lane *lane);
+int64_t lh_worker_due_ns(const struct lh_worker *worker);
 
 /* After a step that was not busy: waits for a completion, for `wake_fd`, or until that time by the port's clock. */
-bool lh_lane_wait(struct lh_lane *lane, int64_t until_ns, int wake_fd, struct lh_error *err);
+bool lh_worker_wait(struct lh_worker *worker, int64_t until_ns, int wake_fd, struct lh_error *err);

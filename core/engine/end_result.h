@@ -10,7 +10,7 @@ struct lh_receipts {
     double checked_messages, corrupt_messages;
 };
 
-struct lh_tally {
+struct lh_end_result {
     struct lh_transfer transfer; /* of this end's requests, without intervals */
     struct lh_receipts receipts;
     struct lh_counters counters; /* how far each rose */
@@ -19,14 +19,14 @@ struct lh_tally {
 };
 
 /* With every figure unknown. */
-void lh_tally_clear(struct lh_tally *tally);
+void lh_end_result_clear(struct lh_end_result *end_result);
 
 /* Stops the monitor. `before` is the counters at its start. Release with lh_transfer_free(), even if it fails. */
-bool lh_tally_take(struct lh_monitor *monitor, const struct lh_counters *before, struct lh_tally *tally,
-                   struct lh_error *err);
+bool lh_end_result_take(struct lh_monitor *monitor, const struct lh_counters *before, struct lh_end_result *end_result,
+                        struct lh_error *err);
 
 /* Reads the port's counters again, and keeps how far each has risen. */
-void lh_tally_counters(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises);
+void lh_port_counter_rises(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises);
 
-/* Takes over the tallies' transfers. */
-void lh_tally_combine(struct lh_tally tallies[LH_END_COUNT], struct lh_run_result *result);
+/* Takes over the ends' transfers. */
+void lh_end_results_combine(struct lh_end_result end_results[LH_END_COUNT], struct lh_run_result *result);
