@@ -19,6 +19,8 @@ static const struct {
     [LH_CEILING_NIC_REQUESTS] = {"nic-requests", LH_LIMIT_SEND_QUEUE},
     [LH_CEILING_READ_DEPTH] = {"read-depth", LH_LIMIT_READ_DEPTH},
     [LH_CEILING_LOSS] = {"loss", LH_LIMIT_LOSS},
+    [LH_CEILING_PACING] = {"pacing", LH_LIMIT_SENDER},
+    [LH_CEILING_PAUSE] = {"pause", LH_LIMIT_PAUSE},
 };
 
 const char *lh_ceiling_name(enum lh_ceiling ceiling)
@@ -93,6 +95,11 @@ static double ceiling_pace_ns(enum lh_ceiling ceiling, const struct lh_path *pat
         uncapped.depth = LH_WINDOW_MAX;
         return lh_pace_with_loss_ns(path, &uncapped, lh_pace_ns(&uncapped, 0), workload->qps);
     }
+    if (ceiling == LH_CEILING_PACING && workload->pacing_bps > 0)
+        return 8e9 * (double)workload->size_bytes / (double)qp->message_packets / workload->pacing_bps;
+    if (ceiling == LH_CEILING_PAUSE && path->pause > 0)
+        return lh_unless_zero(qp->packet_ns) * path->rate_bps / fmax(path->port_bps, path->rate_bps) /
+               (1 - path->pause);
     return ceiling == LH_CEILING_LINK ? lh_unless_zero(qp->packet_ns) : LH_UNKNOWN;
 }
 
@@ -124,6 +131,8 @@ struct lh_prediction lh_model_predict_again(const struct lh_path *path, const st
 {
     struct lh_prediction prediction = {
         .goodput_bps = LH_UNKNOWN,
+        .low_bps = LH_UNKNOWN,
+        .high_bps = LH_UNKNOWN,
         .binding = LH_CEILING_COUNT,
         .next = LH_CEILING_COUNT,
         .in_flight_packets = LH_UNKNOWN,
@@ -142,9 +151,11 @@ struct lh_prediction lh_model_predict_again(const struct lh_path *path, const st
 
     double lossless_ns = fmax(memo->pace_ns / workload->qps, qp.packet_ns);
     lossless_ns = fmax(lossless_ns, lh_pace_in_step_ns(&qp, workload->qps));
+    lossless_ns = fmax(lossless_ns, bps_at_1_ns / prediction.ceilings_bps[LH_CEILING_PACING]);
+    lossless_ns = fmax(lossless_ns, bps_at_1_ns / prediction.ceilings_bps[LH_CEILING_PAUSE]);
     double pace_ns =
         path->loss > 0 ? fmax(lossless_ns, lh_pace_with_loss_ns(path, &qp, memo->pace_ns, workload->qps)) : lossless_ns;
-    prediction.goodput_bps = bps_at_1_ns / pace_ns;
+    prediction.goodput_bps = prediction.low_bps = prediction.high_bps = bps_at_1_ns / pace_ns;
     prediction.in_flight_packets = lh_in_flight_packets(&qp);
     prediction.loaded_rtt_ns = fmax(qp.rtt_ns, prediction.in_flight_packets * workload->qps * qp.packet_ns);
     name_limit(&prediction, bps_at_1_ns / lossless_ns);

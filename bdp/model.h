@@ -13,11 +13,14 @@ enum lh_ceiling {
     LH_CEILING_NIC_REQUESTS,
     LH_CEILING_READ_DEPTH,
     LH_CEILING_LOSS,
+    LH_CEILING_PACING,
+    LH_CEILING_PAUSE,
     LH_CEILING_COUNT,
 };
 
 struct lh_prediction {
-    double goodput_bps; /* of all QPs together */
+    double goodput_bps;       /* of all QPs together */
+    double low_bps, high_bps; /* where runs scatter or collapse, the range that they fall in; otherwise the goodput */
     enum lh_limit limit;
     enum lh_ceiling binding; /* the lowest ceiling */
     enum lh_ceiling next;    /* the one that binds when that is lifted; LH_CEILING_COUNT if there is none */

@@ -33,6 +33,13 @@ extern const char *const lh_op_names[];
 extern const char *const lh_framing_names[];
 extern const char *const lh_recovery_names[];
 
+/* A switch's marking curve: the chance of a mark rises from 0 at `min_bytes` of queue, and is 1 past `max_bytes`. */
+struct lh_ecn {
+    uint64_t min_bytes; /* 0 is no marking */
+    uint64_t max_bytes; /* 0 is `min_bytes` */
+    double max_chance;  /* just below `max_bytes`; 0 is 1 */
+};
+
 /* A zero is "not known", and for the two caps also "none". */
 struct lh_path {
     double rate_bps; /* of the slowest link, headers included */
@@ -44,6 +51,17 @@ struct lh_path {
     double loss;             /* the fraction of data packets that are lost */
     enum lh_recovery recovery;
     enum lh_framing framing;
+
+    /* A queue builds at the slowest link only if the sender's port is faster, or other traffic shares the link. */
+    double port_bps;      /* 0 is the link's rate */
+    double other_bps;     /* of the traffic that shares the link and does not slow down, headers included */
+    uint64_t queue_bytes; /* the buffer there; 0 is lh_path_queue_bytes() */
+    uint64_t pfc_bytes;   /* a longer queue pauses the sender, and nothing is dropped; 0 is no PFC */
+    struct lh_ecn ecn;
+
+    double marks; /* the fraction of data packets that are ECN-marked whatever the sender does */
+    double pause; /* the fraction of the time for which the receiver pauses the sender */
+    double rnr;   /* the fraction of SENDs that find no receive buffer */
 };
 
 /* A zero is "not known". */
@@ -52,8 +70,16 @@ struct lh_workload {
     uint64_t size_bytes;
     uint32_t depth; /* messages posted and not completed, per QP */
     uint32_t qps;
-    uint32_t read_depth; /* outstanding READs, per QP */
+    uint32_t read_depth;  /* outstanding READs, per QP */
+    uint32_t ack_timeout; /* the verbs exponent; the model takes 0 as one that is long enough */
+    double pacing_bps;    /* the goodput of all QPs that the sender keeps to; 0 is none */
 };
+
+/* The bottleneck's buffer or, if that is not known, the usual one: a round trip of data. */
+uint64_t lh_path_queue_bytes(const struct lh_path *path);
+
+/* The chance that a packet is marked when it finds so much in the queue. */
+double lh_ecn_chance(const struct lh_ecn *ecn, double queued_bytes);
 
 static inline bool lh_framing_is_infiniband(enum lh_framing framing)
 {

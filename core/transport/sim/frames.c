@@ -270,13 +270,20 @@ static size_t put_pause(struct frame *frame)
     return LEAST_FRAME_BYTES;
 }
 
-/* A path that can be routed has a router next to each end. */
 static uint32_t routers_passed(const struct lh_sim_path *sim_path, bool from_server)
 {
     double place = lh_sim_tap_place(sim_path, from_server);
     if (lh_framing_is_infiniband(sim_path->path.framing) || sim_path->path.framing == LH_FRAMING_ROCE1)
         return 0;
-    return place == 0 ? 0 : place < 1 ? 1 : 2;
+    switch (sim_path->routers) {
+    case LH_SIM_ROUTERS_ENDS:
+        return place == 0 ? 0 : place < 1 ? 1 : 2;
+    case LH_SIM_ROUTERS_MIDDLE:
+        return from_server ? place >= 0.5 : place > 0.5;
+    case LH_SIM_ROUTERS_NONE:
+        break;
+    }
+    return 0;
 }
 
 void lh_sim_frame_show(const struct lh_sim_path *sim_path, const struct lh_sim_tap *tap,

@@ -49,7 +49,7 @@ void lh_sim_link_pause(struct lh_sim_nic *nic, uint32_t quanta)
 static void push_back(struct lh_sim_nic *from, double queued_bytes)
 {
     struct lh_sim_network *network = from->network;
-    double wait_ps = (queued_bytes - (double)network->path.pfc_bytes / 2) * network->bottleneck_ps_per_byte +
+    double wait_ps = (queued_bytes - (double)network->path.path.pfc_bytes / 2) * network->bottleneck_ps_per_byte +
                      (double)(from->link.port_free_ps - network->now_ps);
     uint32_t quanta = (uint32_t)fmin(wait_ps / network->port_ps_per_byte / LH_SIM_QUANTUM_BYTES, UINT16_MAX);
     lh_sim_link_pause(from, quanta);
@@ -58,23 +58,57 @@ static void push_back(struct lh_sim_nic *from, double queued_bytes)
         lh_sim_schedule(network, network->now_ps, LH_SIM_TAP, &pause);
 }
 
+/* Other traffic comes evenly, and slower than the link, so it can only make a queue drain more slowly. */
+static void queue_other_traffic(struct lh_sim_link *link, const struct lh_path *path, int64_t now_ps)
+{
+    link->bottleneck_free_ps = LH_MAX(link->bottleneck_free_ps, link->others_until_ps) +
+                               (int64_t)((double)(now_ps - link->others_until_ps) * path->other_bps / path->rate_bps);
+    link->others_until_ps = now_ps;
+}
+
 /* False if the queue has no room. */
 static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
 {
     struct lh_sim_network *network = from->network;
-    const struct lh_sim_path *path = &network->path;
+    const struct lh_path *path = &network->path.path;
     struct lh_sim_packet *packet = &journey->sighting.packet;
+    if (path->other_bps > 0)
+        queue_other_traffic(&from->link, path, journey->start_ps);
     int64_t served_ps = LH_MAX(journey->start_ps, from->link.bottleneck_free_ps);
     double queued_bytes = (double)(served_ps - journey->start_ps) / network->bottleneck_ps_per_byte;
     if (path->pfc_bytes == 0 && queued_bytes > (double)path->queue_bytes)
         return false;
     if (path->pfc_bytes != 0 && queued_bytes > (double)path->pfc_bytes && from->paused_until_ps <= network->now_ps)
         push_back(from, queued_bytes);
-    if (path->ecn_bytes != 0 && queued_bytes > (double)path->ecn_bytes && lh_sim_is_data(packet))
+    if (path->ecn.min_bytes != 0 && lh_sim_is_data(packet) &&
+        lh_sim_chance(network, lh_ecn_chance(&path->ecn, queued_bytes)))
         packet->flags |= LH_SIM_MARKED;
     journey->clear_ps = served_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
     from->link.bottleneck_free_ps = journey->clear_ps;
     return true;
+}
+
+/* Holds a packet for up to half the jitter. It leaves behind the one before it, and no faster than the link. */
+static int64_t add_jitter(struct lh_sim_network *network, const struct journey *journey, int64_t at_ps,
+                          int64_t *previous_ps)
+{
+    if (network->path.jitter_ns == 0)
+        return at_ps;
+    double most_ps = (double)(network->path.jitter_ns * LH_SIM_PS_PER_NS) / 2;
+    int64_t delayed_ps = at_ps + (int64_t)(lh_random_fraction(&network->random) * most_ps);
+    int64_t behind_ps = *previous_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
+    *previous_ps = LH_MAX(delayed_ps, behind_ps);
+    return *previous_ps;
+}
+
+/* Gilbert's model: a burst ends with the same chance at each packet, and bursts start so that `loss` is the mean. */
+static bool loses_data(struct lh_sim_network *network, struct lh_sim_link *link)
+{
+    double loss = network->path.path.loss, burst = network->path.loss_burst;
+    if (burst <= 1 || loss >= 1)
+        return lh_sim_chance(network, loss);
+    link->losing = lh_sim_chance(network, link->losing ? 1 - 1 / burst : loss / (1 - loss) / burst);
+    return link->losing;
 }
 
 static bool in_outage(const struct lh_sim_path *path, int64_t at_ps)
@@ -93,12 +127,16 @@ static void decide_fate(struct lh_sim_nic *from, struct journey *journey)
     bool data = lh_sim_is_data(packet);
     if ((data && packet->payload_bytes > path->path.mtu) || !pass_bottleneck(from, journey)) {
         journey->lost_at = 0;
-    } else if (in_outage(path, journey->clear_ps + network->delay_ps / 2)) {
+        return;
+    }
+    journey->clear_ps = add_jitter(network, journey, journey->clear_ps, &from->link.delayed_ps[0]);
+    if (in_outage(path, journey->clear_ps + network->delay_ps / 2)) {
         journey->lost_at = HALFWAY;
-    } else if (data && lh_sim_chance(network, path->path.loss)) {
+    } else if (data ? loses_data(network, &from->link)
+                    : packet->opcode != LH_SIM_OPCODE_PAUSE && lh_sim_chance(network, path->ack_loss)) {
         journey->lost_at = lh_random_fraction(&network->random);
     } else if (data) {
-        packet->flags |= lh_sim_chance(network, path->marks) ? LH_SIM_MARKED : 0;
+        packet->flags |= lh_sim_chance(network, path->path.marks) ? LH_SIM_MARKED : 0;
         journey->late_ps = lh_sim_chance(network, path->reorder) ? path->reorder_ns * LH_SIM_PS_PER_NS : 0;
     }
 }
@@ -142,7 +180,8 @@ static void travel(struct lh_sim_nic *from, const struct lh_sim_qp *qp, struct j
     }
     if (journey->lost_at < ARRIVES)
         return;
-    int64_t arrival_ps = journey->clear_ps + network->delay_ps;
+    /* The other half of the jitter is the receiving host's, which no tap sees. */
+    int64_t arrival_ps = add_jitter(network, journey, journey->clear_ps + network->delay_ps, &from->link.delayed_ps[1]);
     if (journey->late_ps == 0)
         carry(from, &journey->sighting.packet, arrival_ps);
     else
@@ -173,7 +212,7 @@ uint32_t lh_sim_link_room(const struct lh_sim_qp *qp)
     if (!network->trains || qp->uc || qp->mtu > network->path.path.mtu)
         return 0;
     double queued_ps = (double)LH_MAX(qp->nic->link.bottleneck_free_ps - network->now_ps, 0);
-    double queue_room_ps = (double)network->path.queue_bytes * network->bottleneck_ps_per_byte - queued_ps;
+    double queue_room_ps = (double)network->path.path.queue_bytes * network->bottleneck_ps_per_byte - queued_ps;
     double longest_ps = 2 * (double)network->delay_ps / TRAINS_PER_RTT;
     double room_ps = LH_MIN(longest_ps, queue_room_ps);
     double packets = room_ps / ((qp->mtu + network->overhead_bytes) * network->bottleneck_ps_per_byte);

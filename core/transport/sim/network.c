@@ -11,7 +11,8 @@ enum { FIRST_QPN = 0x100 };
 
 static bool has_mishaps(const struct lh_sim_path *path)
 {
-    return path->path.loss > 0 || path->marks > 0 || path->reorder > 0 || path->outage_ns > 0;
+    return path->path.loss > 0 || path->path.marks > 0 || path->ack_loss > 0 || path->reorder > 0 ||
+           path->outage_ns > 0;
 }
 
 void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_path *path, const struct lh_sim_tap *tap)
@@ -19,17 +20,19 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
     *network = (struct lh_sim_network){
         .path = *path,
         .tap = tap ? *tap : (struct lh_sim_tap){0},
-        .port_ps_per_byte = 8e12 / path->port_bps,
+        .port_ps_per_byte = 8e12 / path->path.port_bps,
         .bottleneck_ps_per_byte = 8e12 / path->path.rate_bps,
         .delay_ps = path->path.rtt_ns * LH_SIM_PS_PER_NS / 2,
         .overhead_bytes = lh_packet_overhead_bytes(path->path.framing),
-        .plain =
-            !tap && !has_mishaps(path) && path->port_bps == path->path.rate_bps && path->port_mtu == path->path.mtu,
-        .trains = !has_mishaps(path) && path->ecn_bytes == 0 && path->pfc_bytes == 0 && path->pause == 0,
+        .plain = !tap && !has_mishaps(path) && path->path.port_bps == path->path.rate_bps &&
+                 path->port_mtu == path->path.mtu && path->path.other_bps == 0 && path->jitter_ns == 0,
+        .trains = !has_mishaps(path) && path->path.ecn.min_bytes == 0 && path->path.pfc_bytes == 0 &&
+                  path->path.pause == 0 && path->pause == 0,
         .nics = {{.network = network}, {.network = network, .server = true}},
         .random = {path->seed},
         .first_qpn = FIRST_QPN,
     };
+    network->path.path.pause = fmax(path->path.pause, path->pause);
     lh_sim_network_clear(network);
 }
 

@@ -35,7 +35,10 @@ enum lh_sim_counter {
 struct lh_sim_link {
     int64_t port_free_ps;
     int64_t bottleneck_free_ps;
-    struct lh_ring packets; /* on the way, in order of arrival */
+    int64_t others_until_ps; /* the other traffic has been added to the queue up to this time */
+    int64_t delayed_ps[2];   /* when the last packet came out of each place that jitter delays it in */
+    bool losing;             /* the last data packet was lost by chance */
+    struct lh_ring packets;  /* on the way, in order of arrival */
     int64_t next_arrival_ps;
 };
 

@@ -69,7 +69,7 @@ void lh_sim_nic_forget(struct lh_sim_nic *nic, const struct lh_sim_group *group)
 static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
 {
     const struct lh_sim_network *network = qp->nic->network;
-    double rate_bps = lh_dcqcn_rate_bps(&qp->dcqcn, network->path.port_bps, network->now_ps);
+    double rate_bps = lh_dcqcn_rate_bps(&qp->dcqcn, network->path.path.port_bps, network->now_ps);
     if (rate_bps != 0)
         qp->held_until_ps = network->now_ps + (int64_t)(lh_sim_wire_bytes(network, packet) * 8e12 / rate_bps);
 }
@@ -129,7 +129,7 @@ void lh_sim_nic_on_pause_timer(struct lh_sim_nic *nic)
     if (!nic->pausing)
         return;
     double period_bytes = PAUSE_PERIOD_PACKETS * (double)(network->path.path.mtu + network->overhead_bytes);
-    uint32_t quanta = (uint32_t)lround(period_bytes * network->path.pause / LH_SIM_QUANTUM_BYTES);
+    uint32_t quanta = (uint32_t)lround(period_bytes * network->path.path.pause / LH_SIM_QUANTUM_BYTES);
     lh_sim_link_send(nic, NULL, &(struct lh_sim_packet){.opcode = LH_SIM_OPCODE_PAUSE, .length = quanta});
     lh_sim_schedule(network, network->now_ps + (int64_t)(period_bytes * network->port_ps_per_byte), LH_SIM_PAUSE_TIMER,
                     &(struct lh_sim_sighting){.from_server = nic->server});
@@ -180,7 +180,7 @@ void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *pack
     struct lh_sim_qp *qp = lh_sim_find_qp(network, packet->qpn);
     if (!qp || qp->peer_qpn == 0 || qp->requester.failed)
         return;
-    if (network->path.pause > 0 && lh_sim_is_data(packet)) {
+    if (network->path.path.pause > 0 && lh_sim_is_data(packet)) {
         nic->received = true;
         if (!nic->pausing)
             lh_sim_nic_on_pause_timer(nic);
@@ -190,7 +190,7 @@ void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *pack
 
     if (packet->opcode == LH_OPCODE_CNP_ROCE) {
         nic->counters[LH_SIM_CNPS_RECEIVED]++;
-        lh_dcqcn_on_cnp(&qp->dcqcn, network->path.port_bps, network->now_ps);
+        lh_dcqcn_on_cnp(&qp->dcqcn, network->path.path.port_bps, network->now_ps);
         return;
     }
     if (packet->flags & LH_SIM_TRAIN)

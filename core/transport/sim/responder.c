@@ -106,7 +106,7 @@ static bool accept(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
         struct lh_sim_network *network = qp->nic->network;
         struct lh_ring *posted = &qp->responder.receives;
         bool send_begins = opcode->first && opcode->op == LH_OP_SEND;
-        if (posted->count == 0 || (send_begins && lh_sim_chance(network, network->path.rnr))) {
+        if (posted->count == 0 || (send_begins && lh_sim_chance(network, network->path.path.rnr))) {
             qp->nic->counters[LH_SIM_NO_RECEIVE]++;
             return false;
         }

@@ -212,7 +212,7 @@ static struct lh_port *open_port(struct lh_sim_network *network, bool server)
         .port = 1,
         .address = lh_sim_address(path->path.framing, server),
         .framing = path->path.framing,
-        .rate_bps = path->port_bps,
+        .rate_bps = path->path.port_bps,
         .mtu = path->port_mtu,
         .max_qps = MAX_QPS,
         .max_depth = LH_DEPTH_MAX,

@@ -18,7 +18,6 @@ enum {
     DEFAULT_ACK_EVERY = 16,
     DEFAULT_READ_DEPTH = 128,
     DEFAULT_SNAP_BYTES = 128,
-    LEAST_QUEUE_BYTES = 256 << 10,
     REORDER_PACKETS = 4,
 };
 
@@ -36,6 +35,7 @@ struct key {
 };
 
 static const char *const cnp_words[] = {"on", "off", NULL};
+static const char *const router_words[] = {"ends", "middle", "none", NULL};
 static const char *const tap_words[] = {"client", "middle", "server", NULL};
 
 #define AT(member) offsetof(struct lh_sim_path, member)
@@ -50,18 +50,25 @@ static const struct key keys[] = {
     {"recovery", "selective", AT(path.recovery), CHOICE, .words = lh_recovery_names},
     {"max-requests", "128", AT(path.max_requests), U32, LH_UNIT_COUNT, 1, LH_DEPTH_MAX},
     {"framing", "roce2-vlan", AT(path.framing), CHOICE, .words = lh_framing_names},
-    {"port", "100G", AT(port_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
+    {"port", "100G", AT(path.port_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
     {"port-mtu", "4096", AT(port_mtu), U32, LH_UNIT_BYTES, LH_MTU_MIN, LH_MTU_MAX},
     {"cm-window", "512", AT(cm_window), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
     {"max-read-depth", "16", AT(max_read_depth), U32, LH_UNIT_COUNT, 1, UINT8_MAX},
     {"adaptive", "10ms", AT(adaptive_ns), I64, LH_UNIT_NS, 1e3, LH_RTT_MAX_NS},
-    {"queue", "16M", AT(queue_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"ecn", "200K", AT(ecn_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"pfc", "128K", AT(pfc_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"marks", "1%", AT(marks), DOUBLE, LH_UNIT_FRACTION, 0, 1},
+    {"queue", "16M", AT(path.queue_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
+    {"ecn", "200K", AT(path.ecn.min_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
+    {"ecn-max", "2M", AT(path.ecn.max_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
+    {"ecn-chance", "20%", AT(path.ecn.max_chance), DOUBLE, LH_UNIT_FRACTION, 1e-6, 1},
+    {"other", "5G", AT(path.other_bps), DOUBLE, LH_UNIT_BPS, 0, LH_RATE_MAX_BPS},
+    {"jitter", "100us", AT(jitter_ns), I64, LH_UNIT_NS, 0, LH_RTT_MAX_NS},
+    {"loss-burst", "8", AT(loss_burst), DOUBLE, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
+    {"ack-loss", "0.1%", AT(ack_loss), DOUBLE, LH_UNIT_FRACTION, 0, 1},
+    {"routers", "none", AT(routers), CHOICE, .words = router_words},
+    {"pfc", "128K", AT(path.pfc_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
+    {"marks", "1%", AT(path.marks), DOUBLE, LH_UNIT_FRACTION, 0, 1},
     {"cnp", "off", AT(ignore_marks), FLAG, .words = cnp_words},
-    {"pause", "30%", AT(pause), DOUBLE, LH_UNIT_FRACTION, 0, 0.99},
-    {"rnr", "1%", AT(rnr), DOUBLE, LH_UNIT_FRACTION, 0, 1},
+    {"pause", "30%", AT(path.pause), DOUBLE, LH_UNIT_FRACTION, 0, 0.99},
+    {"rnr", "1%", AT(path.rnr), DOUBLE, LH_UNIT_FRACTION, 0, 1},
     {"reorder", "0.1%", AT(reorder), DOUBLE, LH_UNIT_FRACTION, 0, 1},
     {"reorder-by", "50us", AT(reorder_ns), I64, LH_UNIT_NS, 1, LH_RTT_MAX_NS},
     {"outage", "300ms", AT(outage_ns), I64, LH_UNIT_NS, 1, DAY_NS},
@@ -76,8 +83,9 @@ static const struct key keys[] = {
 static const struct {
     const char *key, *needs;
 } dependencies[] = {
-    {"queue", "port"},         {"ecn", "port"},         {"pfc", "port"},
-    {"reorder-by", "reorder"}, {"outage-at", "outage"}, {"outage-every", "outage"},
+    {"queue", "port"},         {"ecn", "port"},           {"pfc", "port"},
+    {"ecn-max", "ecn"},        {"ecn-chance", "ecn-max"}, {"loss-burst", "loss"},
+    {"reorder-by", "reorder"}, {"outage-at", "outage"},   {"outage-every", "outage"},
 };
 
 struct parser {
@@ -179,9 +187,9 @@ static bool read_setting(struct parser *parser, char *setting, struct lh_error *
 /* Fills in what follows from the rest. */
 static void complete(struct lh_sim_path *sim_path)
 {
-    const struct lh_path *path = &sim_path->path;
-    if (sim_path->port_bps == 0)
-        sim_path->port_bps = path->rate_bps;
+    struct lh_path *path = &sim_path->path;
+    if (path->port_bps == 0)
+        path->port_bps = path->rate_bps;
     if (sim_path->port_mtu == 0)
         sim_path->port_mtu = path->mtu;
     if (sim_path->max_read_depth == 0)
@@ -190,13 +198,7 @@ static void complete(struct lh_sim_path *sim_path)
         sim_path->snap_bytes = DEFAULT_SNAP_BYTES;
     if (sim_path->reorder_ns == 0)
         sim_path->reorder_ns = (int64_t)ceil(REORDER_PACKETS * 8e9 * path->mtu / path->rate_bps);
-    /* One round trip of data is how routers on long links are sized. It holds any burst that the path could carry. */
-    if (sim_path->queue_bytes == 0) {
-        uint64_t round_trip_bytes = (uint64_t)(path->rate_bps * (double)path->rtt_ns / 8e9);
-        uint64_t threshold_bytes = LH_MAX(sim_path->ecn_bytes, sim_path->pfc_bytes);
-        sim_path->queue_bytes = LH_MAX(round_trip_bytes, threshold_bytes * 2);
-        sim_path->queue_bytes = LH_MAX(sim_path->queue_bytes, LEAST_QUEUE_BYTES);
-    }
+    path->queue_bytes = lh_path_queue_bytes(path);
 }
 
 static bool check_given(const struct parser *parser, struct lh_error *err)
@@ -206,7 +208,8 @@ static bool check_given(const struct parser *parser, struct lh_error *err)
                        given(parser, "rate") ? "rtt" : "rate");
     for (size_t i = 0; i < LH_COUNT_OF(dependencies); i++) {
         const struct key *needed = find_key(dependencies[i].needs);
-        if (given(parser, dependencies[i].key) && !given(parser, needed->name)) {
+        bool queues = strcmp(needed->name, "port") == 0 && given(parser, "other");
+        if (given(parser, dependencies[i].key) && !given(parser, needed->name) && !queues) {
             lh_error_set(err, NULL, "%s does nothing without %s", dependencies[i].key, needed->name);
             lh_error_advise(err, "add it; for example %s=%s", needed->name, needed->example);
             return false;
@@ -223,16 +226,18 @@ static bool check_values(const struct lh_sim_path *sim_path, struct lh_error *er
                        lh_is_power_of_two(path->mtu) ? "port-mtu" : "mtu");
     if (sim_path->port_mtu < path->mtu)
         return lh_fail(err, "mtu is the narrowest hop; for example mtu=1024,port-mtu=4096", "port-mtu is below mtu");
-    if (sim_path->port_bps < path->rate_bps)
+    if (path->port_bps < path->rate_bps)
         return lh_fail(err, "rate is the slowest hop; for example rate=10G,port=100G", "port is slower than rate");
+    if (path->other_bps >= path->rate_bps)
+        return lh_fail(err, "leave some of the link; for example rate=10G,other=4G", "other is not below rate");
     if (path->framing == LH_FRAMING_IWARP)
         return lh_fail(err, "calculate an iWARP path with longhaul bdp", "framing: TCP is not simulated");
-    if (lh_framing_is_infiniband(path->framing) && (sim_path->pause > 0 || sim_path->pfc_bytes > 0))
+    if (lh_framing_is_infiniband(path->framing) && (path->pause > 0 || path->pfc_bytes > 0))
         return lh_fail(err, "use Ethernet; for example framing=roce2", "%s: InfiniBand has no pause frames",
-                       sim_path->pause > 0 ? "pause" : "pfc");
-    if (sim_path->pfc_bytes >= sim_path->queue_bytes || sim_path->ecn_bytes >= sim_path->queue_bytes)
+                       path->pause > 0 ? "pause" : "pfc");
+    if (path->pfc_bytes >= path->queue_bytes || path->ecn.min_bytes >= path->queue_bytes)
         return lh_fail(err, "leave room above it; for example queue=1M,pfc=512K", "%s is not below queue",
-                       sim_path->pfc_bytes >= sim_path->queue_bytes ? "pfc" : "ecn");
+                       path->pfc_bytes >= path->queue_bytes ? "pfc" : "ecn");
     if (sim_path->outage_every_ns != 0 && sim_path->outage_every_ns <= sim_path->outage_ns)
         return lh_fail(err, "leave time between outages; for example outage=300ms,outage-every=10s",
                        "outage-every is not longer than outage");

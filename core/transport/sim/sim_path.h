@@ -6,25 +6,23 @@
 #include "core/base/error.h"
 #include "core/wire/path.h"
 
+/* Where the TTL falls. */
+enum lh_sim_routers { LH_SIM_ROUTERS_ENDS, LH_SIM_ROUTERS_MIDDLE, LH_SIM_ROUTERS_NONE };
+
 /* Start from lh_sim_path_of(). Both ends have the same NIC, and both directions the same link. */
 struct lh_sim_path {
-    struct lh_path path; /* its rate is the bottleneck's */
+    struct lh_path path; /* with its port's rate and its queue filled in */
 
-    double port_bps;         /* no less than the path's rate */
     uint32_t port_mtu;       /* no less than the path's, which drops larger packets in silence */
     uint32_t cm_window;      /* if not 0, the window of the QPs that rdma_cm connected */
     uint32_t max_read_depth; /* the most READs that a QP may be given */
     int64_t adaptive_ns;     /* if not 0, the first wait of a timer that resends before the ACK timeout */
+    bool ignore_marks;       /* the receiver sends no CNPs */
 
-    /* The bottleneck's queue, which fills only if the port is faster. The two thresholds are off at 0. */
-    uint64_t queue_bytes;
-    uint64_t ecn_bytes; /* a packet that finds more than this is marked */
-    uint64_t pfc_bytes; /* more than this pauses the sender */
-
-    double marks;       /* the fraction of data packets that other traffic gets marked */
-    bool ignore_marks;  /* the receiver sends no CNPs */
-    double pause;       /* the fraction of the time for which the receiver pauses the sender */
-    double rnr;         /* the fraction of SENDs that find no receive buffer */
+    double pause;       /* the same as the path's, if that is 0 */
+    int64_t jitter_ns;  /* a packet takes up to so much longer, and keeps its place in line */
+    double loss_burst;  /* the mean number of packets that are lost in a row */
+    double ack_loss;    /* the fraction of ACKs, NAKs, CNPs and READ requests that are lost */
     double reorder;     /* the fraction of data packets that come late, */
     int64_t reorder_ns; /* by so much */
 
@@ -32,7 +30,8 @@ struct lh_sim_path {
     int64_t outage_at_ns;
     int64_t outage_every_ns; /* and again at this interval, if not 0 */
 
-    double tap;          /* where a capture is taken: 0 at the client, 1 at the server */
+    double tap; /* where a capture is taken: 0 at the client, 1 at the server */
+    enum lh_sim_routers routers;
     uint32_t snap_bytes; /* how much of each frame it keeps */
     uint64_t seed;
 };

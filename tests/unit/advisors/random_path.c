@@ -107,7 +107,7 @@ void trial_settle(struct trial *trial)
     if (!lh_sim_parse(trial->host, &simulation->path, &err))
         fail_msg("%s: %s", trial->host, err.cause);
     struct lh_sim_path untroubled = simulation->path;
-    untroubled.path.loss = untroubled.reorder = 0;
+    untroubled.path.loss = untroubled.path.marks = untroubled.path.pause = untroubled.path.rnr = untroubled.reorder = 0;
     trial->model = lh_model_predict(&untroubled.path, &simulation->settings.workload);
     int64_t length_ns = lh_simulation_length_ns(&untroubled, &simulation->settings.workload, trial->model.goodput_bps);
     simulation->settings.duration_ns = (length_ns / LH_NS_PER_MS + 1) * LH_NS_PER_MS;

@@ -96,6 +96,72 @@ TEST(go_back_n_pays_a_round_trip_for_a_loss)
     }
 }
 
+/* Bursts of 8 are an eighth as many gaps, and a gap costs go-back-N the same however long it is. */
+TEST(a_burst_of_loss_costs_one_round_trip)
+{
+    struct driven driven = DRIVE(GIGABIT ",loss=0.4%,loss-burst=8", .duration_ns = 2000 * MS);
+    assert_near(driven.goodput_bps, GIGABIT_LINE_BPS * 2000 / 2566, 0.06);
+}
+
+TEST(a_lost_ack_matters_only_if_no_other_follows)
+{
+    assert_near(DRIVE(GIGABIT ",ack-loss=10%").goodput_bps, GIGABIT_LINE_BPS, 0.02);
+    struct driven alone =
+        DRIVE(GIGABIT ",ack-loss=10%", .size_bytes = 1024, .depth = 1, .ack_timeout = 12, .duration_ns = 20000 * MS);
+    assert_near(counted(&alone, "local_ack_timeout_err"), (double)alone.messages / 9, 0.15);
+    assert_int_equal(counted(&alone, "out_of_sequence"), 0);
+}
+
+TEST(jitter_lengthens_the_round_trip_and_keeps_the_order)
+{
+    struct driven one = DRIVE(GIGABIT ",jitter=1ms", .size_bytes = 64, .depth = 1, .duration_ns = 3000 * MS);
+    assert_near(one.messages, 3000 / 6.0, 0.01);
+    struct driven full = DRIVE(GIGABIT ",jitter=1ms");
+    assert_near(full.goodput_bps, GIGABIT_LINE_BPS, 0.01);
+    assert_int_equal(troubles(&full), 0);
+}
+
+TEST(other_traffic_takes_its_share_of_the_link)
+{
+    assert_near(DRIVE(GIGABIT ",other=300M,queue=16M", .depth = 32, .duration_ns = 1000 * MS).goodput_bps,
+                0.7 * GIGABIT_LINE_BPS, 0.02);
+    struct driven floods = DRIVE(GIGABIT ",other=300M,queue=1M");
+    assert_true(counted(&floods, "out_of_sequence") > 0);
+}
+
+/* 24 messages are 1,699 kB on the wire, of which the path holds 625 kB: the queue is 55% of the way up. */
+TEST(marks_grow_likelier_between_the_two_thresholds)
+{
+    const char *path = GIGABIT ",port=10G,queue=4M,ecn=500000,ecn-max=1500000,ecn-chance=20%,cnp=off";
+    struct driven driven = DRIVE(path, .depth = 24, .duration_ns = 1000 * MS);
+    assert_near(counted(&driven, "np_ecn_marked_roce_packets"), 0.11 * 64 * (double)driven.messages, 0.1);
+}
+
+static void note_ttl(void *context, int64_t time_ns, const uint8_t *bytes, size_t captured_bytes, size_t wire_bytes)
+{
+    (void)time_ns, (void)captured_bytes;
+    enum { TTL_AT = 22 };
+    ((uint8_t *)context)[wire_bytes < 100] = bytes[TTL_AT];
+}
+
+TEST(the_ttl_falls_only_where_there_is_a_router)
+{
+    static const struct {
+        const char *path;
+        uint8_t data_ttl, ack_ttl;
+    } cases[] = {
+        {GIGABIT ",tap=30%", 63, 63},
+        {GIGABIT ",tap=30%,routers=middle", 64, 63},
+        {GIGABIT ",tap=server,routers=none", 64, 64},
+    };
+    for (size_t i = 0; i < LH_COUNT_OF(cases); i++) {
+        uint8_t ttls[2] = {0};
+        DRIVE(cases[i].path, .depth = 1, .tap = &(struct lh_sim_tap){note_ttl, ttls});
+        assert_int_equal(ttls[0], cases[i].data_ttl);
+        assert_int_equal(ttls[1], cases[i].ack_ttl);
+    }
+}
+
 TEST(every_send_arrives_once_whatever_befalls_it)
 {
     static const char *const paths[] = {
@@ -209,6 +275,12 @@ int main(void)
         cmocka_unit_test(pfc_keeps_a_bottleneck_full_and_lossless),
         cmocka_unit_test(pause_frames_take_their_share_of_the_time),
         cmocka_unit_test(go_back_n_pays_a_round_trip_for_a_loss),
+        cmocka_unit_test(a_burst_of_loss_costs_one_round_trip),
+        cmocka_unit_test(a_lost_ack_matters_only_if_no_other_follows),
+        cmocka_unit_test(jitter_lengthens_the_round_trip_and_keeps_the_order),
+        cmocka_unit_test(other_traffic_takes_its_share_of_the_link),
+        cmocka_unit_test(marks_grow_likelier_between_the_two_thresholds),
+        cmocka_unit_test(the_ttl_falls_only_where_there_is_a_router),
         cmocka_unit_test(every_send_arrives_once_whatever_befalls_it),
         cmocka_unit_test(reordering_looks_like_loss_to_go_back_n),
         cmocka_unit_test(a_short_timeout_resends_what_was_never_lost),

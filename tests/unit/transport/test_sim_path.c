@@ -19,8 +19,8 @@ TEST(only_the_rate_and_the_round_trip_are_needed)
     assert_int_equal(path.path.mtu, 4096);
     assert_int_equal(path.path.ack_every, 16);
     assert_int_equal(path.path.window_packets, 0);
-    assert_near(path.port_bps, 40e9, 0);
-    assert_int_equal(path.queue_bytes, 25000000);
+    assert_near(path.path.port_bps, 40e9, 0);
+    assert_int_equal(path.path.queue_bytes, 25000000);
 }
 
 TEST(values_have_the_units_of_options)
