@@ -8,7 +8,7 @@ const char *const lh_app_names[] = {"none", "perftest", "verbs", "lustre", "nccl
 
 /* A program either runs any workload that it is told to, or has a profile of its own settings. */
 static const struct {
-    void (*advise)(const struct lh_evidence *evidence, struct lh_finding *finding);
+    void (*advise)(const struct lh_evidence *evidence, const struct lh_app_limits *limits, struct lh_finding *finding);
     const struct lh_profile *profile;
 } apps[LH_COUNT_OF(lh_app_names)] = {
     [LH_APP_PERFTEST] = {.advise = lh_plain_advise_perftest},
@@ -20,10 +20,34 @@ static const struct {
     [LH_APP_NFS] = {.profile = &lh_profile_nfs},
 };
 
-void lh_app_advise(enum lh_app app, const struct lh_evidence *evidence, struct lh_finding *finding)
+struct lh_bounds lh_app_bounds(enum lh_app app)
+{
+    if (apps[app].profile)
+        return apps[app].profile->bounds;
+    return apps[app].advise ? lh_plain_bounds : (struct lh_bounds){0};
+}
+
+bool lh_app_allows(enum lh_app app, const struct lh_workload *workload)
+{
+    if (app == LH_APP_NONE)
+        return true;
+    struct lh_bounds bounds = lh_app_bounds(app);
+    uint32_t max_messages = apps[app].profile ? apps[app].profile->max_messages : 0;
+    return workload->qps <= bounds.max_qps && workload->depth <= bounds.max_depth &&
+           workload->size_bytes <= bounds.max_size_bytes &&
+           (max_messages == 0 || (uint64_t)workload->qps * workload->depth <= max_messages);
+}
+
+void lh_app_advise_within(enum lh_app app, const struct lh_evidence *evidence, const struct lh_app_limits *limits,
+                          struct lh_finding *finding)
 {
     if (apps[app].advise)
-        apps[app].advise(evidence, finding);
+        apps[app].advise(evidence, limits, finding);
     else if (apps[app].profile)
-        lh_profile_advise(apps[app].profile, evidence, finding);
+        lh_profile_advise(apps[app].profile, evidence, limits, finding);
+}
+
+void lh_app_advise(enum lh_app app, const struct lh_evidence *evidence, struct lh_finding *finding)
+{
+    lh_app_advise_within(app, evidence, &(struct lh_app_limits){0}, finding);
 }

@@ -6,8 +6,11 @@
 
 enum { CONNS_PER_PEER, PEER_CREDITS };
 
-/* A credit takes up to 260 send queue entries, and the module cuts a connection's depth to fit 32768 of them. */
-enum { CREDITS_PER_CONN = 126, RPC_MIB = 4 };
+/*
+ * A credit takes up to 260 send requests, and the module lowers a connection's depth until the QP can be created.
+ * mlx5 has 32768 blocks in a send queue, and takes three for each such request.
+ */
+enum { CREDITS_PER_CONN = 32768 / 3 / 260, CONNS_MAX = 64, PEER_CREDITS_MAX = 255, RPC_MIB = 4 };
 
 static struct lh_app_load load(const uint32_t *knobs)
 {
@@ -15,9 +18,9 @@ static struct lh_app_load load(const uint32_t *knobs)
     return (struct lh_app_load){.qps = knobs[CONNS_PER_PEER], .slots = slots, .size_bytes = LH_MIB};
 }
 
-static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)
+static void write_lines(struct lh_remedy *remedy, const struct lh_app_choice *choice)
 {
-    (void)ack_timeout, (void)host;
+    const uint32_t *knobs = choice->knobs;
     uint32_t peer_credits = knobs[PEER_CREDITS];
     /* An RPC lasts longer than its bulk transfer, by its own request and reply: allow twice the bytes. */
     uint32_t rpcs = LH_MAX(8, (uint32_t)lh_divide_up(UINT64_C(2) * peer_credits, RPC_MIB));
@@ -38,11 +41,14 @@ static void write_lines(struct lh_remedy *remedy, const uint32_t *knobs, uint32_
 }
 
 const struct lh_profile lh_profile_lustre = {
+    .name = "Lustre",
     .action = "In Lustre, set LNet's credits and the RPCs in flight",
     .beyond = "use more servers or LNet routers, since each pair of peers has its own credits",
     /* The module has no limit on connections, but each takes its own receive buffers. */
-    .knobs = {[CONNS_PER_PEER] = {1, 64}, [PEER_CREDITS] = {8, 255}},
+    .knobs = {[CONNS_PER_PEER] = {1, CONNS_MAX}, [PEER_CREDITS] = {8, PEER_CREDITS_MAX}},
     .ways = {{.op = LH_OP_WRITE, .round_trips = 2}},
     .load = load,
     .write = write_lines,
+    .bounds = {.max_qps = CONNS_MAX, .max_depth = CREDITS_PER_CONN, .max_size_bytes = LH_MIB},
+    .max_messages = PEER_CREDITS_MAX,
 };

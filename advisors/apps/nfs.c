@@ -7,7 +7,7 @@
 
 enum { CONNECTIONS, REQUESTS };
 
-enum { SERVER_DEFAULT_REQUESTS = 64, CLIENT_DEFAULT_REQUESTS = 128, SESSION_SLOTS_MAX = 160 };
+enum { SERVER_DEFAULT_REQUESTS = 64, CLIENT_DEFAULT_REQUESTS = 128, SESSION_SLOTS_MAX = 160, CONNECTIONS_MAX = 16 };
 
 /* In version 4 REQUESTS is the session's slots, which all connections share. */
 static struct lh_app_load load_v4(const uint32_t *knobs)
@@ -22,7 +22,7 @@ static struct lh_app_load load_v3(const uint32_t *knobs)
         .qps = knobs[CONNECTIONS], .slots = knobs[CONNECTIONS] * knobs[REQUESTS], .size_bytes = LH_MIB};
 }
 
-static void add_request_lines(struct lh_remedy *remedy, struct lh_app_load load)
+static void add_request_lines(struct lh_remedy *remedy, struct lh_app_load load, bool exact)
 {
     uint32_t requests = (uint32_t)lh_divide_up(load.slots, load.qps);
     if (requests > SERVER_DEFAULT_REQUESTS) {
@@ -30,7 +30,7 @@ static void add_request_lines(struct lh_remedy *remedy, struct lh_app_load load)
         lh_remedy_line(remedy, "sysctl -w sunrpc.svc_rdma.max_requests=%" PRIu32, requests);
     }
     lh_remedy_line(remedy, "# on the client, with the export not mounted");
-    if (requests > CLIENT_DEFAULT_REQUESTS)
+    if (exact || requests > CLIENT_DEFAULT_REQUESTS)
         lh_remedy_line(remedy, "sysctl -w sunrpc.rdma_slot_table_entries=%" PRIu32, requests);
 }
 
@@ -44,37 +44,43 @@ static void add_mount_lines(struct lh_remedy *remedy, struct lh_app_load load, c
                    load.slots * (LH_MIB / 1024));
 }
 
-static void write_v4(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)
+static void write_v4(struct lh_remedy *remedy, const struct lh_app_choice *choice)
 {
-    (void)ack_timeout;
-    add_request_lines(remedy, load_v4(knobs));
+    const uint32_t *knobs = choice->knobs;
+    add_request_lines(remedy, load_v4(knobs), false);
     lh_remedy_line(remedy, "echo %" PRIu32 " >/sys/module/nfs/parameters/max_session_slots", knobs[REQUESTS]);
-    add_mount_lines(remedy, load_v4(knobs), "4.2", host);
+    if (knobs[CONNECTIONS] > 1)
+        lh_remedy_line(remedy, "# before Linux 6.9, version 4 may ignore nconnect over RDMA; if so, mount with vers=3");
+    add_mount_lines(remedy, load_v4(knobs), "4.2", choice->host);
 }
 
-static void write_v3(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host)
+static void write_v3(struct lh_remedy *remedy, const struct lh_app_choice *choice)
 {
-    (void)ack_timeout;
-    add_request_lines(remedy, load_v3(knobs));
-    add_mount_lines(remedy, load_v3(knobs), "3", host);
+    const uint32_t *knobs = choice->knobs;
+    add_request_lines(remedy, load_v3(knobs), choice->exact);
+    add_mount_lines(remedy, load_v3(knobs), "3", choice->host);
 }
 
 static const struct lh_profile version_3 = {
+    .name = "NFS",
     .action = "Use NFS version 3, which has no session to limit its requests",
     .beyond = "mount from more clients",
     /* The sysctls go to 16384, but each request takes several entries of a send queue that may hold only 8192. */
-    .knobs = {[CONNECTIONS] = {1, 16}, [REQUESTS] = {SERVER_DEFAULT_REQUESTS, 1024}},
+    .knobs = {[CONNECTIONS] = {1, CONNECTIONS_MAX}, [REQUESTS] = {SERVER_DEFAULT_REQUESTS, 1024, .least_to_cap = 4}},
     .ways = {{"reads", LH_OP_WRITE, 1}, {"writes", LH_OP_READ, 2}},
     .load = load_v3,
     .write = write_v3,
 };
 
 const struct lh_profile lh_profile_nfs = {
+    .name = "NFS",
     .action = "In NFS, set the connections, the session's slots and the readahead",
     .beyond = "mount from more clients",
-    .knobs = {[CONNECTIONS] = {1, 16}, [REQUESTS] = {64, SESSION_SLOTS_MAX}},
+    .knobs = {[CONNECTIONS] = {1, CONNECTIONS_MAX}, [REQUESTS] = {64, SESSION_SLOTS_MAX, .least_to_cap = 4}},
     .ways = {{"reads", LH_OP_WRITE, 1}, {"writes", LH_OP_READ, 2}},
     .load = load_v4,
     .write = write_v4,
+    .bounds = {.max_qps = CONNECTIONS_MAX, .max_depth = SESSION_SLOTS_MAX, .max_size_bytes = LH_MIB},
+    .max_messages = SESSION_SLOTS_MAX,
     .fallback = &version_3,
 };

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "advisors/apps/profile.h"
+#include "advisors/apps/limits.h"
 #include "advisors/rules/command_lines.h"
 #include "bdp/recommend.h"
 #include "core/base/numbers.h"
@@ -10,43 +10,64 @@
 #include "core/wire/overhead.h"
 #include "core/wire/usual.h"
 
-/* The least max_msg_sz among common devices. */
-#define PORTABLE_SIZE_BYTES (UINT64_C(1) << 30)
+/* perftest allows 16,384 QPs and a depth of 15,000, of which mlx5 grants 8,192; 1 GiB is the least max_msg_sz. */
+const struct lh_bounds lh_plain_bounds = {
+    .max_qps = LH_QPS_MAX, .max_depth = LH_USUAL_DEPTH_MAX, .max_size_bytes = UINT64_C(1) << 30};
 
-/* The usual bounds are within perftest's own: 16,384 QPs and a depth of 15,000. */
-static struct lh_plan plan_for(const struct lh_evidence *evidence)
+/* Lowers the depth, and where one message on each QP is still too much, the size. */
+static struct lh_plan keep_in_flight_within(struct lh_plan plan, double in_flight_bytes)
 {
-    const struct lh_workload *given = &evidence->workload;
-    struct lh_workload start = {
-        .op = given->op,
-        .size_bytes = given->size_bytes ? LH_MIN(given->size_bytes, PORTABLE_SIZE_BYTES) : 65536,
-        .depth = given->depth ? LH_MIN(given->depth, LH_USUAL_DEPTH_MAX) : LH_USUAL_DEPTH,
-        .qps = given->qps ? LH_MIN(given->qps, LH_QPS_MAX) : 1,
-        .read_depth = given->read_depth ? given->read_depth : LH_USUAL_READS,
-    };
-    return lh_recommend(&evidence->path, &start, NULL);
+    struct lh_workload load = plan.workload;
+    double each_bytes = in_flight_bytes / load.qps;
+    double window_bytes = lh_unless_zero((double)plan.path.window_packets * plan.path.mtu);
+    if (fmin((double)load.depth * (double)load.size_bytes, window_bytes) <= each_bytes)
+        return plan;
+    load.size_bytes = LH_MIN(load.size_bytes, (uint64_t)fmax(each_bytes, 1));
+    load.depth = LH_MAX(lh_to_u32(floor(each_bytes / (double)load.size_bytes)), 1);
+    return lh_plan_of(&plan.path, &load);
 }
 
-static struct lh_remedy *add_remedy(struct lh_finding *finding, const char *lead, const struct lh_plan *plan)
+static struct lh_plan plan_for(const struct lh_evidence *evidence, const struct lh_app_limits *limits)
+{
+    const struct lh_workload *given = &evidence->workload;
+    struct lh_bounds bounds = {.max_qps = limits->max_qps ? limits->max_qps : lh_plain_bounds.max_qps};
+    struct lh_workload start = {
+        .op = given->op,
+        .size_bytes = given->size_bytes ? LH_MIN(given->size_bytes, lh_plain_bounds.max_size_bytes) : 65536,
+        .depth = given->depth ? LH_MIN(given->depth, lh_plain_bounds.max_depth) : LH_USUAL_DEPTH,
+        .qps = given->qps ? LH_MIN(given->qps, bounds.max_qps) : 1,
+        .read_depth = given->read_depth ? given->read_depth : LH_USUAL_READS,
+    };
+    struct lh_path path = lh_app_paced_path(evidence, limits);
+    struct lh_plan plan = lh_recommend(&path, &start, &bounds);
+    return limits->in_flight_bytes > 0 ? keep_in_flight_within(plan, limits->in_flight_bytes) : plan;
+}
+
+static struct lh_remedy *add_remedy(struct lh_finding *finding, const char *lead, const struct lh_plan *plan,
+                                    const struct lh_app_limits *limits)
 {
     const struct lh_workload *load = &plan->workload;
     double line_bps = lh_line_goodput_bps(&plan->path, load->op, load->size_bytes);
+    double goodput_bps = lh_app_promise_bps(plan->prediction.goodput_bps, limits);
+    bool paced = limits->rate_limit_bps > 0;
     struct lh_shortfall shortfall = {""};
     if (!plan->fills_link)
-        shortfall =
-            lh_shortfall(plan->prediction.goodput_bps, line_bps, plan->prediction.limit, "run several processes");
-    return lh_finding_remedy(finding, LH_STANDING_PREDICTED, plan->prediction.goodput_bps,
-                             "%s %" PRIu32 " QP%s with %" PRIu32 " messages of %s outstanding on each.%s", lead,
+        shortfall = lh_shortfall(goodput_bps, line_bps, plan->prediction.limit, limits, "run several processes");
+    return lh_finding_remedy(finding, LH_STANDING_PREDICTED, goodput_bps,
+                             "%s %" PRIu32 " QP%s with %" PRIu32 " messages of %s outstanding on each%s%s.%s", lead,
                              load->qps, load->qps == 1 ? "" : "s", load->depth,
-                             lh_format_size((double)load->size_bytes).text, shortfall.text);
+                             lh_format_size((double)load->size_bytes).text, paced ? ", paced at " : "",
+                             paced ? lh_format_rate(limits->rate_limit_bps).text : "", shortfall.text);
 }
 
-void lh_plain_advise_perftest(const struct lh_evidence *evidence, struct lh_finding *finding)
+void lh_plain_advise_perftest(const struct lh_evidence *evidence, const struct lh_app_limits *limits,
+                              struct lh_finding *finding)
 {
-    struct lh_plan plan = plan_for(evidence);
-    struct lh_remedy *remedy = add_remedy(finding, "In perftest, use", &plan);
+    struct lh_plan plan = plan_for(evidence, limits);
+    struct lh_remedy *remedy = add_remedy(finding, "In perftest, use", &plan, limits);
     lh_remedy_line(remedy, "# start the server first, with the same options and no host");
-    lh_remedy_perftest_line(remedy, &plan, evidence->host, evidence->by_cm);
+    lh_remedy_line(remedy, "# each end needs its own -d and -x, which 'longhaul doctor PEER' names");
+    lh_remedy_ib_bw_line(remedy, &plan, evidence, limits->rate_limit_bps);
 }
 
 static void add_queue_lines(struct lh_remedy *remedy, const struct lh_workload *load)
@@ -81,11 +102,15 @@ static void add_attribute_lines(struct lh_remedy *remedy, const struct lh_plan *
                        plan->workload.read_depth);
 }
 
-void lh_plain_advise_verbs(const struct lh_evidence *evidence, struct lh_finding *finding)
+void lh_plain_advise_verbs(const struct lh_evidence *evidence, const struct lh_app_limits *limits,
+                           struct lh_finding *finding)
 {
-    struct lh_plan plan = plan_for(evidence);
-    struct lh_remedy *remedy = add_remedy(finding, "In your verbs code, use", &plan);
+    struct lh_plan plan = plan_for(evidence, limits);
+    struct lh_remedy *remedy = add_remedy(finding, "In your verbs code, use", &plan, limits);
     add_queue_lines(remedy, &plan.workload);
+    if (limits->rate_limit_bps > 0)
+        lh_remedy_line(remedy, "long gap_ns = %.0f; /* from one post to the next, over all QPs */",
+                       8 * (double)plan.workload.size_bytes / limits->rate_limit_bps * LH_NS_PER_S);
     if (evidence->by_cm || evidence->nic == LH_NIC_IWARP)
         add_cm_lines(remedy, &plan);
     else

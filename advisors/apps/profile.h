@@ -1,14 +1,15 @@
 /* An application as the path model sees it: a few settings, and the messages that they let it keep outstanding. */
 #pragma once
 
-#include "advisors/findings/evidence.h"
-#include "advisors/findings/finding.h"
+#include "advisors/apps/apps.h"
 
 enum { LH_KNOBS_MAX = 3, LH_APP_WAYS_MAX = 2, LH_MIB = 1 << 20 };
 
 /* A setting takes the values least, 2 x least, 4 x least and so on, and then `most`. */
 struct lh_knob {
     uint32_t least, most;
+    uint32_t least_to_cap; /* where a limit must be kept, it may go down to this, and take the values between */
+    bool power_of_two;     /* but not this one */
 };
 
 /* One way in which the application moves data. */
@@ -24,15 +25,25 @@ struct lh_app_load {
     uint64_t size_bytes;
 };
 
+/* The settings that were chosen, and what their lines need to know. */
+struct lh_app_choice {
+    uint32_t knobs[LH_KNOBS_MAX];
+    uint32_t ack_timeout; /* the exponent that the path needs */
+    bool exact;           /* they keep a limit, so the application must not go above them either */
+    const char *host;     /* or NULL */
+};
+
 struct lh_profile {
+    const char *name;
     const char *action; /* the remedy, as an imperative with no full stop */
     const char *beyond; /* what gets past the application's limits, likewise but in lower case */
     /* The costliest first: each in turn is made as low as it can be. Rows that are not needed stay empty. */
     struct lh_knob knobs[LH_KNOBS_MAX];
     struct lh_app_way ways[LH_APP_WAYS_MAX];
     struct lh_app_load (*load)(const uint32_t *knobs);
-    /* Adds the lines to paste. `ack_timeout` is the exponent that the path needs. */
-    void (*write)(struct lh_remedy *remedy, const uint32_t *knobs, uint32_t ack_timeout, const char *host);
+    void (*write)(struct lh_remedy *remedy, const struct lh_app_choice *choice); /* adds the lines to paste */
+    struct lh_bounds bounds;                                                     /* what the highest settings allow */
+    uint32_t max_messages;             /* over all QPs, where that is less than the bounds' product; or 0 */
     const struct lh_profile *fallback; /* offered as well, if this one falls short and that one gets further */
 };
 
@@ -42,16 +53,6 @@ extern const struct lh_profile lh_profile_nfs;
 extern const struct lh_profile lh_profile_nvmeof;
 extern const struct lh_profile lh_profile_ucx;
 
-/* Adds the remedy with the lowest settings that get as far as the highest do. */
+/* Adds the remedy with the lowest settings that get as far as any do. */
 void lh_profile_advise(const struct lh_profile *profile, const struct lh_evidence *evidence,
-                       struct lh_finding *finding);
-
-struct lh_shortfall {
-    char text[320];
-};
-
-/*
- * A sentence, with a blank in front, that says how far an application gets on a link that it cannot fill.
- * It recommends `beyond` unless `limit` is the path's and not the application's.
- */
-struct lh_shortfall lh_shortfall(double goodput_bps, double line_bps, enum lh_limit limit, const char *beyond);
+                       const struct lh_app_limits *limits, struct lh_finding *finding);

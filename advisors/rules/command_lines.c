@@ -5,13 +5,15 @@
 #include "core/base/numbers.h"
 #include "core/base/shell.h"
 #include "core/base/units.h"
+#include "core/host/device.h"
 
 enum { PERFTEST_DEPTH_MAX = 15000, PERFTEST_SMALL_BYTES = 8192 };
 
-void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
+void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                       double rate_limit_bps)
 {
     const struct lh_workload *workload = &plan->workload;
-    lh_remedy_line(remedy, "longhaul bw %s", lh_shell_word(host, "HOST").text);
+    lh_remedy_line(remedy, "longhaul bw %s", lh_shell_word(evidence->host, "HOST").text);
     if (workload->op != LH_OP_WRITE)
         lh_remedy_line_add(remedy, "--op %s", lh_op_names[workload->op]);
     lh_remedy_line_add(remedy, "-q %u -t %u -s %s", workload->qps, workload->depth,
@@ -20,19 +22,35 @@ void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *pla
         lh_remedy_line_add(remedy, "-m %u", plan->path.mtu);
     if (workload->op == LH_OP_READ && workload->read_depth)
         lh_remedy_line_add(remedy, "-o %u", workload->read_depth);
-    if (by_cm)
+    if (evidence->by_cm)
         lh_remedy_line_add(remedy, "-R");
+    if (rate_limit_bps > 0)
+        lh_remedy_line_add(remedy, "--rate-limit %s", lh_format_argument(rate_limit_bps, LH_UNIT_BPS).text);
 }
 
-void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
+/* Left alone, perftest opens the host's first device, whatever the route. */
+static void add_device(struct lh_remedy *remedy, const struct lh_evidence *evidence)
+{
+    if (!evidence->device || lh_is_simulated_host(evidence->host))
+        return;
+    lh_remedy_line_add(remedy, "-d %s", lh_shell_word(evidence->device, "DEVICE").text);
+}
+
+void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                          double rate_limit_bps)
 {
     const struct lh_workload *workload = &plan->workload;
     bool iwarp = plan->path.framing == LH_FRAMING_IWARP;
     uint32_t depth = LH_MIN(workload->depth, PERFTEST_DEPTH_MAX);
+    if (evidence->by_cm && !iwarp && plan->path.mtu < LH_MTU_MAX && !lh_framing_is_infiniband(plan->path.framing))
+        lh_remedy_line(remedy, "# with -R, perftest ignores -m: for MTU %u, this end's netdev needs an MTU below %u",
+                       plan->path.mtu, lh_roce_netdev_mtu(2 * plan->path.mtu));
     lh_remedy_line(remedy, "ib_%s_bw -q %u -t %u -s %ju", lh_op_names[workload->op], workload->qps, depth,
                    (uintmax_t)workload->size_bytes);
+    if (!iwarp && !evidence->by_cm)
+        lh_remedy_line_add(remedy, "-m %u", plan->path.mtu);
     if (!iwarp)
-        lh_remedy_line_add(remedy, "-m %u -u %u", plan->path.mtu, plan->ack_timeout);
+        lh_remedy_line_add(remedy, "-u %u", plan->ack_timeout);
     if (workload->op == LH_OP_READ && workload->read_depth)
         lh_remedy_line_add(remedy, "-o %u", workload->read_depth);
     if (workload->op == LH_OP_SEND)
@@ -40,12 +58,33 @@ void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *pla
     /* Left alone, it signals one small message in a hundred, and the pipe drains while it waits for that one. */
     if (workload->size_bytes <= PERFTEST_SMALL_BYTES)
         lh_remedy_line_add(remedy, "-Q %u", LH_MIN(LH_MAX(depth / 16, 1), 100));
-    if (by_cm || iwarp)
+    add_device(remedy, evidence);
+    if (evidence->by_cm || iwarp)
         lh_remedy_line_add(remedy, "-R");
+    if (rate_limit_bps > 0)
+        lh_remedy_line_add(remedy, "--rate_limit=%g --rate_units=g --rate_limit_type=SW --burst_size=1",
+                           rate_limit_bps / 1e9);
     /* perftest measures the middle half of this. */
     double seconds = fmax(10, round(100 * (double)plan->path.rtt_ns / LH_NS_PER_S));
     lh_remedy_line_add(remedy, "-D %.0f --report_gbits %s", seconds,
-                       lh_shell_word(lh_is_simulated_host(host) ? NULL : host, "HOST").text);
+                       lh_shell_word(lh_is_simulated_host(evidence->host) ? NULL : evidence->host, "HOST").text);
+}
+
+void lh_remedy_run_lines(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                         double rate_limit_bps)
+{
+    lh_remedy_bw_line(remedy, plan, evidence, rate_limit_bps);
+    lh_remedy_ib_bw_line(remedy, plan, evidence, rate_limit_bps);
+}
+
+void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
+{
+    lh_remedy_bw_line(remedy, plan, &(struct lh_evidence){.host = host, .by_cm = by_cm}, 0);
+}
+
+void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
+{
+    lh_remedy_ib_bw_line(remedy, plan, &(struct lh_evidence){.host = host, .by_cm = by_cm}, 0);
 }
 
 bool lh_is_simulated_host(const char *host)

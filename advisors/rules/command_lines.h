@@ -1,8 +1,20 @@
 /* Ready command lines that run a workload. */
 #pragma once
 
+#include "advisors/findings/evidence.h"
 #include "advisors/findings/finding.h"
 #include "bdp/recommend.h"
+
+/*
+ * Add to `remedy` the line for longhaul bw, the one for perftest, or both. `evidence` gives the host, the device and
+ * the way of connecting. A `rate_limit_bps` above 0 paces the sender.
+ */
+void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                       double rate_limit_bps);
+void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                          double rate_limit_bps);
+void lh_remedy_run_lines(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
+                         double rate_limit_bps);
 
 /* `host` may be NULL. Each adds one line to `remedy`. */
 void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm);
