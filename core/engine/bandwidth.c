@@ -1,11 +1,13 @@
 /* lh_session_run(): the client's loop, around the same monitor that the server has. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 #include "core/engine/client.h"
 #include "core/engine/intervals.h"
+#include "core/wire/timers.h"
 
 struct run {
     struct lh_session *session;
@@ -88,7 +90,7 @@ static bool drive(struct run *run, struct lh_run_result *result, struct lh_error
         if (!tend_far_end(run, worker, &busy, err))
             return false;
         result->interrupted = !is_wanted(run);
-        if (result->interrupted)
+        if (result->interrupted || monitor->needs_longer_timeout)
             break;
         if (busy || (monitor->done && run->far_end_done))
             continue;
@@ -122,9 +124,8 @@ static bool measure(struct run *run, const struct lh_run_plan *plan, struct lh_r
     if (!result->started)
         return lh_client_finish(session, false, NULL, err);
 
-    going = lh_monitor_start(&run->monitor, session->workers, err) && drive(run, result, err);
-    going &=
-        lh_end_result_take(&run->monitor, &session->counters, &run->end_results[LH_END_CLIENT], going ? err : &later);
+    going = lh_monitor_start(&run->monitor, session->workers, &session->counters, err) && drive(run, result, err);
+    going &= lh_end_result_take(&run->monitor, &run->end_results[LH_END_CLIENT], going ? err : &later);
     going = lh_client_finish(session, going, &run->end_results[LH_END_SERVER], err);
     lh_end_results_combine(run->end_results, result);
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
@@ -137,6 +138,27 @@ static bool measure(struct run *run, const struct lh_run_plan *plan, struct lh_r
     return going;
 }
 
+static void reset(struct run *run, struct lh_session *session, const struct lh_run_plan *plan,
+                  const struct lh_run_observer *observer)
+{
+    memset(run, 0, sizeof(*run));
+    run->session = session;
+    if (observer)
+        run->observer = *observer;
+    run->far_end_done = !lh_run_posts_at(&plan->settings, LH_END_SERVER);
+    snprintf(run->status, sizeof(run->status), "measuring");
+}
+
+/* Raises the plan's ACK timeout fourfold, if an end has stopped the run for that. */
+static bool lengthen_timeout(const struct run *run, struct lh_run_plan *plan)
+{
+    if (!plan->ack_timeout_was_chosen || plan->settings.ack_timeout + 2 > LH_ACK_TIMEOUT_MAX ||
+        !(run->end_results[LH_END_CLIENT].needs_longer_timeout || run->end_results[LH_END_SERVER].needs_longer_timeout))
+        return false;
+    plan->settings.ack_timeout += 2;
+    return true;
+}
+
 bool lh_session_run(struct lh_session *session, const struct lh_run_settings *settings,
                     const struct lh_run_observer *observer, struct lh_run_result *result, struct lh_error *err)
 {
@@ -145,17 +167,17 @@ bool lh_session_run(struct lh_session *session, const struct lh_run_settings *se
     struct lh_run_plan plan;
     if (!lh_run_plan_make(&session->facts, settings, &plan, &result->adjustments, err))
         return false;
-    result->settings = plan.settings;
 
     struct run *run = calloc(1, sizeof(*run));
     if (!run)
         return lh_fail_memory(err);
-    run->session = session;
-    if (observer)
-        run->observer = *observer;
-    run->far_end_done = !lh_run_posts_at(settings, LH_END_SERVER);
-    snprintf(run->status, sizeof(run->status), "measuring");
-    bool measured = measure(run, &plan, result, err);
+    bool measured;
+    do {
+        lh_run_result_free(result);
+        result->settings = plan.settings;
+        reset(run, session, &plan, observer);
+        measured = measure(run, &plan, result, err);
+    } while (measured && !result->interrupted && lengthen_timeout(run, &plan));
     free(run);
     return measured;
 }

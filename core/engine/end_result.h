@@ -15,18 +15,14 @@ struct lh_end_result {
     struct lh_receipts receipts;
     struct lh_counters counters; /* how far each rose */
     struct lh_ece ece;
-    bool unreachable;
+    bool unreachable, retries_exceeded, needs_longer_timeout; /* as its monitor has them */
 };
 
 /* With every figure unknown. */
 void lh_end_result_clear(struct lh_end_result *end_result);
 
-/* Stops the monitor. `before` is the counters at its start. Release with lh_transfer_free(), even if it fails. */
-bool lh_end_result_take(struct lh_monitor *monitor, const struct lh_counters *before, struct lh_end_result *end_result,
-                        struct lh_error *err);
-
-/* Reads the port's counters again, and keeps how far each has risen. */
-void lh_port_counter_rises(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises);
+/* Stops the monitor. Release with lh_transfer_free(), even if it fails. */
+bool lh_end_result_take(struct lh_monitor *monitor, struct lh_end_result *end_result, struct lh_error *err);
 
 /* Takes over the ends' transfers. */
 void lh_end_results_combine(struct lh_end_result end_results[LH_END_COUNT], struct lh_run_result *result);

@@ -94,7 +94,9 @@ const struct lh_member lh_plan_members[] = {
     {LH_MEMBER(struct lh_run_plan, rtt_ns), LH_MEMBER_WHOLE, 2 * LH_RTT_MAX_NS},
     {LH_MEMBER(struct lh_run_plan, most_ns), LH_MEMBER_WHOLE, TIME_MAX_NS},
     {LH_MEMBER(struct lh_run_plan, duration_was_chosen), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_run_plan, ack_timeout_was_chosen), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_plan, is_probe), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_run_plan, probes_path), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_plan, stride), LH_MEMBER_WHOLE, LH_DEPTH_MAX},
     {LH_MEMBER(struct lh_run_plan, read_depth), LH_MEMBER_WHOLE, UINT8_MAX},
     {LH_MEMBER(struct lh_run_plan, receive_depth), LH_MEMBER_WHOLE, 2 * LH_DEPTH_MAX},
@@ -129,6 +131,7 @@ const struct lh_member lh_proof_members[] = {
 
 static const struct lh_member transfer_members[] = {
     {LH_MEMBER(struct lh_transfer, goodput_bps), LH_MEMBER_FIGURE},
+    {LH_MEMBER(struct lh_transfer, margin_bps), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, steady), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_transfer, elapsed_ns), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, messages), LH_MEMBER_FIGURE},
@@ -158,6 +161,8 @@ static const struct lh_member end_result_members[] = {
     {LH_MEMBER(struct lh_end_result, receipts), LH_MEMBER_RECORD, .members = receipts_members},
     {LH_MEMBER(struct lh_end_result, ece), LH_MEMBER_RECORD, .members = ece_members},
     {LH_MEMBER(struct lh_end_result, unreachable), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_end_result, retries_exceeded), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_end_result, needs_longer_timeout), LH_MEMBER_FLAG},
     {0},
 };
 

@@ -65,6 +65,7 @@ struct lh_worker_layout lh_worker_layout(const struct lh_run_plan *plan, enum lh
         .service_level = plan->marking.service_level,
         .hugepages = settings->hugepages,
         .by_cm = settings->by_cm,
+        .is_probe = plan->probes_path,
         .passive = end == LH_END_SERVER,
     };
     return layout;
@@ -83,6 +84,13 @@ double lh_run_plan_memory_bytes(const struct lh_run_plan *plan, enum lh_end end)
         bytes += (double)lh_group_memory_bytes(&layout.group);
     }
     return bytes;
+}
+
+uint64_t lh_run_plan_most_in_flight(const struct lh_run_plan *plan)
+{
+    const struct lh_workload *workload = &plan->settings.workload;
+    return (uint64_t)workload->qps *
+           (workload->op == LH_OP_READ ? LH_MIN(workload->depth, plan->read_depth) : workload->depth);
 }
 
 int64_t lh_run_plan_patience_ns(const struct lh_run_plan *plan)
@@ -184,7 +192,8 @@ static int64_t usual_interval_ns(const struct lh_session_facts *facts, const str
 static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *plan, struct lh_adjustments *notes)
 {
     struct lh_run_settings *settings = &plan->settings;
-    if (settings->ack_timeout == 0) /* allow for a queue that the run builds */
+    plan->ack_timeout_was_chosen = settings->ack_timeout == 0;
+    if (plan->ack_timeout_was_chosen) /* enough for a switch's buffer; the monitor looks out for a longer queue */
         settings->ack_timeout =
             lh_ack_timeout_for((double)(plan->rtt_ns + LH_MIN(4 * plan->rtt_ns, 100 * LH_NS_PER_MS)));
 

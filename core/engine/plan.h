@@ -14,12 +14,14 @@ struct lh_run_plan {
     struct lh_run_settings settings; /* with nothing left to choose */
     struct lh_marking marking;
     int64_t rtt_ns;
-    int64_t most_ns;          /* the run ends by then, whatever it has measured */
-    bool duration_was_chosen; /* by the engine, which may then stop sooner or later */
-    bool is_probe;            /* the client drives the QPs itself, with a few messages at a time */
-    uint32_t stride;          /* messages for each completion */
-    uint32_t read_depth;      /* of the QPs, whatever the operation */
-    uint32_t receive_depth;   /* 0 if no message takes a receive */
+    int64_t most_ns;             /* the run ends by then, whatever it has measured */
+    bool duration_was_chosen;    /* by the engine, which may then stop sooner or later */
+    bool ack_timeout_was_chosen; /* by the engine, which may then start again with a longer one */
+    bool is_probe;               /* the client drives the QPs itself, with a few messages at a time */
+    bool probes_path;            /* for the session's facts, and not for a result */
+    uint32_t stride;             /* messages for each completion */
+    uint32_t read_depth;         /* of the QPs, whatever the operation */
+    uint32_t receive_depth;      /* 0 if no message takes a receive */
 };
 
 /* Lowers what it must and notes that in `adjustments`. Fails for settings that cannot be had in any form. */
@@ -32,6 +34,9 @@ bool lh_run_plan_check(const struct lh_run_plan *plan, const struct lh_port_fact
 
 /* About how much one end pins. */
 double lh_run_plan_memory_bytes(const struct lh_run_plan *plan, enum lh_end end);
+
+/* The most messages that all its QPs can have in flight. */
+uint64_t lh_run_plan_most_in_flight(const struct lh_run_plan *plan);
 
 /* How long nothing at all may complete before the path counts as dead. */
 int64_t lh_run_plan_patience_ns(const struct lh_run_plan *plan);

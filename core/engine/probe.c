@@ -15,7 +15,7 @@ static bool begin_probe(struct lh_session *session, const struct lh_workload *wo
     struct lh_run_plan plan;
     if (!lh_run_plan_make(&facts, &settings, &plan, &(struct lh_adjustments){0}, err))
         return false;
-    plan.is_probe = true;
+    plan.is_probe = plan.probes_path = true;
     return lh_client_prepare(session, &plan, err) && lh_client_start(session, NULL, err);
 }
 

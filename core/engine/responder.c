@@ -77,7 +77,8 @@ static bool start(struct lh_responder *responder, const json_t *message, struct 
     responder->state = LH_RESPONDER_RUNNING;
     responder->started = true;
     responder->runs += !responder->workers->plan.is_probe;
-    return lh_monitor_start(&responder->monitor, responder->workers, &failure) || fail_run(responder, &failure, err);
+    return lh_monitor_start(&responder->monitor, responder->workers, &responder->counters, &failure) ||
+           fail_run(responder, &failure, err);
 }
 
 static bool finish(struct lh_responder *responder, const json_t *message, struct lh_error *err)
@@ -89,7 +90,7 @@ static bool finish(struct lh_responder *responder, const json_t *message, struct
 
     struct lh_end_result end_result;
     lh_end_result_clear(&end_result);
-    bool taken = !responder->started || lh_end_result_take(&responder->monitor, &responder->counters, &end_result, err);
+    bool taken = !responder->started || lh_end_result_take(&responder->monitor, &end_result, err);
     lh_responder_close(responder);
     bool told = taken && tell(responder, lh_result_write(&end_result), err);
     lh_transfer_free(&end_result.transfer);

@@ -16,6 +16,7 @@ struct lh_transfer lh_transfer_blank(void)
 {
     return (struct lh_transfer){
         .goodput_bps = LH_UNKNOWN,
+        .margin_bps = LH_UNKNOWN,
         .elapsed_ns = LH_UNKNOWN,
         .messages = LH_UNKNOWN,
         .loaded_rtt_ns = LH_UNKNOWN,
@@ -40,6 +41,11 @@ void lh_run_result_free(struct lh_run_result *result)
 {
     for (enum lh_end end = 0; end < LH_END_COUNT; end++)
         lh_transfer_free(&result->transfers[end]);
+}
+
+bool lh_run_data_flowed(const struct lh_run_result *result)
+{
+    return result->transfers[LH_END_CLIENT].goodput_bps > 0 || result->transfers[LH_END_SERVER].goodput_bps > 0;
 }
 
 double lh_run_goodput_bps(const struct lh_run_result *result)

@@ -50,6 +50,7 @@ enum { LH_INTERVALS_MAX = 1024 };
 /* The requests that one end posted. Any figure may be unknown. */
 struct lh_transfer {
     double goodput_bps; /* in the steady state; on UC, of what arrived */
+    double margin_bps;  /* the goodput of a very long run is this close, with 95% confidence */
     bool steady;        /* false if the run was too short for one: the goodput is then of the whole run */
     double elapsed_ns;
     double messages;        /* that completed */
@@ -86,9 +87,10 @@ struct lh_adjustments {
 struct lh_run_result {
     struct lh_run_settings settings; /* in effect, at both ends */
     struct lh_adjustments adjustments;
-    bool started;     /* the QPs were connected; otherwise nothing below is known */
-    bool interrupted; /* the caller ended it early */
-    bool unreachable; /* it failed because nothing got through any more */
+    bool started;          /* the QPs were connected; otherwise nothing below is known */
+    bool interrupted;      /* the caller ended it early */
+    bool unreachable;      /* it failed because nothing got through, or nothing any more: see lh_run_data_flowed() */
+    bool retries_exceeded; /* it failed because a QP gave up, though the path still carried packets */
     double setup_ns;
     struct lh_transfer transfers[LH_END_COUNT]; /* by the end that posted */
     struct lh_counters counters[LH_END_COUNT];  /* how far each rose; a count of 0 is unknown */
@@ -104,6 +106,9 @@ void lh_run_result_free(struct lh_run_result *result);
 
 /* The sum over the directions that ran. */
 double lh_run_goodput_bps(const struct lh_run_result *result);
+
+/* Whether any message completed. */
+bool lh_run_data_flowed(const struct lh_run_result *result);
 
 /* The end whose transfer stands for the run: the client, unless only the server posted. */
 static inline enum lh_end lh_run_main_end(const struct lh_run_settings *settings)

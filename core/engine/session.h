@@ -53,7 +53,7 @@ struct lh_session_facts {
 /* What a caller hears during a run. Any member may be NULL. */
 struct lh_run_observer {
     const struct lh_progress *progress;
-    /* The QPs are connected and no data has moved. False fails the run. */
+    /* The QPs are connected and no data has moved; again if the run starts again. False fails the run. */
     bool (*ready)(void *context, struct lh_error *err);
     void (*interval)(void *context, enum lh_end poster, const struct lh_interval *interval);
     void *context;

@@ -192,7 +192,7 @@ static bool receive(struct lh_worker *worker, uint32_t qp, struct lh_error *err)
 static bool take_completion(struct lh_worker *worker, const struct lh_completion *completion, bool halted,
                             struct lh_error *err)
 {
-    worker->unanswered |= completion->status == LH_STATUS_RETRY_EXCEEDED && !halted;
+    worker->gave_up |= completion->status == LH_STATUS_RETRY_EXCEEDED && !halted;
     /* An end that has finished closes its QPs, which fails whatever the other has left in its queues. */
     if (completion->status != 0)
         return halted || (completion->received && completion->status == LH_STATUS_FLUSHED) ||

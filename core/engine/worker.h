@@ -44,7 +44,7 @@ struct lh_worker {
     int64_t busy_ns;
     int64_t longest_wait_ns; /* of any QP, between two completions */
     bool was_busy;
-    bool unanswered;    /* a QP has given up for want of ACKs */
+    bool gave_up;       /* a QP has run out of retries */
     bool ping_returned; /* the spare QP's request completed; the caller clears this */
 
     struct lh_arrivals arrivals;

@@ -1,5 +1,6 @@
 #include "core/transport/transport.h"
 
+#include "core/base/numbers.h"
 #include "core/base/units.h"
 
 void lh_port_close(struct lh_port *port)
@@ -12,6 +13,20 @@ void lh_group_close(struct lh_group *group)
 {
     if (group)
         group->port->transport->close_group(group);
+}
+
+void lh_port_counter_rises(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises)
+{
+    struct lh_counters after;
+    port->transport->read_counters(port, &after);
+    rises->count = 0;
+    for (size_t i = 0; i < after.count; i++) {
+        double rise = lh_counter_rise(before, &after, after.items[i].name);
+        if (lh_known(rise) && rise < 0x1p53) {
+            rises->items[rises->count] = after.items[i];
+            rises->items[rises->count++].value = (uint64_t)rise;
+        }
+    }
 }
 
 uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings)

@@ -53,7 +53,8 @@ struct lh_group_settings {
     uint32_t tos, flow_label, service_level;
     bool hugepages;
     bool by_cm;
-    bool passive; /* this end accepts the connections */
+    bool is_probe; /* of the round trip or the MTU, before any run */
+    bool passive;  /* this end accepts the connections */
 };
 
 struct lh_qp_address {
@@ -149,6 +150,9 @@ static inline int64_t lh_port_now_ns(const struct lh_port *port)
 /* Both accept NULL. */
 void lh_port_close(struct lh_port *port);
 void lh_group_close(struct lh_group *group);
+
+/* Reads the port's counters again, and keeps how far each has risen. */
+void lh_port_counter_rises(struct lh_port *port, const struct lh_counters *before, struct lh_counters *rises);
 
 /* About how much a group pins: its buffer and its queues. */
 uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings);
