@@ -14,6 +14,12 @@ const char *const lh_firmware_setting_names[LH_FIRMWARE_SETTING_COUNT] = {
     [LH_FIRMWARE_SELECTIVE_REPEAT] = "RDMA_SELECTIVE_REPEAT_EN",
     [LH_FIRMWARE_CC_PRIORITIES_1] = "ROCE_CC_PRIO_MASK_P1",
     [LH_FIRMWARE_CC_PRIORITIES_2] = "ROCE_CC_PRIO_MASK_P2",
+    [LH_FIRMWARE_RPG_TIME_RESET_1] = "RPG_TIME_RESET_P1",
+    [LH_FIRMWARE_RPG_TIME_RESET_2] = "RPG_TIME_RESET_P2",
+    [LH_FIRMWARE_RPG_MIN_DEC_FAC_1] = "RPG_MIN_DEC_FAC_P1",
+    [LH_FIRMWARE_RPG_MIN_DEC_FAC_2] = "RPG_MIN_DEC_FAC_P2",
+    [LH_FIRMWARE_CLAMP_TGT_RATE_1] = "CLAMP_TGT_RATE_P1",
+    [LH_FIRMWARE_CLAMP_TGT_RATE_2] = "CLAMP_TGT_RATE_P2",
     [LH_FIRMWARE_ADAPTIVE_RESEND] = "roce_adp_retrans_en",
     [LH_FIRMWARE_TX_WINDOW] = "roce_tx_window_en",
     [LH_FIRMWARE_SLOW_RESTART] = "roce_slow_restart_en",
@@ -146,8 +152,26 @@ static bool read_heading(struct reader *reader, const char *titles, struct lh_er
     return last_device(reader, err) != NULL;
 }
 
+/* Skips what pdsh, mpirun, srun, grep and logs put in front: "node1: ", "[1,0]<stdout>:", "17:". */
+static const char *skip_prefix(const char *line)
+{
+    static const char *const starts[] = {
+        "Device #", "Device type:", "Device:", "PCI device:", "Configurations:", "Description:"};
+    for (;;) {
+        line += strspn(line, "> \t");
+        for (size_t i = 0; i < LH_COUNT_OF(starts); i++)
+            if (after(line, starts[i]))
+                return line;
+        size_t length = strcspn(line, ":] \t");
+        if (line[length] != ':' && line[length] != ']')
+            return line;
+        line += length + 1;
+    }
+}
+
 static bool read_line(struct reader *reader, const char *line, struct lh_error *err)
 {
+    line = skip_prefix(line);
     if (after(line, "Device #")) {
         reader->column_count = 0;
         return add_device(reader, err) != NULL;
@@ -172,7 +196,6 @@ bool lh_mlxconfig_parse(const char *text, struct lh_firmwares *firmwares, struct
     struct reader reader = {.firmwares = firmwares};
     firmwares->count = 0;
     for (size_t number = 1; *text; number++) {
-        text += strspn(text, "> \t");
         size_t length = strcspn(text, "\n");
         size_t kept = length;
         while (kept > 0 && isspace((unsigned char)text[kept - 1]))

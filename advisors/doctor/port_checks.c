@@ -68,6 +68,16 @@ static void check_gids(const struct lh_surveyed_port *port, struct lh_findings *
                             : "Turn RoCE v2 on in the driver, or keep both ends in one Ethernet segment.");
 }
 
+bool lh_doctor_gid_is_advised(const struct lh_surveyed_port *port, const struct lh_gid *gid)
+{
+    if (!lh_surveyed_is_active(port) || port->port->protocol != LH_PROTOCOL_ROCE || !lh_gid_is_routable(gid))
+        return false;
+    bool has_ipv4 = false;
+    for (size_t i = 0; i < port->port->gid_count; i++)
+        has_ipv4 |= lh_gid_is_routable(&port->port->gids[i]) && IN6_IS_ADDR_V4MAPPED(&port->port->gids[i].address);
+    return !has_ipv4 || IN6_IS_ADDR_V4MAPPED(&gid->address);
+}
+
 static void check_mtu(const struct lh_surveyed_port *port, struct lh_findings *findings)
 {
     uint32_t netdev_mtu = port->port->netdev_mtu;

@@ -66,6 +66,7 @@ class Pcie(Case):
             ((4, 8), (4, 16), (5, 16), "pcie", "training", "warning"),
             ((2, 16), (4, 16), (3, 16), "pcie", "training", "warning"),
             ((3, 8), (4, 16), (3, 8), "pcie", "slot", "warning"),
+            ((3, 4), (4, 16), (4, 4), "pcie", "slot", "warning"),
             ((3, 16), (4, 16), (3, 16), "pcie-slot", "slot", "info"),
             ((3, 8), (3, 8), (4, 16), "pcie", "card", "warning"),
             ((1, 8), (3, 8), None, "pcie", "unknown", "warning"),
@@ -78,6 +79,16 @@ class Pcie(Case):
                 steps = " ".join(remedy["summary"] for remedy in result["findings"][0]["remedies"])
                 check = self.assertRegex if cause in ("training", "unknown") else self.assertNotRegex
                 check(steps, "reseat.*another slot.*another card.*board")
+
+    def test_a_slot_that_can_never_carry_the_port_is_given_the_least_that_can(self):
+        for now, card, slot, says in [((3, 4), (4, 16), (4, 4), "wider slot, of at least Gen4 x8"),
+                                      ((1, 16), (3, 16), (2, 16), "faster slot, of at least Gen3 x16"),
+                                      ((3, 4), (3, 8), (3, 4), "Gen3 x8. It then gets about 57.6 Gb/s")]:
+            with self.subTest(says):
+                found = self.doctor(self.host(now, card, slot))["findings"][0]
+                self.assertIn("can never carry", found["detail"])
+                self.assertEqual(["Nothing is faulty" in found["detail"]], [now == slot])
+                self.assertIn(says, found["remedies"][0]["summary"])
 
     def test_a_slow_link_above_a_switch_sets_the_goodput(self):
         result = self.doctor(self.host(above=[function((3, 4), (4, 16)), function((3, 4), (4, 16))]))
@@ -114,6 +125,14 @@ class Checks(Case):
                 findings = self.doctor(self.host(files=files), *words)["findings"]
                 self.assertEqual([f["id"] for f in findings], [finding])
                 self.assertIn(says, json.dumps(findings))
+
+    def test_the_gid_to_use_is_roce_v2_and_routable_and_ipv4_if_there_is_one(self):
+        ipv6 = {PORT + "gids/2": "2001:0db8:0000:0000:0000:0000:0000:0001", PORT + "gid_attrs/types/2": "RoCE v2"}
+        for files, indexes in [(ipv6, [3]), ({**ipv6, PORT + "gid_attrs/types/3": "IB/RoCE v1"}, [2]),
+                               ({PORT + "state": "1: DOWN"}, []), ({PORT + "link_layer": "InfiniBand"}, [])]:
+            with self.subTest(files):
+                self.assertEqual([gid["index"] for gid in self.doctor(self.host(files=files))["advised_gids"]], indexes)
+        self.assertRegex(self.text("doctor", "--sysfs", self.host()), "-d mlx5_0 -i 1 -x 3 +NCCL_IB_GID_INDEX=3")
 
     def test_infiniband_rates_are_after_line_coding(self):
         root = self.host(rate="40 Gb/sec (4X QDR)", files={PORT + "link_layer": "InfiniBand"})
@@ -225,6 +244,7 @@ class Firmware(Case):
     def test_every_pasted_form_reads_the_same(self):
         for text in (self.TEXT.replace("\n", "\r\n").encode("utf-16"), self.TEXT.replace(" ", "\u00a0"),
                      self.TEXT.replace("\n", "\n> > "), f"```\n$ mlxconfig -e q\n{self.TEXT}```",
+                     self.TEXT.replace("\n", "\nnode1: "), self.TEXT.replace("\n", "\n[1,0]<stdout>:"),
                      "*RO LOG_TX_PSN_WINDOW\t0x9\tNINE(9)TWELVE(12)"):
             self.assertEqual(self.windows(text), [(9, 9, 12)])
 

@@ -181,6 +181,8 @@ static json_t *examine(struct lh_call *call, const struct inputs *inputs)
     json_t *result = lh_json_survey(&inputs->survey);
     if (inputs->peer)
         result = lh_json_set(result, "peer", examine_peer(call, inputs));
+    else
+        result = lh_json_set(result, "advised_gids", lh_json_advised_gids(&inputs->survey));
     if (settings->mlxconfig)
         result = lh_json_set(result, "firmware", examine_firmwares(call, inputs));
     if (settings->watch)

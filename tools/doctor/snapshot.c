@@ -1,6 +1,10 @@
 #include "tools/doctor/snapshot.h"
 
+#include <stdio.h>
+
+#include "advisors/doctor/checks.h"
 #include "core/base/numbers.h"
+#include "core/base/shell.h"
 #include "tools/cli/document.h"
 
 static json_t *truth(double value)
@@ -118,6 +122,27 @@ json_t *lh_json_survey(const struct lh_survey *survey)
     }
     return LH_JSON_OBJECT({"host", host_json(survey)}, {"devices", devices}, {"bridges", bridges}, {"ports", ports},
                           {"limits", limits}, {"gids", gids});
+}
+
+json_t *lh_json_advised_gids(const struct lh_survey *survey)
+{
+    json_t *rows = json_array();
+    for (const struct lh_surveyed_port *port = survey->ports; port < survey->ports + survey->port_count; port++) {
+        for (size_t i = 0; i < port->port->gid_count; i++) {
+            const struct lh_gid *gid = &port->port->gids[i];
+            if (!lh_doctor_gid_is_advised(port, gid))
+                continue;
+            char perftest[sizeof(struct lh_shell_word) + 40];
+            char nccl[40];
+            snprintf(perftest, sizeof perftest, "-d %s -i %u -x %u", lh_shell_word(port->device->name, "DEVICE").text,
+                     port->port->number, gid->index);
+            snprintf(nccl, sizeof nccl, "NCCL_IB_GID_INDEX=%u", gid->index);
+            rows = lh_json_append(rows, lh_json_merge(gid_json(port->device->name, port->port->number, gid),
+                                                      LH_JSON_OBJECT({"perftest", lh_json_text(perftest)},
+                                                                     {"nccl", lh_json_text(nccl)})));
+        }
+    }
+    return rows;
 }
 
 json_t *lh_json_peer(const char *peer, const struct lh_egress *egress)

@@ -72,6 +72,14 @@ static const struct lh_field gid_fields[] = {
     {0},
 };
 
+static const struct lh_field advised_gid_fields[] = {
+    {"address", "From address"},
+    {"netdev", "Netdev", .detail = true},
+    {"perftest", "In perftest"},
+    {"nccl", "In NCCL"},
+    {0},
+};
+
 static const struct lh_field peer_fields[] = {
     {"name", "Peer"},
     {"netdev", "Netdev"},
@@ -112,6 +120,7 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "Changes", "changes", change_fields},
     {LH_BLOCK_TABLE, "Counters that moved", "watch.counters", counter_fields},
     {LH_BLOCK_FACTS, "Route", "peer", peer_fields},
+    {LH_BLOCK_TABLE, "GID to use", "advised_gids", advised_gid_fields, .terminal_rows = 24},
     {LH_BLOCK_TABLE, "Firmware settings", "firmware", firmware_fields},
     {LH_BLOCK_TABLE, "Ports", "ports", port_fields},
     {LH_BLOCK_TABLE, "Devices", "devices", device_fields},
