@@ -10,14 +10,15 @@ const char *const lh_app_names[] = {"none", "perftest", "verbs", "lustre", "nccl
 static const struct {
     void (*advise)(const struct lh_evidence *evidence, const struct lh_app_limits *limits, struct lh_finding *finding);
     const struct lh_profile *profile;
+    enum lh_app_connection connection;
 } apps[LH_COUNT_OF(lh_app_names)] = {
     [LH_APP_PERFTEST] = {.advise = lh_plain_advise_perftest},
     [LH_APP_VERBS] = {.advise = lh_plain_advise_verbs},
-    [LH_APP_LUSTRE] = {.profile = &lh_profile_lustre},
-    [LH_APP_NCCL] = {.profile = &lh_profile_nccl},
-    [LH_APP_UCX] = {.profile = &lh_profile_ucx},
-    [LH_APP_NVMEOF] = {.profile = &lh_profile_nvmeof},
-    [LH_APP_NFS] = {.profile = &lh_profile_nfs},
+    [LH_APP_LUSTRE] = {.profile = &lh_profile_lustre, .connection = LH_APP_BY_CM},
+    [LH_APP_NCCL] = {.profile = &lh_profile_nccl, .connection = LH_APP_WITHOUT_CM},
+    [LH_APP_UCX] = {.profile = &lh_profile_ucx, .connection = LH_APP_WITHOUT_CM},
+    [LH_APP_NVMEOF] = {.profile = &lh_profile_nvmeof, .connection = LH_APP_BY_CM},
+    [LH_APP_NFS] = {.profile = &lh_profile_nfs, .connection = LH_APP_BY_CM},
 };
 
 struct lh_bounds lh_app_bounds(enum lh_app app)
@@ -36,6 +37,11 @@ bool lh_app_allows(enum lh_app app, const struct lh_workload *workload)
     return workload->qps <= bounds.max_qps && workload->depth <= bounds.max_depth &&
            workload->size_bytes <= bounds.max_size_bytes &&
            (max_messages == 0 || (uint64_t)workload->qps * workload->depth <= max_messages);
+}
+
+enum lh_app_connection lh_app_connection(enum lh_app app)
+{
+    return apps[app].connection;
 }
 
 void lh_app_advise_within(enum lh_app app, const struct lh_evidence *evidence, const struct lh_app_limits *limits,

@@ -25,6 +25,11 @@ struct lh_bounds lh_app_bounds(enum lh_app app);
 /* Whether the workload keeps those bounds, and the application's cap on messages over all its QPs. */
 bool lh_app_allows(enum lh_app app, const struct lh_workload *workload);
 
+enum lh_app_connection { LH_APP_EITHER_WAY, LH_APP_BY_CM, LH_APP_WITHOUT_CM };
+
+/* How the application connects its QPs. */
+enum lh_app_connection lh_app_connection(enum lh_app app);
+
 /* What the user or the path asks of the sender. A zero is "none", or "not known". */
 struct lh_app_limits {
     uint32_t max_qps;

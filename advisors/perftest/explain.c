@@ -7,6 +7,7 @@
 #include "advisors/perftest/limit.h"
 #include "advisors/perftest/patterns.h"
 #include "advisors/perftest/reading.h"
+#include "advisors/perftest/repeats.h"
 #include "advisors/rules/rules.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
@@ -30,7 +31,7 @@ static void report_limit(struct lh_perftest_pick pick, enum lh_app app, struct l
 static void report_no_result(const struct lh_perftest_output *output, struct lh_findings *findings)
 {
     const struct lh_perftest_run *last = &output->runs[output->run_count - 1];
-    if (last->row_count > 0 || lh_failures_any(&output->errors))
+    if (last->row_count > 0 || lh_failures_any(&output->errors) || output->errors.nccl_sockets)
         return;
     struct lh_finding *finding =
         lh_findings_add(findings, "no-result", LH_SEVERITY_WARNING, "The text ends before %s result or an error.",
@@ -121,6 +122,7 @@ struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *outpu
     report_no_result(output, findings);
     lh_perftest_check_run(run, fastest.row, request->rtt_ns, findings);
     lh_patterns_report(output, findings);
+    lh_repeats_report(output, findings);
     choose_next_step(output, findings, &explanation);
     return explanation;
 }

@@ -1,101 +1,13 @@
 #include "advisors/perftest/failures.h"
 
-#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
+#include "advisors/perftest/completion.h"
+#include "advisors/perftest/messages.h"
 #include "advisors/perftest/words.h"
 #include "core/base/numbers.h"
 #include "core/wire/status.h"
-
-struct failure {
-    const char *phrases[4]; /* as lh_words_match() takes them */
-    const char *summary, *detail, *remedy, *line;
-    bool follows; /* other errors bring this one in their train */
-};
-
-static const struct failure failures[] = {
-    {{"portnumber*stateis"},
-     "The port is not active.",
-     "Down means no link; Init, on InfiniBand, means no subnet manager. Without -d, perftest takes the first device.",
-     "Find an active port, and name it with -d and -i.",
-     "longhaul doctor"},
-    {{"didnotdetectdevices", "unabletofindtheinfiniband", "noibdevicesfound"},
-     "perftest did not find the RDMA device.",
-     "The name after -d is wrong, the driver or its verbs provider is missing, or a container lacks /dev/infiniband.",
-     "List the devices that this host has.",
-     "longhaul doctor"},
-    {{"couldntallocatemr", "failedtocreatemr", "couldntregistermr"},
-     "perftest could not register its buffer.",
-     "Usually the limit on locked memory is too low. GPU memory also needs a peer-memory module or dma-buf.",
-     "Check the limit on locked memory, and raise it.",
-     "ulimit -l"},
-    {{"unabletocreateqp", "failedtocreateqp", "couldntcreateqp", "couldntcreatecq"},
-     "The device refused to create a QP or a CQ.",
-     "The depth, the inline size or the connection type is more than it offers, or locked memory ran out.",
-     "Run again with -I 0 and a lower -t, and compare with the device's limits.",
-     "ibv_devinfo -v"},
-    {{"failedtomodifyqp*tortr", "foundincompatibilityissuewithgid"},
-     "A QP could not be pointed at its peer.",
-     "On RoCE, the GIDs differ in version or IP family, or the next hop's MAC address did not resolve.",
-     "Give each end the RoCE v2 GID that routes to the other, with -x, or let -R choose it.",
-     "longhaul doctor"},
-    {{"rdmacmeventrejected", "unexpectedcmeventblblka8"},
-     "The server rejected the rdma_cm connection.",
-     "Usually nothing listens there through rdma_cm.",
-     "Start the server first, with -R and the same -p."},
-    {{"timesaddrerror", "rdmacmeventaddrerror", "rdmacmeventrouteerror", "rdmaresolveaddrfailed"},
-     "rdma_cm found no RDMA route to the server.",
-     "With -R, the address must belong to the server's RDMA port and be reached through one of this host's.",
-     "Name the server by the address of its RDMA interface.",
-     "longhaul doctor"},
-    {{"rdmacmeventunreachable", "unexpectedcmeventblblka7"},
-     "The rdma_cm request was never answered.",
-     "On RoCE, something between the hosts drops UDP port 4791.",
-     "Check the firewalls and the routes in both directions."},
-    {{"couldntconnectto"},
-     "The client could not open its TCP connection to the server.",
-     "No RDMA was tried. The server was not running, has ended (it serves one run), or its port is filtered.",
-     "Start the server first, and let TCP port 18515, or that of -p, through."},
-    {{"couldntlistentoport", "failedtobindsocket", "rdmabindaddrfailed"},
-     "The server could not listen on its port.",
-     "Usually an earlier server still holds it.",
-     "End that server, or give both ends another port with -p."},
-    {{"didnotgetmessagefor"},
-     "The receiver waited in vain for a message.",
-     "The sender has failed, or its packets are dropped on the way.",
-     "Read the other end's output."},
-    {{"cantproduceareport", "couldntacquirecpufrequency"},
-     "perftest could not tell the CPU's frequency, by which it keeps time.",
-     "The frequency changed during the run.",
-     "Run again with -F."},
-    {{"resultisbelowbwlimit", "isbelowmsgratelimit"},
-     "The result is below the limit that the command line set.",
-     "The run itself finished.",
-     "Find what limits it by giving --rtt and --rate."},
-    {{"completionwitherrorat", "completionwtherrorat", "failedtocompleterun"},
-     "A request failed, but the text lacks its status.",
-     "perftest prints it on the next line, which starts with \"Failed status\".",
-     "Paste the lines around the error too, from both ends.",
-     .follows = true},
-    {{"couldntpostsend", "couldntpostrecv"},
-     "The device refused a request.",
-     "The queue was full, the QP had failed, or the message or its inline data is too large for it.",
-     "Run again with -I 0 and a smaller -s.",
-     .follows = true},
-    {{"couldntreadremoteaddress", "failedtoexchangedatabetween", "unabletoreadtosocket", "unabletoreadfromsocket"},
-     "The other end closed the control connection.",
-     "It failed, was stopped, or ran with other options or another release. The cause is in its output, not here.",
-     "Read the other end's output, and give both ends the same release and options.",
-     .follows = true},
-    {{"unabletoinitthesocket", "unabletoconnectthehca", "couldntcreateibresources", "couldntgetcontextforthedevice"},
-     "perftest could not set up the run.",
-     "The message before this one names the cause.",
-     "Paste all of its output, and check the host.",
-     "longhaul doctor",
-     .follows = true},
-};
-static_assert(LH_COUNT_OF(failures) <= 64, "each needs a bit of lh_perftest_errors.messages");
 
 struct lh_perftest_errors lh_failures_none(void)
 {
@@ -103,44 +15,51 @@ struct lh_perftest_errors lh_failures_none(void)
         .status = LH_UNKNOWN, .vendor_error = LH_UNKNOWN, .posted = LH_UNKNOWN, .completed = LH_UNKNOWN};
 }
 
-static bool read_status(const char *line, struct lh_perftest_errors *errors)
+static bool has_message(const char *line, const struct lh_message *message)
 {
-    /* Other programs say "failed status" too, but not with these words. */
-    double status = strstr(line, "wr_id") ? lh_words_count(lh_words_find(line, "failedstatus")) : LH_UNKNOWN;
-    if (!lh_known(status))
-        status = lh_words_count(lh_words_find(line, "cqerrorstatus"));
-    if (lh_known(status) && (!lh_known(errors->status) || errors->status == LH_STATUS_FLUSHED)) {
-        errors->status = status;
-        errors->vendor_error = lh_words_count(lh_words_find(line, "syndrom"));
-        errors->posted = errors->completed = LH_UNKNOWN;
+    for (size_t i = 0; i < LH_COUNT_OF(message->phrases) && message->phrases[i]; i++) {
+        const char *rest = lh_words_find(line, message->phrases[i]);
+        if (rest && (!message->confirms || message->confirms(line, rest)))
+            return true;
     }
-    if (lh_known(errors->status) && !lh_known(errors->completed)) {
-        errors->posted = lh_words_count(lh_words_find(line, "scnt"));
-        errors->completed = lh_words_count(lh_words_find(line, "ccnt"));
-    }
-    return lh_known(status);
+    return false;
+}
+
+/* The kernel cannot pin a GPU's pages as it does the host's, and says EFAULT; a low limit gives ENOMEM. */
+static bool shows_gpu_memory(const char *line)
+{
+    static const char *const phrases[] = {"usecuda", "userocm", "gpubuffer", "ibvregdmabufmrfailed", "mrwitherror=14"};
+    for (size_t i = 0; i < LH_COUNT_OF(phrases); i++)
+        if (lh_words_find(line, phrases[i]))
+            return true;
+    return strstr(line, "ibv_reg_mr") && strstr(line, "Bad address");
 }
 
 bool lh_failures_read(const char *line, struct lh_perftest_errors *errors)
 {
-    bool found = read_status(line, errors);
-    for (size_t i = 0; i < LH_COUNT_OF(failures); i++) {
-        for (size_t p = 0; p < LH_COUNT_OF(failures[i].phrases) && failures[i].phrases[p]; p++) {
-            const char *rest = lh_words_find(line, failures[i].phrases[p]);
-            /* Any program may say this; perftest follows it with HOST:PORT. */
-            if (rest && strcmp(failures[i].phrases[p], "couldntconnectto") == 0)
-                rest = lh_known(lh_words_count(strrchr(rest, ':'))) ? rest : NULL;
-            errors->messages |= (uint64_t)(rest != NULL) << i;
-            found |= rest != NULL;
-        }
+    bool found = lh_completion_read(line, errors);
+    for (size_t i = 0; i < lh_message_count; i++) {
+        bool has = has_message(line, &lh_messages[i]);
+        errors->messages |= (uint64_t)has << i;
+        found |= has;
     }
+    errors->gpu_memory |= shows_gpu_memory(line);
     errors->clock_warning |= lh_words_find(line, "conflictingcpufrequency") != NULL;
-    return found;
+    errors->nccl_sockets |= lh_words_find(line, "ncclinfousingnetworksocket") || lh_words_find(line, "vianet/socket");
+    return found || errors->nccl_sockets;
 }
 
 bool lh_failures_any(const struct lh_perftest_errors *errors)
 {
     return errors->messages != 0 || lh_known(errors->status);
+}
+
+static void check_gids(enum lh_gid_kind local, enum lh_gid_kind remote, struct lh_finding *finding)
+{
+    if (local == LH_GID_LINK_LOCAL || remote == LH_GID_LINK_LOCAL)
+        lh_finding_detail(finding, "One of the GIDs is link-local (fe80::), which cannot cross a router.");
+    else if (local && remote && local != remote)
+        lh_finding_detail(finding, "One GID is IPv4 and the other IPv6, which cannot work.");
 }
 
 /* Status 12 has many causes; the rest of the text often rules some in or out. */
@@ -157,12 +76,27 @@ static void narrow_down_silence(const struct lh_perftest_output *output, struct 
                           "Messages of %.0f bytes passed and none of the next size did, which points to a hop whose "
                           "MTU is too small for an RDMA MTU of %u.",
                           last_bytes, run->mtu);
-    if (worked || strcmp(run->link, "Ethernet") != 0 || strcmp(run->transport, "IW") == 0)
+    if (worked)
         return;
-    if (run->local_gid == LH_GID_LINK_LOCAL || run->remote_gid == LH_GID_LINK_LOCAL)
-        lh_finding_detail(finding, "One of the GIDs is link-local (fe80::), which cannot cross a router.");
-    else if (run->local_gid && run->remote_gid && run->local_gid != run->remote_gid)
-        lh_finding_detail(finding, "One GID is IPv4 and the other IPv6, which cannot work.");
+    if (strcmp(run->link, "Ethernet") == 0 && strcmp(run->transport, "IW") != 0)
+        check_gids(run->local_gid, run->remote_gid, finding);
+    else
+        check_gids(output->errors.local_gid, output->errors.remote_gid, finding);
+}
+
+static void advise_on_silence(const struct lh_perftest_errors *errors, struct lh_finding *finding)
+{
+    bool nccl = errors->program == LH_PROGRAM_NCCL;
+    struct lh_remedy *remedy = lh_finding_remedy(
+        finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+        "If it fails at the start, find the device and the GID that reach the peer, and give them in %s.",
+        nccl ? "NCCL_IB_HCA and NCCL_IB_GID_INDEX" : "UCX_NET_DEVICES and UCX_IB_GID_INDEX");
+    lh_remedy_line(remedy, "longhaul doctor %s", errors->remote_address[0] ? errors->remote_address : "PEER");
+    remedy = lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                               "If it fails later, see whether the peer's process ended first. If not, watch for loss "
+                               "and link errors, and let the QPs wait longer.");
+    lh_remedy_line(remedy, "longhaul doctor --watch");
+    lh_remedy_line(remedy, "export %s", nccl ? "NCCL_IB_TIMEOUT=22" : "UCX_RC_TIMEOUT=4s");
 }
 
 static void report_status(const struct lh_perftest_output *output, struct lh_findings *findings)
@@ -179,8 +113,22 @@ static void report_status(const struct lh_perftest_output *output, struct lh_fin
     lh_finding_number(finding, "vendor_error", errors->vendor_error);
     lh_finding_number(finding, "posted_messages", errors->posted);
     lh_finding_number(finding, "completed_messages", errors->completed);
-    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%c%s.", toupper((unsigned char)status->remedy[0]),
-                      status->remedy + 1);
+    if (errors->status == LH_STATUS_RETRY_EXCEEDED && errors->program != LH_PROGRAM_PERFTEST)
+        advise_on_silence(errors, finding);
+    else
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%c%s.", toupper((unsigned char)status->remedy[0]),
+                          status->remedy + 1);
+}
+
+static void report_sockets(struct lh_findings *findings)
+{
+    struct lh_finding *finding =
+        lh_findings_add(findings, "no-rdma", LH_SEVERITY_WARNING, "NCCL used TCP sockets, and not RDMA.");
+    lh_finding_detail(finding, "It does that when NCCL_IB_DISABLE is set or it finds no device: NCCL_IB_HCA names none "
+                               "that is active, the verbs provider is missing, or a container lacks /dev/infiniband.");
+    lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                                     "List the devices that the job can see, from inside its container."),
+                   "longhaul doctor");
 }
 
 void lh_failures_report(const struct lh_perftest_output *output, struct lh_findings *findings)
@@ -188,9 +136,10 @@ void lh_failures_report(const struct lh_perftest_output *output, struct lh_findi
     bool explained = lh_known(output->errors.status);
     if (explained)
         report_status(output, findings);
-    for (size_t i = 0; i < LH_COUNT_OF(failures); i++) {
-        const struct failure *failure = &failures[i];
-        if (!(output->errors.messages >> i & 1) || (failure->follows && explained))
+    enum lh_memory other_memory = output->errors.gpu_memory ? LH_MEMORY_HOST : LH_MEMORY_GPU;
+    for (size_t i = 0; i < lh_message_count; i++) {
+        const struct lh_message *failure = &lh_messages[i];
+        if (!(output->errors.messages >> i & 1) || (failure->follows && explained) || failure->memory == other_memory)
             continue;
         struct lh_finding *finding = lh_findings_add(findings, "run-failed", LH_SEVERITY_ERROR, "%s", failure->summary);
         lh_finding_detail(finding, "%s", failure->detail);
@@ -199,4 +148,6 @@ void lh_failures_report(const struct lh_perftest_output *output, struct lh_findi
             lh_remedy_line(remedy, "%s", failure->line);
         explained = true;
     }
+    if (output->errors.nccl_sockets)
+        report_sockets(findings);
 }

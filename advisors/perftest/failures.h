@@ -1,4 +1,4 @@
-/* perftest's error messages, and what lies behind each. */
+/* Collects the errors of a paste, and reports their causes. */
 #pragma once
 
 #include "advisors/findings/finding.h"

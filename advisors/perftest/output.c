@@ -52,6 +52,13 @@ struct lh_perftest_row lh_perftest_row_blank(uint32_t line)
     return row;
 }
 
+double lh_perftest_drop(const struct lh_perftest_row *fast, const struct lh_perftest_row *slow)
+{
+    if (!fast || !slow || !(fast->goodput_bps > fast->rounding_bps))
+        return LH_UNKNOWN;
+    return 1 - (slow->goodput_bps + slow->rounding_bps) / (fast->goodput_bps - fast->rounding_bps);
+}
+
 void lh_perftest_note_flaw(struct lh_perftest_output *output, enum lh_flaw flaw, uint32_t line)
 {
     if (output->flaws[flaw].count++ == 0)

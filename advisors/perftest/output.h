@@ -1,10 +1,13 @@
-/* What a paste of perftest's output holds: runs with their rows, errors, and what could not be read. */
+/* What pasted output holds: runs with their rows, errors, and what could not be read. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "core/wire/path.h"
+
+/* Whose output it is. The tables of the other two are read into perftest's columns. */
+enum lh_program { LH_PROGRAM_PERFTEST, LH_PROGRAM_NCCL, LH_PROGRAM_UCX };
 
 enum lh_perftest_kind { LH_PERFTEST_UNSAID, LH_PERFTEST_BANDWIDTH, LH_PERFTEST_LATENCY };
 
@@ -46,26 +49,35 @@ enum lh_gid_kind { LH_GID_UNSAID, LH_GID_IPV4, LH_GID_IPV6, LH_GID_LINK_LOCAL };
 
 /* One table, and what the text says of the run that made it. A zero, false or "" is "not said". */
 struct lh_perftest_run {
+    enum lh_program program;
     enum lh_perftest_kind kind;
     bool op_known;
     bool one_sided_reply; /* READ or atomic, by the settings that only these print */
     bool ping_pong;       /* WRITE or SEND, likewise */
     struct lh_workload workload;
     uint32_t mtu;
+    uint32_t least_mtu; /* what a run with -R printed, where rdma_cm may have chosen a larger one */
     uint32_t inline_bytes;
     char device[64];
     char connection[16]; /* "RC" */
     char link[16];       /* "Ethernet" or "IB" */
     char transport[16];  /* "IB" or "IW" */
     bool by_cm, dual_port, both_ways, server;
+    bool one_direction; /* a part of the table before it, from --report-both */
     enum lh_gid_kind local_gid, remote_gid;
     char remote_address[16]; /* if its GID holds an IPv4 address */
     double unit_bps;         /* by the heading or the command line */
 
     /* Only a command line tells these. */
     bool has_options;
-    uint32_t ack_timeout;
+    bool options_in_doubt; /* some stand in a shell variable or were left out, so the defaults may not hold */
+    bool mtu_option;
+    uint32_t ack_timeout, iterations;
     bool timed, cycles, paced, bare_bandwidth, bare_latency;
+
+    /* Of nccl-tests. */
+    uint32_t ranks;
+    bool several_hosts;
 
     size_t first_row, row_count; /* within the output's rows */
 };
@@ -79,6 +91,7 @@ enum lh_flaw {
     LH_FLAW_INCONSISTENT, /* the message rate fits the bandwidth in no unit */
     LH_FLAW_NO_UNIT,
     LH_FLAW_NO_OPERATION, /* so a latency may be half a round trip or all of it */
+    LH_FLAW_NO_TEST,      /* so a bandwidth of ucx_perftest may be that of a ping-pong */
     LH_FLAW_CYCLES,
     LH_FLAW_LIKE_CYCLES, /* the figures suggest them, and no command line says */
     LH_FLAW_COUNT,
@@ -89,11 +102,16 @@ struct lh_flaw_tally {
 };
 
 struct lh_perftest_errors {
-    uint64_t messages;   /* a bit for each known message, as failures.c numbers them */
+    uint64_t messages;   /* a bit for each known message, as messages.c numbers them */
     double status;       /* of the first failed completion that says more than "flushed"; or unknown */
     double vendor_error; /* these three come with it, or are unknown */
     double posted, completed;
+    enum lh_program program;                /* which printed the status */
+    enum lh_gid_kind local_gid, remote_gid; /* NCCL prints these with it */
+    char remote_address[16];
+    bool gpu_memory; /* the text shows that the buffers are a GPU's */
     bool clock_warning;
+    bool nccl_sockets; /* NCCL said that it uses TCP */
 };
 
 struct lh_perftest_output {
@@ -124,6 +142,12 @@ static inline double lh_perftest_scaled(const struct lh_perftest_row *row, enum 
 {
     return row->printed[column] * row->scale;
 }
+
+/* The fraction by which `slow` is below `fast`, beyond what rounding could explain. Unknown if either is NULL. */
+double lh_perftest_drop(const struct lh_perftest_row *fast, const struct lh_perftest_row *slow);
+
+/* Between rows of one size, a drop from which the rate is called unsteady. */
+#define LH_PERFTEST_UNSTEADY_DROP 0.15
 
 void lh_perftest_note_flaw(struct lh_perftest_output *output, enum lh_flaw flaw, uint32_t line);
 

@@ -15,8 +15,10 @@ struct lh_paste_run {
     struct lh_layout layout; /* by the heading; empty without one, and of no kind under another program's */
     char label_start[16];    /* what ended the heading's line and was no whole label */
     size_t headings;
-    size_t margin; /* numbers in front of every line, such as the line's own */
-    bool closed;   /* a rule has followed its rows */
+    size_t margin;       /* numbers in front of every line, such as the line's own */
+    char first_host[64]; /* of nccl-tests' ranks */
+    bool in_progress;    /* the last row of ucx_perftest was not its final one */
+    bool closed;         /* a rule has followed its rows */
 };
 
 struct lh_paste {
@@ -34,6 +36,7 @@ struct lh_paste {
     size_t held_count;
     uint32_t held_line;
     struct lh_number held[LH_LAYOUT_MAX];
+    char ucx_held[256];
 
     /* The results so far of a row that comes as "key: number". */
     uint32_t keyed_columns;
@@ -49,6 +52,9 @@ void lh_paste_end_run(struct lh_paste *paste);
 
 /* Makes the current run one of this kind. A command of the other kind was only mentioned, and is forgotten. */
 void lh_paste_settle_kind(struct lh_paste *paste, enum lh_perftest_kind kind);
+
+/* Makes the current run one of this program's, and ends or forgets that of another. */
+void lh_paste_settle_program(struct lh_paste *paste, enum lh_program program);
 
 /* Leaves out the server's copy of the last row, where both ends wrote to one stream. */
 void lh_paste_add_row(struct lh_paste *paste, const struct lh_perftest_row *row);

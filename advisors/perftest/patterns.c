@@ -22,17 +22,9 @@ static double size_of(const struct lh_perftest_row *row)
     return row->printed[LH_COLUMN_SIZE];
 }
 
-/* The fraction by which `slow` is below `fast`, beyond what rounding could explain. */
-static double drop(const struct lh_perftest_row *fast, const struct lh_perftest_row *slow)
-{
-    if (!fast || !slow || !(fast->goodput_bps > fast->rounding_bps))
-        return LH_UNKNOWN;
-    return 1 - (slow->goodput_bps + slow->rounding_bps) / (fast->goodput_bps - fast->rounding_bps);
-}
-
 static double dip_strength(const struct spot *spot)
 {
-    return drop(spot->fastest_smaller, spot->row) / 0.05;
+    return lh_perftest_drop(spot->fastest_smaller, spot->row) / 0.05;
 }
 
 static struct lh_finding *report_dip(const struct spot *spot, struct lh_findings *findings)
@@ -86,7 +78,7 @@ static struct lh_finding *report_peak(const struct spot *spot, struct lh_finding
 
 static double swing_strength(const struct spot *spot)
 {
-    return drop(spot->fastest_alike, spot->slowest_alike) / 0.15;
+    return lh_perftest_drop(spot->fastest_alike, spot->slowest_alike) / LH_PERFTEST_UNSTEADY_DROP;
 }
 
 static struct lh_finding *report_swing(const struct spot *spot, struct lh_findings *findings)

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "advisors/perftest/failures.h"
+#include "advisors/perftest/nccl_tests.h"
 #include "advisors/perftest/rows.h"
 #include "advisors/perftest/scale.h"
 #include "advisors/perftest/settings.h"
+#include "advisors/perftest/ucx_perftest.h"
 #include "advisors/perftest/words.h"
 
 static void read_command(struct lh_paste *paste, const char *line)
@@ -20,6 +22,9 @@ static void read_command(struct lh_paste *paste, const char *line)
     lh_paste_end_run(paste);
     if (now->titled && !said.has_options)
         return;
+    /* Of two commands above one table, either may have made it. */
+    const struct lh_workload *before = &now->run.workload;
+    said.options_in_doubt |= (before->qps && !said.workload.qps) || (before->depth && !said.workload.depth);
     bool disputed = now->op_disputed || (now->run.op_known && now->run.workload.op != said.workload.op);
     *now =
         (struct lh_paste_run){.run = said, .in_command = true, .op_disputed = disputed && now->run.kind == said.kind};
@@ -57,6 +62,7 @@ static void read_settings(struct lh_paste *paste, const char *line)
         now->run = direction;
         now->run.row_count = 0;
         now->run.both_ways = false;
+        now->run.one_direction = true;
     }
     if (now->run.row_count > 0 && !now->keyed && lh_settings_read_pairs(line, &(struct lh_perftest_run){0}))
         lh_paste_end_run(paste);
@@ -115,8 +121,27 @@ static bool has_letters(const char *line)
     return *line;
 }
 
+/* True if the line belongs to the output of nccl-tests or ucx_perftest, which lasts until perftest's begins. */
+static bool read_other_program(struct lh_paste *paste, const char *line)
+{
+    bool taken = (has_letters(line) && lh_nccl_tests_read_line(paste, line)) || lh_ucx_perftest_read_line(paste, line);
+    if (paste->now.run.program == LH_PROGRAM_PERFTEST)
+        return taken;
+    if (!taken && (lh_table_find_heading(line) || lh_settings_read_title(line, &(struct lh_perftest_title){0}) ||
+                   lh_settings_read_command(line, &(struct lh_perftest_run){0}))) {
+        lh_paste_settle_program(paste, LH_PROGRAM_PERFTEST);
+        return false;
+    }
+    if (!taken)
+        lh_rows_note_unread(paste, line);
+    paste->recognised |= lh_failures_read(line, &paste->output->errors);
+    return true;
+}
+
 static void read_line(struct lh_paste *paste, char *line)
 {
+    if (read_other_program(paste, line))
+        return;
     const char *rest = line;
     if (has_letters(line)) {
         bool has_results = lh_rows_read_results(paste, line);
@@ -154,12 +179,14 @@ static void read_lines(struct lh_paste *paste, char *text)
     }
     lh_rows_release_held(paste);
     lh_rows_release_keyed(paste);
+    lh_ucx_perftest_release_held(paste);
 }
 
 static bool refuse(const struct lh_perftest_output *output, struct lh_error *err)
 {
     const char *remedy = "paste all that ib_write_bw, ib_send_lat or the like printed: its title, the line that starts "
-                         "with #bytes and the rows below it; or its --out_json file, or its error. "
+                         "with #bytes and the rows below it; or its --out_json file, or its error. The tables of "
+                         "nccl-tests and ucx_perftest, and NCCL's WARN lines, are read too. "
                          "'longhaul analyze' reads captures";
     if (output->flaws[LH_FLAW_UNREAD].count > 0)
         return lh_fail(err, remedy, "line %u has figures, but without perftest's heading their meaning cannot be known",
@@ -174,7 +201,7 @@ bool lh_perftest_read(char *text, const struct lh_perftest_hints *hints, struct 
     struct lh_paste paste = {.output = output, .hints = hints, .line = 1};
     lh_words_strip_markup(text);
     read_lines(&paste, text);
-    if (paste.now.run.row_count > 0 || paste.now.titled || output->run_count == 0)
+    if (paste.now.run.row_count > 0 || paste.now.titled || paste.now.run.ranks > 0 || output->run_count == 0)
         lh_paste_store_run(&paste);
 
     bool read = paste.out_of_memory ? lh_fail_memory(err) : paste.recognised || refuse(output, err);

@@ -9,6 +9,8 @@ static const char *op_label(const struct lh_perftest_run *run)
 {
     static const char *const labels[] = {
         [LH_OP_WRITE] = "WRITE", [LH_OP_READ] = "READ", [LH_OP_SEND] = "SEND", [LH_OP_ATOMIC] = "The atomic test"};
+    if (run->program == LH_PROGRAM_UCX)
+        return "ucx_perftest";
     return run->op_known ? labels[run->workload.op] : "The run";
 }
 
@@ -37,6 +39,23 @@ static struct phrase as_printed(const struct lh_perftest_run *run, const struct 
     return phrase;
 }
 
+static void report_bus_bandwidth(const struct lh_perftest_run *run, const struct lh_perftest_row *row,
+                                 struct lh_findings *findings)
+{
+    struct lh_finding *finding =
+        lh_findings_add(findings, "result", LH_SEVERITY_INFO,
+                        "NCCL reached a bus bandwidth of %s with %s of data (printed as %.2f, in GB a second).",
+                        lh_format_rate(row->goodput_bps).text, lh_format_size(row->printed[LH_COLUMN_SIZE]).text,
+                        row->printed[LH_COLUMN_AVERAGE]);
+    lh_finding_detail(finding, "busbw is what each rank sends in a second, if the ranks form a ring. The figure is "
+                               "the faster of out-of-place and in-place.");
+    if (run->ranks > 0 && !run->several_hosts)
+        lh_finding_detail(finding, "All the ranks are on one host, so it says nothing of the network.");
+    lh_finding_number(finding, "goodput_bps", row->goodput_bps);
+    lh_finding_number(finding, "ranks", lh_unless_zero(run->ranks));
+    lh_finding_number(finding, "input_line", row->line);
+}
+
 static void report_bandwidth(const struct lh_perftest_run *run, const struct lh_perftest_row *row,
                              struct lh_findings *findings)
 {
@@ -46,9 +65,12 @@ static void report_bandwidth(const struct lh_perftest_run *run, const struct lh_
         run->both_ways ? " in both directions together" : "", with_size(row).text, as_printed(run, row).text);
     if (run->unit_bps == 0)
         lh_finding_detail(finding, "The text gives no unit; it follows from the message rate times the size.");
-    if (row->scale == LH_PERFTEST_MIB_BPS)
+    if (run->program == LH_PROGRAM_UCX)
+        lh_finding_detail(finding, "Its MB/s is 2^20 bytes of payload a second. The figure is that of the whole run.");
+    else if (row->scale == LH_PERFTEST_MIB_BPS)
         lh_finding_detail(finding, "perftest's MB/sec and MiB/sec are both 2^20 bytes a second.");
-    lh_finding_detail(finding, "The rate counts payload only, and MsgRate counts messages, not packets.");
+    if (run->program == LH_PROGRAM_PERFTEST)
+        lh_finding_detail(finding, "The rate counts payload only, and MsgRate counts messages, not packets.");
     if (row->printed[LH_COLUMN_PEAK] == 0 && row->printed[LH_COLUMN_AVERAGE] > 0)
         lh_finding_detail(finding, "A peak of 0 means that none was measured.");
     if (row->rounding_bps > 0.01 * row->goodput_bps)
@@ -66,10 +88,12 @@ static void report_latency(const struct lh_perftest_run *run, const struct lh_pe
         lh_findings_add(findings, "result", LH_SEVERITY_INFO, "%s took a %s round trip of %s%s%s%s.", op_label(run),
                         has_median ? "typical" : "mean", lh_format_time(row->rtt_ns).text,
                         run->row_count > 1 ? " at best" : "", with_size(row).text, as_printed(run, row).text);
-    lh_finding_detail(finding, row->scale > 1000
+    bool ucx = run->program == LH_PROGRAM_UCX;
+    lh_finding_detail(finding, ucx ? "ucx_perftest prints half a round trip; here it is doubled."
+                               : row->scale > 1000
                                    ? "For WRITE and SEND, perftest prints half a round trip; here it is doubled."
                                    : "For READ and atomics, perftest prints the whole round trip.");
-    if (has_median)
+    if (has_median && !ucx)
         lh_finding_detail(finding, "t_typical is the median, and t_max leaves out the worst sample.");
     if (lh_known(row->printed[LH_COLUMN_TPS]))
         lh_finding_detail(finding, "tps is round trips a second.");
@@ -81,18 +105,20 @@ void lh_reading_report_results(const struct lh_perftest_output *output, struct l
 {
     struct lh_perftest_pick fastest = lh_perftest_fastest(output, true);
     struct lh_perftest_pick quickest = lh_perftest_quickest(output);
-    if (fastest.row)
+    if (fastest.row && fastest.run->program == LH_PROGRAM_NCCL)
+        report_bus_bandwidth(fastest.run, fastest.row, findings);
+    else if (fastest.row)
         report_bandwidth(fastest.run, fastest.row, findings);
     if (quickest.row)
         report_latency(quickest.run, quickest.row, findings);
 }
 
-static const char paste_as_printed[] = "Paste the output as perftest printed it, with its title and its heading.";
+static const char paste_as_printed[] = "Paste the output as it was printed, with its title and its heading.";
 
 static const struct {
     const char *id, *claim, *remedy; /* the claim reads on from "On line 7," */
 } flaws[LH_FLAW_COUNT] = {
-    [LH_FLAW_UNREAD] = {"unread-lines", "the figures fit no perftest table, and were left out", paste_as_printed},
+    [LH_FLAW_UNREAD] = {"unread-lines", "the figures fit no table, and were left out", paste_as_printed},
     [LH_FLAW_CUT] = {"unread-lines", "the row lacks columns, and was read as if it had lost its end", paste_as_printed},
     [LH_FLAW_NOT_A_NUMBER] = {"unread-lines", "the result is missing, negative or not a number, and was left out",
                               "Run again with -F and for a shorter time: perftest's clock failed or overflowed."},
@@ -108,6 +134,10 @@ static const struct {
                               "the latency may be half a round trip (WRITE, SEND) or all of it (READ, atomics), and "
                               "nothing tells which",
                               "Paste the title too, or give --op."},
+    [LH_FLAW_NO_TEST] = {"unit-unknown",
+                         "the row was read as that of a bandwidth test, but nothing names the test, and in a latency "
+                         "test it counts both directions",
+                         "Put the command line of ucx_perftest, with its -t, above the text."},
     [LH_FLAW_CYCLES] = {"unit-unknown", "the latency is in CPU cycles, whatever the heading says",
                         "Run again without -C."},
     [LH_FLAW_LIKE_CYCLES] =

@@ -125,6 +125,14 @@ void lh_rows_read_figures(struct lh_paste *paste, const char *line)
         place_figures(paste, &figures);
 }
 
+void lh_rows_note_unread(struct lh_paste *paste, const char *line)
+{
+    struct lh_figures figures;
+    lh_figures_read(line, &figures);
+    if (figures.count >= 4 && figures.ends_line)
+        lh_perftest_note_flaw(paste->output, LH_FLAW_UNREAD, paste->line);
+}
+
 void lh_rows_release_keyed(struct lh_paste *paste)
 {
     if (paste->keyed_kind) {

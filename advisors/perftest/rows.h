@@ -9,6 +9,9 @@ void lh_rows_read_figures(struct lh_paste *paste, const char *line);
 /* Takes each result of this line that has the form "key: number". True if there was one. */
 bool lh_rows_read_results(struct lh_paste *paste, const char *line);
 
+/* Notes a line that looks like a row, where it is in another program's table and that program's reader left it. */
+void lh_rows_note_unread(struct lh_paste *paste, const char *line);
+
 /* Each says that no more is coming for the row that the matching function above has begun. */
 void lh_rows_release_held(struct lh_paste *paste);
 void lh_rows_release_keyed(struct lh_paste *paste);

@@ -100,7 +100,7 @@ static bool may_be_cycles(const struct lh_perftest_output *output, const struct 
     size_t alike = 0;
     for (size_t i = 0; i < run->row_count; i++)
         alike += is_like_cycles(&output->rows[run->first_row + i]);
-    return run->cycles || (!run->has_options && 2 * alike > run->row_count);
+    return run->cycles || (run->program == LH_PROGRAM_PERFTEST && !run->has_options && 2 * alike > run->row_count);
 }
 
 static void scale_latency(struct lh_perftest_output *output, const struct lh_perftest_run *run, bool cycles,

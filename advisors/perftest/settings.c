@@ -100,6 +100,7 @@ static const struct setting options[] = {
     {"qp-timeout", COUNT, AT(ack_timeout), LH_ACK_TIMEOUT_MAX, 'u'},
     {"inline_size", COUNT, AT(inline_bytes), UINT16_MAX, 'I'},
     {"mtu", MTU, AT(mtu), .letter = 'm'},
+    {"iters", COUNT, AT(iterations), UINT32_MAX, 'n'},
     {"size", SIZE, .letter = 's'},
     {"connection", WORD_IN(connection), 'c'},
     {"duration", FLAG, AT(timed), .letter = 'D'},
@@ -111,6 +112,8 @@ static const struct setting options[] = {
     {"report_gbit", GBITS},
     {"output", OUTPUT},
 };
+
+static const char valueless[] = "abeCFHNORUz";
 
 static void copy_word(char *to, size_t room, const char *value)
 {
@@ -181,20 +184,47 @@ static const struct setting *find_option(const char *word, bool by_letter)
     return NULL;
 }
 
+static void take_option(const struct setting *option, const char *value, struct lh_perftest_run *run)
+{
+    take(option, value, run);
+    run->mtu_option |= option->type == MTU;
+    run->options_in_doubt |= option->type == COUNT && !lh_known(lh_words_count(value));
+}
+
+/* Whether a word may stand for options: "..." or a shell variable that is no option's value and not the host. */
+static bool hides_options(const char *text, const char *end)
+{
+    const char *dots = strstr(text, "...");
+    if (dots && dots < end)
+        return true;
+    for (const char *at = strchr(text, '$'); at && at < end; at = strchr(at + 1, '$')) {
+        const char *before = at;
+        while (before > text && before[-1] == ' ')
+            before--;
+        bool is_value = before > text &&
+                        (before[-1] == '=' ||
+                         (before - text >= 3 && strncmp(before - 3, " -", 2) == 0 && !strchr(valueless, before[-1])));
+        const char *after = at + strcspn(at, " ");
+        if (!is_value && after + strspn(after, " ") < end)
+            return true;
+    }
+    return false;
+}
+
 /* `word` follows one dash. Letters that take no value may stand together, as in -Fb. */
 static void read_option(const char *word, struct lh_perftest_run *run)
 {
     if (*word == '-') {
         const struct setting *option = find_option(word + 1, false);
         if (option)
-            take(option, word + 1 + strlen(option->name), run);
+            take_option(option, word + 1 + strlen(option->name), run);
         return;
     }
     for (; isalpha((unsigned char)*word); word++) {
         const struct setting *option = find_option(word, true);
         if (option)
-            take(option, word + 1, run);
-        if (!strchr("abeCFHNORUz", *word))
+            take_option(option, word + 1, run);
+        if (!strchr(valueless, *word))
             return;
     }
 }
@@ -209,6 +239,7 @@ static void read_options(const char *text, struct lh_perftest_run *run)
         run->has_options = true;
         read_option(dash + 1, run);
     }
+    run->options_in_doubt |= hides_options(text, end) || (*end == ',' && strstr(end, " -"));
     if (run->bare_bandwidth && run->unit_bps == 0)
         run->unit_bps = LH_PERFTEST_MIB_BPS;
 }
@@ -223,6 +254,14 @@ bool lh_settings_read_more_options(const char *line, struct lh_perftest_run *run
     return true;
 }
 
+/* A command with no options at all, as opposed to a sentence that names the program. */
+static bool names_only_a_host(const char *text)
+{
+    text += strspn(text, " ");
+    size_t length = strcspn(text, " ");
+    return strcspn(text, "0123456789") < length && text[length + strspn(text + length, " ")] == '\0';
+}
+
 bool lh_settings_read_command(const char *line, struct lh_perftest_run *run)
 {
     size_t programs = 0;
@@ -234,6 +273,7 @@ bool lh_settings_read_command(const char *line, struct lh_perftest_run *run)
         *run = (struct lh_perftest_run){
             .kind = bandwidth ? LH_PERFTEST_BANDWIDTH : LH_PERFTEST_LATENCY, .op_known = true, .workload.op = op};
         read_options(at, run);
+        run->has_options |= names_only_a_host(at + strcspn(at, " "));
         programs++;
     }
     if (programs > 1)

@@ -194,6 +194,23 @@ class Reading(Explain):
         text = recorded("write-bw-window.txt") + "And with 16 QPs:\n" + only_rows(recorded("write-bw-full.txt"))
         self.expect(self.explain(text), {"runs.0.qps": 1, "runs.1.qps": None, "runs.1.rows": 1}, lacks=FLAWS)
 
+    def test_what_a_command_line_leaves_out_is_at_its_default(self):
+        table = BW_HEADING + " 65536 5000 50.00 50.00 0.095367\n"
+        for command, qps, depth in [("ib_write_bw -F far", 1, 128), ("[me@east ~]$ ib_write_bw 192.0.2.2", 1, 128),
+                                    ("ib_write_bw -q 4 -n 8 -d $DEV $PEER", 4, 8),
+                                    ("ib_write_bw -q $N far", None, None),
+                                    ("ib_write_bw -q 8 far\nib_write_bw -F far", None, None),
+                                    ("ib_write_bw -F $OPTIONS far", None, None), ("ib_write_bw -F ... far", None, None),
+                                    ("This is what ib_write_bw says", None, None)]:
+            with self.subTest(command):
+                self.expect(self.explain(f"{command}\n{table}"), {"runs.0.qps": qps, "runs.0.depth": depth})
+        self.expect(self.explain(f"ib_write_bw -F far\n{table}", "-q", 2), {"runs.0.qps": 2})
+
+    def test_the_mtu_that_is_printed_under_rdma_cm_is_not_believed_if_it_was_asked_for(self):
+        table = "RDMA_Write BW Test\nMtu : 1024[B]\nrdma_cm QPs : ON\n" + BW_HEADING + " 65536 5000 5.00 5.00 0.0095\n"
+        for command, options, mtu in [("-R -m 1024", [], None), ("-R", [], 1024), ("-R -m 1024", ["-m", 4096], 4096)]:
+            self.expect(self.explain(f"ib_write_bw {command} far\n{table}", *options), {"runs.0.mtu": mtu})
+
     def test_made_up_layouts_of_other_releases(self):
         for text, values in [
             ("RDMA_Write BW Test\nNumber of qp's running 2\nEach Qp will post up to 100 messages each time\n"
@@ -279,6 +296,12 @@ class Patterns(Explain):
                             ([(4096, 0, 40), (4096, 0, 22), (4096, 0, 40)], {"unsteady": 4096})]:
             with self.subTest(rows):
                 self.assertEqual(self.patterns(made_up_bandwidth(rows)), found)
+
+    def test_runs_are_held_against_each_other_only_if_their_settings_agree(self):
+        fast, slow = (made_up_bandwidth([(2048, rate, rate)]) for rate in (60, 12))
+        self.assertEqual(self.patterns(fast + slow), {"unsteady": 2048})
+        self.assertEqual(self.patterns(fast + fast), {})
+        self.assertEqual(self.patterns(f"ib_write_bw -q 8 far\n{fast}ib_write_bw -F far\n{slow}"), {})
 
     def test_made_up_latency(self):
         def sweep(step_above):

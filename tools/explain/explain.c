@@ -47,7 +47,7 @@ static bool read_output(const char *path, const struct lh_perftest_hints *hints,
                         struct lh_error *err)
 {
     if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
-        lh_console_note("Paste perftest's output, then press Ctrl-D.");
+        lh_console_note("Paste the output, then press Ctrl-D.");
     char *text = lh_text_file_read(path, err);
     if (!text)
         return false;
@@ -75,12 +75,13 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 
 const struct lh_command lh_command_explain = {
     .name = "explain",
-    .summary = "read perftest's output, and say what it means",
+    .summary = "read the output of perftest or NCCL, and say what it means",
     .operands = "[FILE]",
     .max_operands = 1,
     .operands_are_files = true,
     .description =
-        "Reads what ib_write_bw, ib_send_lat and the other perftest programs print, or their JSON, from FILE or from "
+        "Reads what ib_write_bw, ib_send_lat and the other perftest programs print, or their JSON, the tables of "
+        "nccl-tests and ucx_perftest, and NCCL's errors, from FILE or from "
         "standard input. The text may be quoted, cut short or only an error. Rates are given in bits per second and "
         "latencies as whole round trips, with any dips, spikes and steps in them and the cause of any error.\n\n"
         "perftest never prints the round trip. With --rtt, explain works out what was in flight and which limit fits; "

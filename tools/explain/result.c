@@ -10,7 +10,10 @@ enum { LISTED_ROWS_MAX = 10000 };
 static json_t *run_json(const struct lh_perftest_run *run, size_t number)
 {
     static const char *const tests[] = {[LH_PERFTEST_BANDWIDTH] = "bandwidth", [LH_PERFTEST_LATENCY] = "latency"};
-    return LH_JSON_OBJECT({"run", lh_json_whole((double)number)}, {"test", lh_json_text(tests[run->kind])},
+    static const char *const programs[] = {
+        [LH_PROGRAM_PERFTEST] = "perftest", [LH_PROGRAM_NCCL] = "nccl-tests", [LH_PROGRAM_UCX] = "ucx_perftest"};
+    return LH_JSON_OBJECT({"run", lh_json_whole((double)number)}, {"program", lh_json_text(programs[run->program])},
+                          {"test", lh_json_text(tests[run->kind])},
                           {"op", lh_json_text(run->op_known ? lh_op_names[run->workload.op] : NULL)},
                           {"device", lh_json_nonempty(run->device)}, {"connection", lh_json_nonempty(run->connection)},
                           {"qps", lh_json_nonzero(run->workload.qps)}, {"depth", lh_json_nonzero(run->workload.depth)},
@@ -117,6 +120,7 @@ static const struct lh_field latency_fields[] = {
 
 static const struct lh_field run_fields[] = {
     {"run", "Run"},
+    {"program", "Program", .detail = true},
     {"test", "Test"},
     {"op", "Op"},
     {"device", "Device"},
