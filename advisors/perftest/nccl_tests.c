@@ -9,13 +9,6 @@
 /* Its GB/s are decimal. */
 #define UNIT_BPS 8e9
 
-/* A row's words: size, count, type, perhaps redop and root, and then time, algbw, busbw and errors twice. */
-struct row_reader {
-    struct lh_number last[3]; /* the latest words, oldest first; unknown for one that is no number */
-    double size_bytes;        /* of the row that has begun, or 0 */
-    struct lh_number bus;     /* its faster half so far */
-};
-
 static const char *next_word(const char *word)
 {
     word += strcspn(word, " ");
@@ -48,40 +41,54 @@ static bool are_results(double size_bytes, const struct lh_number numbers[3])
            fabs(expected - numbers[1].value) <= numbers[1].step + expected * numbers[0].step / numbers[0].value;
 }
 
-static void finish_row(struct lh_paste *paste, struct row_reader *reader)
+static void begin_table(struct lh_paste *paste)
 {
-    if (reader->size_bytes > 0 && lh_known(reader->bus.value)) {
-        struct lh_perftest_row row = lh_perftest_row_blank(paste->line);
-        row.printed[LH_COLUMN_SIZE] = reader->size_bytes;
-        lh_table_set(&row, LH_COLUMN_AVERAGE, reader->bus);
-        lh_paste_settle_program(paste, LH_PROGRAM_NCCL);
-        lh_paste_settle_kind(paste, LH_PERFTEST_BANDWIDTH);
-        paste->now.run.unit_bps = UNIT_BPS;
-        lh_paste_add_row(paste, &row);
-    } else if (reader->size_bytes > 0) {
-        lh_perftest_note_flaw(paste->output, LH_FLAW_UNREAD, paste->line);
-    }
-    reader->size_bytes = 0;
-    reader->bus.value = LH_UNKNOWN;
+    lh_paste_settle_program(paste, LH_PROGRAM_NCCL);
+    lh_paste_settle_kind(paste, LH_PERFTEST_BANDWIDTH);
+    paste->now.run.unit_bps = UNIT_BPS;
 }
 
+/* The first results of a row are out-of-place, and the second in-place. The faster stand for it. */
+static void take_results(struct lh_paste *paste, struct lh_number bus)
+{
+    struct lh_nccl_row *reading = &paste->now.nccl;
+    if (reading->halves++ == 0) {
+        struct lh_perftest_row row = lh_perftest_row_blank(reading->line);
+        row.printed[LH_COLUMN_SIZE] = reading->size_bytes;
+        lh_table_set(&row, LH_COLUMN_AVERAGE, bus);
+        lh_paste_add_row(paste, &row);
+    } else if (!paste->out_of_memory) {
+        struct lh_perftest_row *row = &paste->output->rows[paste->output->row_count - 1];
+        if (bus.value > row->printed[LH_COLUMN_AVERAGE])
+            lh_table_set(row, LH_COLUMN_AVERAGE, bus);
+    }
+}
+
+/*
+ * A row's words are size, count, type, perhaps redop and root, and then twice time, algbw, busbw and errors. Mail wraps
+ * it, and with NCCL_DEBUG set NCCL's own lines come in the middle of it, so it goes on until the next begins.
+ */
 static bool read_rows(struct lh_paste *paste, const char *line)
 {
-    struct row_reader reader = {.last = {{LH_UNKNOWN}, {LH_UNKNOWN}, {LH_UNKNOWN}}};
+    struct lh_nccl_row *reading = &paste->now.nccl;
+    struct lh_number last[3];
+    memcpy(last, reading->last, sizeof last);
     bool found = false;
     for (const char *word = line + strspn(line, " "); *word; word = next_word(word)) {
-        if (reader.last[1].step == 1 && reader.last[2].step == 1 && is_type(word)) {
-            finish_row(paste, &reader);
-            reader.size_bytes = reader.last[1].value;
+        if (last[1].step == 1 && last[2].step == 1 && is_type(word)) {
+            lh_paste_release_nccl_row(paste);
+            begin_table(paste);
+            *reading = (struct lh_nccl_row){.size_bytes = last[1].value, .line = paste->line};
             found = true;
         }
-        memmove(reader.last, reader.last + 1, 2 * sizeof *reader.last);
-        reader.last[2] = number_at(word);
-        if (reader.size_bytes > 0 && are_results(reader.size_bytes, reader.last) &&
-            !(reader.last[2].value <= reader.bus.value))
-            reader.bus = reader.last[2];
+        memmove(last, last + 1, 2 * sizeof *last);
+        last[2] = number_at(word);
+        if (reading->size_bytes > 0 && reading->halves < 2 && are_results(reading->size_bytes, last)) {
+            take_results(paste, last[2]);
+            found = true;
+        }
     }
-    finish_row(paste, &reader);
+    memcpy(reading->last, last, sizeof last);
     return found;
 }
 
@@ -96,6 +103,7 @@ static bool read_ranks(struct lh_paste *paste, const char *line)
         char host[sizeof now->first_host];
         at += strspn(at, " ");
         snprintf(host, sizeof host, "%.*s", (int)LH_MIN(strcspn(at, " "), sizeof host), at);
+        now->run.separate_jobs |= now->run.ranks > 0 && !found && lh_words_count(lh_words_find(line, "rank")) == 0;
         if (now->run.ranks++ == 0)
             memcpy(now->first_host, host, sizeof host);
         now->run.several_hosts |= strcmp(host, now->first_host) != 0;
@@ -109,8 +117,7 @@ bool lh_nccl_tests_read_line(struct lh_paste *paste, const char *line)
     bool has_heading = lh_words_find(line, "algbwbusbw");
     if (has_heading) {
         lh_paste_end_run(paste);
-        lh_paste_settle_program(paste, LH_PROGRAM_NCCL);
-        lh_paste_settle_kind(paste, LH_PERFTEST_BANDWIDTH);
+        begin_table(paste);
     }
     return read_rows(paste, line) || has_heading || has_ranks;
 }

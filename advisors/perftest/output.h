@@ -78,6 +78,7 @@ struct lh_perftest_run {
     /* Of nccl-tests. */
     uint32_t ranks;
     bool several_hosts;
+    bool separate_jobs; /* there is more than one rank 0 */
 
     size_t first_row, row_count; /* within the output's rows */
 };

@@ -53,8 +53,16 @@ static void apply_defaults(struct lh_perftest_run *run)
         workload->depth = LH_MIN(workload->depth, run->iterations);
 }
 
+void lh_paste_release_nccl_row(struct lh_paste *paste)
+{
+    const struct lh_nccl_row *row = &paste->now.nccl;
+    if (row->size_bytes > 0 && row->halves == 0)
+        lh_perftest_note_flaw(paste->output, LH_FLAW_UNREAD, row->line);
+}
+
 void lh_paste_store_run(struct lh_paste *paste)
 {
+    lh_paste_release_nccl_row(paste);
     struct lh_perftest_output *output = paste->output;
     struct lh_perftest_run run = paste->now.run;
     run.first_row = output->row_count - run.row_count;

@@ -4,6 +4,14 @@
 #include "advisors/perftest/reader.h"
 #include "advisors/perftest/table.h"
 
+/* The row of nccl-tests that is being read. */
+struct lh_nccl_row {
+    struct lh_number last[3]; /* the latest words, oldest first; unknown for one that is no number */
+    double size_bytes;        /* 0 before the first row */
+    uint32_t line;
+    uint32_t halves; /* how many of its two sets of results have come */
+};
+
 /* What holds for the run that is being read. */
 struct lh_paste_run {
     struct lh_perftest_run run;
@@ -15,7 +23,8 @@ struct lh_paste_run {
     struct lh_layout layout; /* by the heading; empty without one, and of no kind under another program's */
     char label_start[16];    /* what ended the heading's line and was no whole label */
     size_t headings;
-    size_t margin;       /* numbers in front of every line, such as the line's own */
+    size_t margin; /* numbers in front of every line, such as the line's own */
+    struct lh_nccl_row nccl;
     char first_host[64]; /* of nccl-tests' ranks */
     bool in_progress;    /* the last row of ucx_perftest was not its final one */
     bool closed;         /* a rule has followed its rows */
@@ -43,6 +52,9 @@ struct lh_paste {
     enum lh_perftest_kind keyed_kind;
     struct lh_perftest_row keyed_row;
 };
+
+/* Notes a row of nccl-tests whose results never came. */
+void lh_paste_release_nccl_row(struct lh_paste *paste);
 
 /* Adds the current run to the output, even if it has no rows. */
 void lh_paste_store_run(struct lh_paste *paste);

@@ -124,7 +124,8 @@ static bool has_letters(const char *line)
 /* True if the line belongs to the output of nccl-tests or ucx_perftest, which lasts until perftest's begins. */
 static bool read_other_program(struct lh_paste *paste, const char *line)
 {
-    bool taken = (has_letters(line) && lh_nccl_tests_read_line(paste, line)) || lh_ucx_perftest_read_line(paste, line);
+    bool may_be_nccl = paste->now.run.program == LH_PROGRAM_NCCL || has_letters(line);
+    bool taken = (may_be_nccl && lh_nccl_tests_read_line(paste, line)) || lh_ucx_perftest_read_line(paste, line);
     if (paste->now.run.program == LH_PROGRAM_PERFTEST)
         return taken;
     if (!taken && (lh_table_find_heading(line) || lh_settings_read_title(line, &(struct lh_perftest_title){0}) ||
@@ -132,7 +133,7 @@ static bool read_other_program(struct lh_paste *paste, const char *line)
         lh_paste_settle_program(paste, LH_PROGRAM_PERFTEST);
         return false;
     }
-    if (!taken)
+    if (!taken && paste->now.run.program == LH_PROGRAM_UCX)
         lh_rows_note_unread(paste, line);
     paste->recognised |= lh_failures_read(line, &paste->output->errors);
     return true;

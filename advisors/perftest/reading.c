@@ -49,7 +49,10 @@ static void report_bus_bandwidth(const struct lh_perftest_run *run, const struct
                         row->printed[LH_COLUMN_AVERAGE]);
     lh_finding_detail(finding, "busbw is what each rank sends in a second, if the ranks form a ring. The figure is "
                                "the faster of out-of-place and in-place.");
-    if (run->ranks > 0 && !run->several_hosts)
+    if (run->separate_jobs)
+        lh_finding_detail(finding,
+                          "Several processes call themselves rank 0, so each ran alone: build nccl-tests with MPI=1.");
+    else if (run->ranks > 0 && !run->several_hosts)
         lh_finding_detail(finding, "All the ranks are on one host, so it says nothing of the network.");
     lh_finding_number(finding, "goodput_bps", row->goodput_bps);
     lh_finding_number(finding, "ranks", lh_unless_zero(run->ranks));

@@ -9,7 +9,8 @@
 /* The columns that are of use, all over the whole run so far. The last row of several threads has only four. */
 static const struct columns {
     size_t count, median, time, bandwidth, message_rate;
-} shapes[] = {{8, 1, 3, 5, 7}, {4, 1, 1, 2, 3}};
+    bool of_threads;
+} shapes[] = {{8, 1, 3, 5, 7}, {4, 1, 1, 2, 3, .of_threads = true}};
 
 static void begin_run(struct lh_paste *paste)
 {
@@ -63,15 +64,16 @@ static bool read_heading(struct lh_paste *paste, const char *line)
     return true;
 }
 
-/* The time of a message times the message rate is one second, as far as their digits tell. */
+/* The time of a message times the message rate is one second, or that for each thread, as far as their digits tell. */
 static bool fits(const struct lh_figures *figures, const struct columns *shape)
 {
     if (figures->count != shape->count || figures->numbers[0].step != 1)
         return false;
     struct lh_number time = figures->numbers[shape->time];
     struct lh_number rate = figures->numbers[shape->message_rate];
-    return time.value > 0 && time.step < 1 &&
-           fabs(1e6 / time.value - rate.value) <= rate.step + rate.value * time.step / time.value;
+    double excess = rate.value - 1e6 / time.value;
+    double slack = rate.step + rate.value * time.step / time.value;
+    return time.value > 0 && time.step < 1 && excess >= -slack && (excess <= slack || shape->of_threads);
 }
 
 /* As given, if the bandwidth over the message rate agrees; otherwise the roundest size that does. */
@@ -79,15 +81,21 @@ static double size_of(const struct lh_figures *figures, const struct columns *sh
 {
     struct lh_number time = figures->numbers[shape->time];
     struct lh_number bandwidth = figures->numbers[shape->bandwidth];
-    double bytes = bandwidth.value * (1 << 20) * time.value / 1e6;
-    double slack_bytes = bytes * (bandwidth.step / bandwidth.value + time.step / time.value);
+    struct lh_number rate = figures->numbers[shape->message_rate];
+    bool by_rate = shape->of_threads || rate.step / rate.value < time.step / time.value;
+    double bytes = bandwidth.value * (1 << 20) / (by_rate ? rate.value : 1e6 / time.value);
+    double slack_bytes =
+        bytes * (bandwidth.step / bandwidth.value + (by_rate ? rate.step / rate.value : time.step / time.value));
     if (given_bytes > 0 && !(fabs(given_bytes - bytes) > slack_bytes))
         return given_bytes;
     double power_of_two = exp2(round(log2(bytes)));
-    return !(bytes >= 0.5) ? LH_UNKNOWN : fabs(power_of_two - bytes) <= slack_bytes ? power_of_two : round(bytes);
+    return !(bytes >= 0.5 && bytes < 1e15)             ? LH_UNKNOWN
+           : fabs(power_of_two - bytes) <= slack_bytes ? power_of_two
+                                                       : round(bytes);
 }
 
-static void take_row(struct lh_paste *paste, const struct lh_figures *figures, const struct columns *shape, bool final)
+static void take_row(struct lh_paste *paste, const struct lh_figures *figures, const struct columns *shape,
+                     bool labelled, bool final)
 {
     lh_paste_settle_program(paste, LH_PROGRAM_UCX);
     struct lh_paste_run *now = &paste->now;
@@ -103,9 +111,9 @@ static void take_row(struct lh_paste *paste, const struct lh_figures *figures, c
         now->run.unit_bps = LH_PERFTEST_MIB_BPS;
         lh_table_set(&row, LH_COLUMN_AVERAGE, figures->numbers[shape->bandwidth]);
     }
-    /* A row of progress stands only until the next, which covers its messages too. */
+    /* A row of progress stands only until the next, which covers its messages too. Old releases do not label them. */
     struct lh_perftest_row *last = now->in_progress ? &paste->output->rows[paste->output->row_count - 1] : NULL;
-    if (last && (final || last->printed[LH_COLUMN_ITERATIONS] < row.printed[LH_COLUMN_ITERATIONS]))
+    if (last && (labelled || last->printed[LH_COLUMN_ITERATIONS] < row.printed[LH_COLUMN_ITERATIONS]))
         *last = row;
     else
         lh_paste_add_row(paste, &row);
@@ -131,7 +139,7 @@ static bool read_row(struct lh_paste *paste, const char *line)
     lh_figures_read(final ? final : line, &figures);
     for (size_t i = 0; i < LH_COUNT_OF(shapes); i++) {
         if (fits(&figures, &shapes[i])) {
-            take_row(paste, &figures, &shapes[i], final);
+            take_row(paste, &figures, &shapes[i], labelled, final);
             return true;
         }
     }

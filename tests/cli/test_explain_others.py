@@ -35,10 +35,11 @@ UCX_TABLE = "$ ucx_perftest west -t tag_bw -s 1048576 -n 3000\n" + UCX_HEADING +
 UCX_LATENCY = (UCX_HEADING.replace("overhead", " latency") +
                "Final:                  1000   2500.100  2510.000  2510.000        0.00       0.00         398  398\n")
 
-# The others take apart a table by perftest's labels, or wrap or join rows, which are tested by themselves.
+# The others take a table apart by perftest's labels.
 KEPT_FORMS = ["quoted in mail", "in a log", "under mpirun", "commented out", "in a code block", "escaped for Markdown",
               "with line numbers", "as HTML", "in a JSON string", "with single spaces", "with blank lines",
-              "with remarks", "with decimal commas", "with non-breaking spaces", "from Windows", "with a BOM"]
+              "with remarks", "with decimal commas", "with non-breaking spaces", "from Windows", "with a BOM",
+              "wrapped at 72", "wrapped at 56", "on one line"]
 
 
 class Errors(Explain):
@@ -121,14 +122,15 @@ class Tables(Explain):
                                 {"best.goodput_bps": near(goodput_bps, 1e-6), "best.size_bytes": size_bytes,
                                  "runs.0.rows": rows}, lacks=FLAWS + ["unsteady"])
 
-    def test_a_wrapped_or_joined_table_is_read_right_or_said_to_be_unread(self):
-        for text, allowed in [(NCCL_TABLE, [6.56e9, 6.4e9, None]), (UCX_TABLE, [1000 * MIB])]:
-            for form in ["wrapped at 72", "wrapped at 56", "on one line"]:
-                with self.subTest(text[:20], form=form):
-                    result = self.explain(FORMS[form](text))
-                    self.assertIn(result["best"]["goodput_bps"], allowed)
-                    if result["best"]["goodput_bps"] != allowed[0]:
-                        self.expect(result, has=["unread-lines"])
+    def test_nccls_own_lines_may_come_in_the_middle_of_a_row(self):
+        text = NCCL_TABLE.replace("-1   167772", "-1east:1:1 [0] NCCL INFO Launch mode Parallel\n   167772")
+        self.expect(self.explain(text), {"best.goodput_bps": 6.56e9}, lacks=FLAWS)
+        self.expect(self.explain(NCCL_TABLE.split("167772")[0]), {"runs.0.rows": 2}, has=["unread-lines"])
+
+    def test_ranks_that_never_crossed_the_network(self):
+        for text, says in [(NCCL_TABLE.replace("west", "east"), "on one host"),
+                           (NCCL_TABLE.replace("Rank  1", "Rank  0"), "MPI=1")]:
+            self.assertIn(says, self.explain(text)["findings"][0]["detail"])
 
     def test_rows_of_other_releases_and_collectives(self):
         for row, busbw in [(" 1048576 262144 float sum 104.9 10.00 17.50 2e-07 104.9 10.00 17.50 2e-07", 17.5),
@@ -139,7 +141,7 @@ class Tables(Explain):
                 self.expect(self.explain(row + "\n"), {"best.goodput_bps": busbw * 8e9}, lacks=FLAWS)
 
     def test_ucx_gives_the_whole_run_and_works_out_the_size(self):
-        for text in [UCX_HEADING + UCX_ROWS, UCX_HEADING + "Final:  3,000  1000.000  1000.00  1,000\n",
+        for text in [UCX_HEADING + UCX_ROWS, UCX_HEADING + "Final:  3,000  4000.000  1000.00  1,000\n",
                      "ucx_perftest -t ucp_get west\niterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,"
                      "overall_bw,avg_mr,overall_mr\n3000,0.420,1666.667,1000.000,600.00,1000.00,600,1000\n"]:
             with self.subTest(text):
