@@ -21,6 +21,7 @@ pkg_check_modules(compression REQUIRED IMPORTED_TARGET zlib libzstd)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 add_subdirectory(core)
+add_subdirectory(preload)
 add_subdirectory(bdp)
 add_subdirectory(capture)
 add_subdirectory(advisors)

@@ -1,0 +1,215 @@
+#include "preload/record/recorder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/base/numbers.h"
+#include "preload/record/shared.h"
+
+#define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+#define FETCH_ADD(object, value) atomic_fetch_add_explicit(&(object), value, memory_order_relaxed)
+
+/* Cheaper than FETCH_ADD, and loses an addition that another thread makes at the same moment. */
+#define ADD(object, value) STORE(object, LOAD(object) + (value))
+
+/*
+ * Timing a request reads the clock twice, which takes about 50 ns. So every signalled request is timed only while they
+ * are 50 us apart on average, and otherwise one in 17: a prime, so as not to fall in step with the program's batches.
+ */
+enum { TIMING_GAP_NS = 50000, TIMING_STRIDE = 17 };
+
+/* A signalled request that has not completed. */
+struct pending {
+    _Atomic uint64_t counts, bytes;     /* of all that was posted up to and with it */
+    _Atomic int64_t posted_ns;          /* 0 if it is not timed */
+    _Atomic uint64_t outstanding_bytes; /* with it, if it is timed */
+};
+
+struct lh_send_queue {
+    struct lh_send_queue *next_spare;
+    uint32_t mask;
+    struct pending pending[]; /* each at its count of signalled requests, under the mask */
+};
+
+/* By the logarithm of their size. None is freed: a thread may still handle a completion of a QP that another destroys.
+ */
+static struct lh_send_queue *spare_queues[32];
+
+static struct lh_send_queue *take_queue(uint32_t depth)
+{
+    /* Twice the depth leaves room for a list of requests that the device will refuse. */
+    uint32_t bits = lh_log2_up(2 * (uint64_t)LH_MIN(depth, (uint32_t)LH_DEPTH_MAX));
+    struct lh_send_queue *queue = spare_queues[bits];
+    if (queue) {
+        spare_queues[bits] = queue->next_spare;
+        return queue;
+    }
+    queue = calloc(1, sizeof *queue + (sizeof(struct pending) << bits));
+    if (queue)
+        queue->mask = (UINT32_C(1) << bits) - 1;
+    return queue;
+}
+
+static void spare_queue(struct lh_send_queue *queue)
+{
+    uint32_t bits = lh_log2_up((uint64_t)queue->mask + 1);
+    queue->next_spare = spare_queues[bits];
+    spare_queues[bits] = queue;
+}
+
+void lh_recorder_open(struct lh_recorder *recorder, const struct lh_qp_settings *settings)
+{
+    struct lh_send_queue *queue = take_queue(settings->send_queue);
+    if (!queue) {
+        lh_shared_count(LH_COUNT_MISSED_QPS);
+        return;
+    }
+    recorder->send_queue = queue;
+    recorder->untimed = 0;
+    recorder->budget_ns = 0;
+    recorder->record = lh_shared_open(settings, &recorder->index);
+    if (!recorder->record)
+        spare_queue(queue);
+}
+
+void lh_recorder_close(struct lh_recorder *recorder)
+{
+    if (!atomic_exchange(&recorder->record, NULL))
+        return;
+    lh_shared_close(recorder->index);
+    spare_queue(recorder->send_queue);
+}
+
+static struct lh_qp_record *record_of(struct lh_recorder *recorder)
+{
+    return atomic_load_explicit(&recorder->record, memory_order_acquire);
+}
+
+/* The time, if the next signalled request is to be timed; otherwise 0. A token bucket that holds LH_TIMINGS. */
+static int64_t time_if_due(struct lh_recorder *recorder)
+{
+    uint32_t untimed = LOAD(recorder->untimed);
+    if (untimed > 0) {
+        STORE(recorder->untimed, untimed - 1);
+        return 0;
+    }
+    int64_t now_ns = lh_clock_now_ns();
+    int64_t budget_ns = LOAD(recorder->budget_ns);
+    budget_ns = LH_MAX(budget_ns, now_ns - LH_TIMINGS * TIMING_GAP_NS) + TIMING_GAP_NS;
+    STORE(recorder->budget_ns, LH_MIN(budget_ns, now_ns));
+    STORE(recorder->untimed, budget_ns > now_ns ? TIMING_STRIDE - 1 : 0);
+    return now_ns;
+}
+
+void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request)
+{
+    struct lh_qp_record *record = record_of(recorder);
+    if (!record)
+        return;
+    if (LOAD(record->posted.first_ns) == 0)
+        STORE(record->posted.first_ns, lh_clock_now_ns());
+    if (request.bytes > LOAD(record->posted.largest_bytes))
+        STORE(record->posted.largest_bytes, request.bytes);
+    ADD(record->posted.op_bytes[request.op], request.bytes);
+    uint64_t bytes = FETCH_ADD(record->posted.bytes, request.bytes) + request.bytes;
+    uint64_t one = lh_counts(1, request.signalled);
+    uint64_t counts = FETCH_ADD(record->posted.counts, one) + one;
+    if (!request.signalled)
+        return;
+
+    struct lh_send_queue *queue = LOAD(recorder->send_queue);
+    struct pending *pending = &queue->pending[lh_counts_signalled(counts) & queue->mask];
+    STORE(pending->bytes, bytes);
+    int64_t posted_ns = time_if_due(recorder);
+    STORE(pending->posted_ns, posted_ns);
+    if (posted_ns != 0)
+        STORE(pending->outstanding_bytes, bytes - LOAD(record->completed.bytes));
+    atomic_store_explicit(&pending->counts, counts, memory_order_release);
+}
+
+void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_requests *requests, int cause)
+{
+    struct lh_qp_record *record = record_of(recorder);
+    if (!record)
+        return;
+    uint64_t bytes = 0;
+    for (size_t op = 0; op < LH_OPS; op++) {
+        bytes += requests->op_bytes[op];
+        ADD(record->posted.op_bytes[op], -requests->op_bytes[op]);
+    }
+    FETCH_ADD(record->posted.bytes, -bytes);
+    FETCH_ADD(record->posted.counts, -requests->counts);
+    if (cause == ENOMEM || cause == ENOSPC) /* Soft-RoCE's ibv_wr_complete() gives the second */
+        ADD(record->posted.refused, 1);
+}
+
+static void add_timing(struct lh_qp_record *record, struct pending *pending, struct lh_poll *poll)
+{
+    if (poll->now_ns == 0)
+        poll->now_ns = lh_clock_now_ns();
+    int64_t posted_ns = LOAD(pending->posted_ns), shortest_ns = LOAD(record->completed.shortest_ns);
+    if (poll->now_ns > posted_ns && (shortest_ns == 0 || poll->now_ns - posted_ns < shortest_ns)) {
+        STORE(record->completed.shortest_ns, poll->now_ns - posted_ns);
+        STORE(record->completed.shortest_bytes, LOAD(pending->outstanding_bytes));
+    }
+
+    uint64_t number = FETCH_ADD(record->completed.timed, 1) + 1;
+    struct lh_timing *timing = &record->timings[number % LH_TIMINGS];
+    STORE(timing->number, 0);
+    atomic_thread_fence(memory_order_release);
+    STORE(timing->counts, LOAD(pending->counts));
+    STORE(timing->bytes, LOAD(pending->bytes));
+    STORE(timing->posted_ns, posted_ns);
+    STORE(timing->completed_ns, poll->now_ns);
+    STORE(timing->waits, poll->waits);
+    atomic_store_explicit(&timing->number, number, memory_order_release);
+}
+
+/* A send queue completes in order, so the nth completion is that of the nth signalled request. */
+void lh_recorder_complete(struct lh_recorder *recorder, struct lh_poll *poll)
+{
+    struct lh_qp_record *record = record_of(recorder);
+    if (!record)
+        return;
+    uint32_t number = FETCH_ADD(record->completed.completions, 1) + 1;
+    struct lh_send_queue *queue = LOAD(recorder->send_queue);
+    struct pending *pending = &queue->pending[number & queue->mask];
+    uint64_t counts = atomic_load_explicit(&pending->counts, memory_order_acquire);
+    if (lh_counts_signalled(counts) != number)
+        return;
+    STORE(record->completed.counts, counts);
+    STORE(record->completed.bytes, LOAD(pending->bytes));
+    if (LOAD(pending->posted_ns) != 0)
+        add_timing(record, pending, poll);
+}
+
+void lh_recorder_fail(struct lh_recorder *recorder, uint32_t status)
+{
+    struct lh_qp_record *record = record_of(recorder);
+    if (record && LOAD(record->completed.error) == 0)
+        STORE(record->completed.error, status);
+}
+
+/* What is left counts only when the program adds to it, since every queue runs dry at the end of a transfer. */
+void lh_receive_queue_post(struct lh_receive_queue *queue, uint32_t count)
+{
+    uint64_t consumed = LOAD(queue->consumed);
+    int64_t left = (int64_t)(FETCH_ADD(queue->posted, count) - consumed);
+    if (consumed == 0 || (LOAD(queue->refilled) && left >= LOAD(queue->fewest_left)))
+        return;
+    STORE(queue->fewest_left, LH_MAX(left, 0));
+    STORE(queue->refilled, true);
+}
+
+void lh_recorder_receive(struct lh_recorder *recorder, struct lh_receive_queue *queue, uint32_t bytes)
+{
+    FETCH_ADD(queue->consumed, 1);
+    struct lh_qp_record *record = record_of(recorder);
+    if (!record)
+        return;
+    FETCH_ADD(record->received.bytes, bytes);
+    FETCH_ADD(record->received.messages, 1);
+    if (LOAD(queue->refilled))
+        STORE(record->received.fewest_left, LOAD(queue->fewest_left));
+}
