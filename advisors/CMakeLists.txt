@@ -1,6 +1,7 @@
 lh_layer(advisors USES engine bdp capture LIBRARIES PkgConfig::jansson SOURCES findings/catalogue.c findings/evidence.c findings/finding.c)
 
 # Each of these adds its sources to lh_advisors.
+add_subdirectory(diagnosis)
 add_subdirectory(rules)
 add_subdirectory(apps)
 add_subdirectory(analysis)

@@ -19,4 +19,4 @@ const char *const lh_finding_ids[] = {
     /* Hosts */
     "no-device", "port-down", "port-rate", "verbs", "gid", "peer", "mtu", "pcie-slot", "memlock", "numa", "governor",
     "netem", "tcp-buffers", "flow-control", "device-limit", "changed", "resends", "credit-wait", "port-errors",
-    "firmware-window", "firmware-pending", "firmware-unknown", "adaptive-timer", NULL};
+    "firmware-window", "firmware-pending", "firmware-unknown", "firmware-congestion", "adaptive-timer", NULL};

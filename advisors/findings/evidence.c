@@ -11,6 +11,7 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
     const double unknown = LH_UNKNOWN;
     struct lh_evidence evidence = {
         .origin = origin,
+        .gid_index = unknown,
         .port_rate_bps = unknown,
         .pcie_goodput_bps = unknown,
         .rate_limit_bps = unknown,

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "bdp/recommend.h"
 #include "core/wire/limit.h"
 #include "core/wire/path.h"
 
@@ -31,9 +32,13 @@ struct lh_evidence {
     enum lh_nic nic;
     const char *device; /* the sender's, for suggested commands; borrowed, or NULL */
     const char *host;   /* the far end, likewise */
+    uint32_t ib_port;   /* the sender's, or 0 */
+    double gid_index;   /* the sender's, on RoCE */
     bool by_cm;         /* the QPs were connected by rdma_cm */
     bool tuned;         /* the run was one of tune's, so tuning is no advice */
     bool unreliable;    /* UC, UD or DC, of which no capture shows what is in flight */
+
+    struct lh_bounds bounds; /* what the user allows a remedy to use */
 
     struct lh_path path; /* its rate only if the user gave it or the link was seen full */
     struct lh_workload workload;

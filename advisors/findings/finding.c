@@ -9,7 +9,7 @@
 #include "core/base/numbers.h"
 
 const char *const lh_severity_names[] = {"info", "warning", "error", NULL};
-const char *const lh_standing_names[] = {"measured", "predicted", "documented", "practice", NULL};
+const char *const lh_standing_names[] = {"measured", "simulated", "predicted", "documented", "practice", NULL};
 
 /* Adds to `*text`, after a blank if it holds something. */
 LH_PRINTF(3, 0) static void append(struct lh_findings *owner, char **text, const char *format, va_list args)

@@ -15,6 +15,7 @@ enum lh_severity { LH_SEVERITY_INFO, LH_SEVERITY_WARNING, LH_SEVERITY_ERROR };
 /* How far a remedy can be trusted. */
 enum lh_standing {
     LH_STANDING_MEASURED,   /* it was tried on this path */
+    LH_STANDING_SIMULATED,  /* it was tried on a simulated path */
     LH_STANDING_PREDICTED,  /* by the path model */
     LH_STANDING_DOCUMENTED, /* by the vendor's or the application's documentation alone */
     LH_STANDING_PRACTICE,   /* a step that finds or mends the cause, with no claim about the rate */

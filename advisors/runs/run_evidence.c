@@ -6,6 +6,12 @@
 #include "core/engine/plan.h"
 #include "core/wire/timers.h"
 
+/* The meter's bins put a steady rate this far off at most. */
+#define METER_ERROR 0.01
+
+/* A thread that has work for more of the time than this may be what holds the rate. */
+#define BUSY_FRACTION 0.9
+
 double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted)
 {
     double sum = LH_UNKNOWN;
@@ -118,6 +124,8 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_RUN);
     evidence.nic = facts->needs_cm ? LH_NIC_IWARP : lh_doctor_nic(&own->host);
     evidence.device = facts->simulated ? NULL : own->port.device;
+    evidence.ib_port = facts->simulated ? 0 : own->port.port;
+    evidence.gid_index = facts->simulated || facts->needs_cm ? LH_UNKNOWN : own->port.gid_index;
     evidence.by_cm = settings->by_cm;
     evidence.path = (struct lh_path){.rtt_ns = facts->rtt_ns, .mtu = settings->mtu, .framing = own->port.framing};
     evidence.workload = settings->workload;
@@ -136,6 +144,37 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     if (!settings->uc)
         read_counters(result, poster, &evidence);
     return evidence;
+}
+
+struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
+                                         enum lh_end poster)
+{
+    const struct lh_transfer *transfer = &result->transfers[poster];
+    struct lh_evidence evidence = lh_run_evidence(facts, result, poster);
+    struct lh_observation observation = lh_observation_of(&evidence, METER_ERROR);
+    if (transfer->margin_bps > METER_ERROR * transfer->goodput_bps)
+        observation.goodput_bps =
+            lh_range_around(transfer->goodput_bps, fmin(transfer->margin_bps / transfer->goodput_bps, 1));
+    /* longhaul posts as soon as it may, unless its own thread never gets to wait. */
+    observation.time_share[LH_LIMIT_SENDER] =
+        transfer->busy_fraction > BUSY_FRACTION ? LH_RANGE_UNKNOWN : lh_range_exactly(0);
+    if (result->settings.uc) {
+        observation.stops = LH_STOPS_NEVER;
+        observation.time_share[LH_LIMIT_LOSS] = (struct lh_range){0, lh_run_uc_loss(transfer)};
+        observation.time_share[LH_LIMIT_SENDER] = (struct lh_range){0, transfer->busy_fraction > BUSY_FRACTION};
+    }
+
+    observation.unanswered = result->unreachable;
+    if (result->retries_exceeded) { /* the QP that gave up spent all its time on resends */
+        bool too_soon = evidence.events.early_resends > fmax(evidence.events.losses, 0);
+        observation.time_share[too_soon ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS] = lh_range_exactly(1);
+    } else if (!result->unreachable && !lh_known(transfer->goodput_bps)) {
+        observation.obstacle = "No message completed.";
+    } else if (!result->unreachable && !transfer->steady) {
+        observation.obstacle =
+            "The run ended before it reached a steady rate: it needs five round trips, and a few messages.";
+    }
+    return observation;
 }
 
 static struct lh_verdict unknown_because(const char *doubt)

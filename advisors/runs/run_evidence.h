@@ -1,12 +1,16 @@
 /* Turns what a run measured into evidence. */
 #pragma once
 
-#include "advisors/findings/evidence.h"
+#include "advisors/diagnosis/observation.h"
 #include "core/engine/session.h"
 
 /* Of the requests that `poster` made. It borrows the device's name from `facts`; the caller may set the host. */
 struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                    enum lh_end poster);
+
+/* The same, as the diagnosis takes it. */
+struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
+                                         enum lh_end poster);
 
 /* lh_judge_rates(), after what only a run can know: that nothing got through, or that its own thread was busy. */
 struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence);

@@ -18,3 +18,13 @@ static inline bool lh_is_usual_window(int64_t packets)
     return (packets >= LH_USUAL_WINDOW_LEAST_PACKETS && lh_is_power_of_two((uint64_t)packets)) ||
            packets == LH_SOFT_ROCE_WINDOW_PACKETS;
 }
+
+/* The rates of Ethernet and InfiniBand links, within what a shaper or a tag may take off. */
+static inline bool lh_is_usual_link_rate(double rate_bps)
+{
+    static const double rates_gbps[] = {0.01, 0.1, 1, 2.5, 5, 8, 10, 16, 25, 32, 40, 50, 54.55, 100, 200, 400, 800};
+    for (size_t i = 0; i < LH_COUNT_OF(rates_gbps); i++)
+        if (fabs(rate_bps / (rates_gbps[i] * 1e9) - 1) < 0.02)
+            return true;
+    return false;
+}

@@ -1,0 +1,280 @@
+#include "advisors/diagnosis/hypotheses.h"
+
+#include "advisors/diagnosis/delays.h"
+#include "advisors/diagnosis/guess.h"
+#include "core/wire/usual.h"
+
+/* The slowest slot that RDMA NICs are found in: four lanes of PCIe 2.0. */
+#define SLOWEST_BUS_BPS 12e9
+
+/* A question, with what every hypothesis needs of it. */
+struct context {
+    const struct lh_question *question;
+    const struct lh_observation *seen;
+    struct lh_guess slowest, fastest;
+    struct lh_range undelayed_bps; /* what a cap on what is in flight has to explain */
+    bool queue_stands;
+};
+
+static bool is_iwarp(const struct lh_evidence *evidence)
+{
+    return evidence->nic == LH_NIC_IWARP || evidence->path.framing == LH_FRAMING_IWARP;
+}
+
+/* Whether a steady run with more QPs, and otherwise the same, gained (1), gained nothing (-1), or was not made (0). */
+static int gain_from_more_qps(const struct lh_question *question)
+{
+    const struct lh_observation *seen = question->observation;
+    const struct lh_workload *own = &seen->evidence.workload;
+    int gain = 0;
+    for (const struct lh_observation *other = question->others; other < question->others + question->other_count;
+         other++) {
+        const struct lh_workload *workload = &other->evidence.workload;
+        double ratio = other->evidence.goodput_bps / seen->evidence.goodput_bps;
+        if (other->obstacle || 2 * workload->qps < 3 * own->qps || workload->size_bytes != own->size_bytes ||
+            workload->depth != own->depth || workload->op != own->op)
+            continue;
+        if (ratio * LH_FULL_SHARE > 1)
+            return 1;
+        if (ratio > LH_FULL_SHARE && !(other->evidence.goodput_bps > LH_FULL_SHARE * other->evidence.rate_limit_bps))
+            gain = -1;
+    }
+    return gain;
+}
+
+/* How a cap fits, by the least and the most that it can allow. `usual` is whether it fits at a usual value. */
+static enum lh_fit fit_cap(const struct context *c, enum lh_ceiling ceiling, bool usual)
+{
+    struct lh_guess slowest = c->slowest; /* jitter and busy hosts lengthen the round trip as a queue does */
+    if (lh_known(c->seen->loaded_rtt_ns.high))
+        slowest.rtt_ns = fmax(slowest.rtt_ns, c->seen->loaded_rtt_ns.high);
+    if (c->seen->stops == LH_STOPS_NEVER || gain_from_more_qps(c->question) < 0 ||
+        lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_bps.high / LH_FULL_SHARE)
+        return LH_FIT_REFUTED;
+    struct lh_guess likely = c->fastest;
+    likely.ack_every = c->slowest.ack_every;
+    if (lh_guess_ceiling_bps(c->seen, likely, ceiling) <= c->undelayed_bps.high)
+        return LH_FIT_PREDICTED;
+    return usual && !c->queue_stands ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
+}
+
+uint32_t lh_usual_window_that_fits(const struct lh_question *question)
+{
+    const struct lh_observation *seen = question->observation;
+    struct lh_guess guess = lh_slowest_guess(seen, &question->path);
+    guess.ack_every = lh_likely_ack_every(&seen->evidence);
+    guess.window_packets = guess.window_packets <= LH_SOFT_ROCE_WINDOW_PACKETS &&
+                                   (seen->evidence.nic == LH_NIC_SOFT_ROCE || guess.window_packets > 128)
+                               ? LH_SOFT_ROCE_WINDOW_PACKETS
+                               : exp2(ceil(log2(fmax(guess.window_packets, LH_USUAL_WINDOW_LEAST_PACKETS))));
+    bool fits = guess.window_packets <= fmin(question->path.window_packets.high, seen->in_flight_packets.high) &&
+                (lh_known(seen->in_flight_packets.high) || lh_guess_ceiling_bps(seen, guess, LH_CEILING_NIC_WINDOW) <=
+                                                               lh_goodput_to_explain(seen).high / LH_FULL_SHARE);
+    return fits ? lh_to_u32(guess.window_packets) : 0;
+}
+
+static enum lh_fit fit_window(const struct context *c)
+{
+    if (c->slowest.window_packets > c->seen->in_flight_packets.high)
+        return LH_FIT_REFUTED;
+    bool usual = is_iwarp(&c->seen->evidence) || c->seen->stops == LH_STOPS_WITHIN_MESSAGES ||
+                 lh_usual_window_that_fits(c->question);
+    return fit_cap(c, LH_CEILING_NIC_WINDOW, usual);
+}
+
+/* Programs have every depth, so any count of `messages` is usual, but it must be the count that was seen in flight. */
+static enum lh_fit fit_messages(const struct context *c, enum lh_ceiling ceiling, struct lh_range messages, bool usual)
+{
+    const struct lh_observation *seen = c->seen;
+    if (seen->stops == LH_STOPS_WITHIN_MESSAGES || messages.low > seen->in_flight_messages.high)
+        return LH_FIT_REFUTED;
+    enum lh_fit fit = fit_cap(c, ceiling, usual);
+    bool known_and_reached = lh_known(messages.high) && seen->in_flight_messages.low >= messages.high;
+    return fit != LH_FIT_REFUTED && known_and_reached ? LH_FIT_PREDICTED : fit;
+}
+
+static enum lh_fit fit_send_queue(const struct context *c)
+{
+    /* A program seldom posts fewer READs than the QP may have outstanding. */
+    bool read = c->seen->evidence.workload.op == LH_OP_READ;
+    if (read && c->slowest.depth >= c->fastest.read_depth)
+        return LH_FIT_REFUTED;
+    return fit_messages(c, LH_CEILING_SEND_QUEUE, (struct lh_range){c->slowest.depth, c->fastest.depth},
+                        !read || lh_known(fmin(c->fastest.depth, c->fastest.read_depth)));
+}
+
+static enum lh_fit fit_max_requests(const struct context *c)
+{
+    bool read = c->seen->evidence.workload.op == LH_OP_READ;
+    double messages = fmin(c->fastest.depth, read ? c->fastest.read_depth : INFINITY);
+    if (c->seen->evidence.nic == LH_NIC_SOFT_ROCE || !lh_known(messages) || c->slowest.max_requests >= messages)
+        return LH_FIT_REFUTED;
+    return fit_messages(c, LH_CEILING_NIC_REQUESTS, c->question->path.max_requests,
+                        c->slowest.max_requests == LH_USUAL_MAX_REQUESTS);
+}
+
+static enum lh_fit fit_read_depth(const struct context *c)
+{
+    if (c->seen->evidence.workload.op != LH_OP_READ || c->slowest.read_depth > c->fastest.depth)
+        return LH_FIT_REFUTED;
+    return fit_messages(c, LH_CEILING_READ_DEPTH, (struct lh_range){c->slowest.read_depth, c->fastest.read_depth},
+                        true);
+}
+
+static enum lh_fit fit_link(const struct context *c)
+{
+    const struct lh_observation *seen = c->seen;
+    struct lh_range link_bps = c->question->path.link_bps;
+    double wire_bps = seen->evidence.goodput_bps / lh_guess_efficiency(seen, c->fastest);
+    if (wire_bps >= LH_FULL_SHARE * link_bps.high)
+        return LH_FIT_CERTAIN;
+    if (seen->goodput_bps.high / lh_guess_efficiency(seen, c->slowest) < LH_FULL_SHARE * link_bps.low)
+        return LH_FIT_REFUTED;
+    if (wire_bps >= LH_FULL_SHARE * sqrt(link_bps.low * link_bps.high))
+        return LH_FIT_PREDICTED;
+    return c->queue_stands || lh_is_usual_link_rate(wire_bps) ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
+}
+
+static enum lh_fit fit_bus(const struct context *c)
+{
+    struct lh_range bus_bps = c->seen->bus_bps;
+    if (c->seen->goodput_bps.high < fmax(bus_bps.low, lh_known(bus_bps.high) ? 0 : SLOWEST_BUS_BPS) ||
+        c->seen->goodput_bps.low * LH_FULL_SHARE > bus_bps.high || gain_from_more_qps(c->question) > 0)
+        return LH_FIT_REFUTED;
+    return lh_known(bus_bps.high) ? LH_FIT_PREDICTED : LH_FIT_POSSIBLE;
+}
+
+/*
+ * The share of the time from which ending a delay gains more than lifting a cap does. Ending it gains 1 / (1 - share).
+ * Lifting the cap gains 1 / share at most, and no more than the link has room for. CNPs and pause frames set a rate,
+ * though, and while that holds the sender, a higher cap gains nothing.
+ */
+static double leading_share(const struct context *c, enum lh_limit limit, double link_bps)
+{
+    bool sets_rate = limit == LH_LIMIT_CONGESTION || limit == LH_LIMIT_PAUSE;
+    if (sets_rate && !lh_known(c->seen->time_share[limit].high))
+        return 1 - LH_FULL_SHARE * LH_FULL_SHARE;
+    double link_use = c->seen->evidence.goodput_bps / lh_guess_efficiency(c->seen, c->fastest) / link_bps;
+    return fmin(0.5, 1 - sqrt(fmin(link_use, LH_FULL_SHARE)));
+}
+
+/* Together, the delays cost what the goodput lacks of the model's. That narrows down what each of them cost. */
+static void share_out_delays(const struct context *c, struct lh_delay *delays)
+{
+    struct lh_range goodput_bps = lh_goodput_to_explain(c->seen);
+    double pace_bps = c->seen->evidence.rate_limit_bps;
+    struct lh_guess likely = c->slowest;
+    likely.ack_every = lh_likely_ack_every(&c->seen->evidence);
+    likely.max_requests = fmax(likely.max_requests, fmin(c->fastest.max_requests, LH_USUAL_MAX_REQUESTS));
+    double least = 1 - goodput_bps.high / fmin(lh_guess_goodput_bps(c->seen, c->slowest), pace_bps);
+    double most = 1 - goodput_bps.low / fmin(lh_guess_goodput_bps(c->seen, c->fastest), pace_bps);
+    double lacking = 1 - c->seen->evidence.goodput_bps / fmin(lh_guess_goodput_bps(c->seen, likely), pace_bps);
+
+    double highs = 0, likelies = 0;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        highs += delays[limit].share.high;
+        likelies += delays[limit].likely_share;
+    }
+    for (struct lh_delay *delay = delays; delay < delays + LH_LIMIT_COUNT; delay++) {
+        delay->share = lh_range_narrow(delay->share, (struct lh_range){least - (highs - delay->share.high), most});
+        double likely_share = likelies > 0 ? delay->likely_share * fmin(fmax(lacking, likelies), most) / likelies : 0;
+        delay->likely_share = fmin(fmax(likely_share, delay->share.low), delay->share.high);
+    }
+}
+
+static enum lh_fit fit_delay(const struct context *c, enum lh_limit limit, const struct lh_delay *delay, bool capped)
+{
+    struct lh_range link_bps = c->question->path.link_bps;
+    double leading = leading_share(c, limit, link_bps.high);
+    if (limit == LH_LIMIT_PAUSE && gain_from_more_qps(c->question) > 0)
+        leading = 0.5; /* it did not set the rate, but may still have delayed each round trip */
+    if (delay->share.low >= leading)
+        return LH_FIT_CERTAIN;
+    if (delay->likely_share >= leading)
+        return LH_FIT_PREDICTED;
+    double least_share = capped ? leading_share(c, limit, link_bps.low) / 2 : 0;
+    return delay->share.high > fmax(least_share, (1 - LH_FULL_SHARE) / 2) ? LH_FIT_POSSIBLE : LH_FIT_REFUTED;
+}
+
+static enum lh_fit best_fit(const struct lh_fits *fits, uint32_t limits)
+{
+    enum lh_fit best = LH_FIT_REFUTED;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (limits & lh_limit_bit(limit))
+            best = LH_MAX(best, fits->of[limit]);
+    return best;
+}
+
+static void lower_fits(struct lh_fits *fits, uint32_t limits, enum lh_fit from_most, enum lh_fit to)
+{
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (limits & lh_limit_bit(limit) && fits->of[limit] <= from_most)
+            fits->of[limit] = LH_MIN(fits->of[limit], to);
+}
+
+static void try_delays(const struct context *c, const struct lh_delay *delays, uint32_t caps, struct lh_fits *fits)
+{
+    enum lh_fit cap_fit = best_fit(fits, caps), steady_fit = best_fit(fits, ~lh_delay_limits());
+    enum lh_limit costliest = LH_LIMIT_UNKNOWN;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        fits->time_share[limit] = delays[limit].likely_share;
+        costliest = delays[limit].likely_share > delays[costliest].likely_share ? limit : costliest;
+        if (delays[limit].observed)
+            fits->of[limit] = fit_delay(c, limit, &delays[limit], cap_fit != LH_FIT_REFUTED);
+    }
+    lower_fits(fits, lh_delay_limits() & ~lh_limit_bit(costliest), LH_FIT_CERTAIN, LH_FIT_POSSIBLE);
+    if (fits->of[costliest] >= LH_FIT_PREDICTED)
+        lower_fits(fits, caps, LH_FIT_PREDICTED, LH_FIT_POSSIBLE);
+    else if (fits->of[costliest] == LH_FIT_POSSIBLE && steady_fit == LH_FIT_REFUTED)
+        fits->of[costliest] = LH_FIT_USUAL;
+
+    /* What the source cannot see is suspected only for want of a better explanation, and only if it is common. */
+    enum lh_fit explained = best_fit(fits, UINT32_MAX);
+    if (!delays[LH_LIMIT_SENDER].observed && explained < LH_FIT_PREDICTED)
+        fits->of[LH_LIMIT_SENDER] = LH_FIT_POSSIBLE;
+    if (!delays[LH_LIMIT_LOSS].observed && explained < LH_FIT_USUAL)
+        fits->of[LH_LIMIT_LOSS] = LH_FIT_POSSIBLE;
+    if (!delays[LH_LIMIT_LOSS].observed && !delays[LH_LIMIT_CONGESTION].observed && explained < LH_FIT_USUAL)
+        fits->of[LH_LIMIT_CONGESTION] = LH_FIT_POSSIBLE;
+}
+
+struct lh_fits lh_hypotheses_try(const struct lh_question *question)
+{
+    const struct lh_observation *seen = question->observation;
+    struct context c = {
+        .question = question,
+        .seen = seen,
+        .slowest = lh_slowest_guess(seen, &question->path),
+        .fastest = lh_fastest_guess(seen, &question->path),
+        .undelayed_bps = lh_goodput_to_explain(seen),
+        .queue_stands = seen->loaded_rtt_ns.low * LH_FULL_SHARE > seen->rtt_ns.high,
+    };
+    struct lh_delay delays[LH_LIMIT_COUNT] = {0};
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (lh_delay_limits() & lh_limit_bit(limit))
+            delays[limit] = lh_delay_of(seen, limit);
+    share_out_delays(&c, delays);
+    double delayed = 0;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        delayed += delays[limit].share.high;
+    c.undelayed_bps.high /= 1 - fmin(delayed, 0.5); /* beyond half of the time, the delay is the limit */
+
+    struct lh_fits fits = {0};
+    enum lh_limit window = is_iwarp(&seen->evidence) ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW;
+    enum lh_fit by_depth = fit_send_queue(&c), by_max_requests = fit_max_requests(&c);
+    fits.by_max_requests = by_max_requests > by_depth;
+    fits.of[LH_LIMIT_SEND_QUEUE] = LH_MAX(by_depth, by_max_requests);
+    fits.of[LH_LIMIT_READ_DEPTH] = fit_read_depth(&c);
+    fits.of[window] = fit_window(&c);
+    fits.of[LH_LIMIT_LINK] = fit_link(&c);
+    fits.of[LH_LIMIT_PCIE] = fit_bus(&c);
+
+    /* Where a known cap explains the rate, another could only happen to stand at the same height. */
+    uint32_t caps = lh_limit_bit(window) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
+    if (best_fit(&fits, caps) == LH_FIT_PREDICTED)
+        lower_fits(&fits, caps | lh_limit_bit(LH_LIMIT_PCIE), LH_FIT_USUAL, LH_FIT_REFUTED);
+    try_delays(&c, delays, caps, &fits);
+    if (seen->evidence.goodput_bps >= LH_FULL_SHARE * seen->evidence.rate_limit_bps)
+        fits.of[LH_LIMIT_SENDER] = LH_FIT_CERTAIN;
+    return fits;
+}

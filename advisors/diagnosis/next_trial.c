@@ -1,0 +1,102 @@
+/*
+ * A single message that fits in the window takes one round trip and its time on the wire, which gives the link's rate.
+ * With one packet more it takes two round trips, which gives the window. The quickest of a few such messages escapes
+ * loss and congestion control. What is still in doubt after that is settled by twice the QPs: they double what any cap
+ * on a QP allows, and gain nothing on a full link.
+ */
+#include "advisors/diagnosis/next_trial.h"
+
+#include "advisors/diagnosis/delays.h"
+#include "advisors/diagnosis/hypotheses.h"
+#include "core/wire/usual.h"
+
+/* So few packets pass between two pause frames, and fill no switch's queue. */
+enum { FEW_PACKETS = 16 };
+
+/* Sparse ACKs can waste half of a window, and a delay is the limit if the window allows twice the rate. */
+#define AMPLE_WINDOW 4.5
+
+/* The search for a window that is not a usual one ends within this factor. */
+#define WINDOW_PRECISION 1.03
+
+static double packets_of(const struct lh_observation *observation)
+{
+    return (double)lh_message_packets(observation->evidence.workload.size_bytes, observation->evidence.path.mtu);
+}
+
+/* The fewest packets above `packets` that a timed message had; infinite if none had more. */
+static double least_timed_above(const struct lh_observation *observations, size_t count, double packets)
+{
+    double least = INFINITY;
+    for (size_t i = 0; i < count; i++)
+        if (observations[i].one_message && packets_of(&observations[i]) > packets)
+            least = fmin(least, packets_of(&observations[i]));
+    return least;
+}
+
+static bool was_timed(const struct lh_observation *observations, size_t count, double packets)
+{
+    return least_timed_above(observations, count, packets - 1) == packets;
+}
+
+/* The packets of the next message in the search for the window, or 0 if the search is over. */
+static double window_trial_packets(const struct lh_diagnosis *diagnosis, const struct lh_observation *observations,
+                                   size_t count)
+{
+    const struct lh_evidence *evidence = &diagnosis->evidence;
+    double passed = diagnosis->path.window_packets.low;
+    double failed = fmin(least_timed_above(observations, count, passed), diagnosis->path.window_packets.high + 1);
+    /* A window that holds all that the link carries in a round trip limits nothing, and cannot be seen. */
+    double link_packets = diagnosis->path.link_bps.low / 8e9 * (double)evidence->path.rtt_ns / evidence->path.mtu;
+    double ample = floor(fmin(fmin(link_packets, AMPLE_WINDOW * evidence->in_flight.packets), LH_WINDOW_MAX));
+    ample = fmin(ample, floor((double)LH_SIZE_MAX_BYTES / evidence->path.mtu));
+    if (passed >= LH_FULL_SHARE * ample || failed <= passed + 1)
+        return 0;
+    bool is_limit = diagnosis->verdict.limit == LH_LIMIT_NIC_WINDOW;
+    if (!is_limit && failed > ample)
+        return ample;
+    double usual = evidence->nic == LH_NIC_SOFT_ROCE && passed <= LH_SOFT_ROCE_WINDOW_PACKETS
+                       ? LH_SOFT_ROCE_WINDOW_PACKETS
+                       : exp2(ceil(log2(passed)));
+    if (usual < fmin(failed, ample))
+        return usual > passed ? usual : usual + 1;
+    return failed > WINDOW_PRECISION * passed ? floor(fmin(sqrt(passed * failed) + 0.5, ample)) : 0;
+}
+
+struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const struct lh_observation *observations,
+                                   size_t count, bool may_time_messages)
+{
+    const struct lh_evidence *evidence = &observations[0].evidence;
+    const struct lh_verdict *verdict = &diagnosis->verdict;
+    uint32_t fitting = verdict->candidates | lh_limit_bit(verdict->limit);
+    bool in_doubt = verdict->confidence != LH_CONFIDENCE_HIGH, tried_more_qps = false;
+    for (size_t i = 1; i < count; i++)
+        tried_more_qps |= !observations[i].one_message;
+    if (observations[0].obstacle || observations[0].unanswered)
+        return (struct lh_next_trial){LH_TRIAL_NONE};
+
+    double packets = 0;
+    enum lh_op op = evidence->workload.op == LH_OP_READ ? LH_OP_READ : LH_OP_WRITE;
+    if (in_doubt && !lh_known(least_timed_above(observations, count, 0)))
+        packets = fmin(diagnosis->path.window_packets.low, floor((double)LH_SIZE_MAX_BYTES / evidence->path.mtu));
+    else if (in_doubt && (evidence->events.pause_frames > 0 || evidence->events.losses > 0) &&
+             fitting & lh_limit_bit(LH_LIMIT_LINK) && !was_timed(observations, count, FEW_PACKETS))
+        packets = FEW_PACKETS;
+    else if (in_doubt || verdict->limit == LH_LIMIT_NIC_WINDOW) {
+        packets = window_trial_packets(diagnosis, observations, count);
+        op = LH_OP_WRITE; /* a READ is answered whole, whatever the window */
+    }
+    if (packets > 0 && may_time_messages && !was_timed(observations, count, packets))
+        return (struct lh_next_trial){
+            LH_TRIAL_ONE_MESSAGE,
+            {.op = op, .size_bytes = (uint64_t)packets * evidence->path.mtu, .depth = 1, .qps = 1}};
+
+    /* Single messages take one member of a bond, and a slow host can pass for a queue, so a full link is put to the
+     * test. */
+    bool link_unproven = verdict->limit == LH_LIMIT_LINK && count > 1;
+    if (tried_more_qps || !(in_doubt || link_unproven))
+        return (struct lh_next_trial){LH_TRIAL_NONE};
+    struct lh_next_trial trial = {LH_TRIAL_STEADY, evidence->workload};
+    trial.workload.qps = LH_MIN(2 * trial.workload.qps, LH_QPS_MAX);
+    return trial;
+}
