@@ -9,7 +9,9 @@ const char *const lh_op_names[] = {"write", "read", "send", "atomic", NULL};
 const char *const lh_framing_names[] = {"roce2",      "roce2-vlan",     "roce2-ipv6", "roce1",
                                         "infiniband", "infiniband-grh", "iwarp",      NULL};
 
-const char *const lh_recovery_names[] = {"go-back-n", "selective", NULL};
+const char *const lh_recovery_names[] = {"go-back-n", "selective", "soft-roce", NULL};
+
+const char *const lh_congestion_control_names[] = {"dcqcn", "none", NULL};
 
 /* One round trip of data is how routers on long links are sized. It holds any burst that the path could carry. */
 uint64_t lh_path_queue_bytes(const struct lh_path *path)

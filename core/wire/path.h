@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "core/base/clock.h"
+#include "core/wire/dcqcn.h"
 
 #define LH_RATE_MAX_BPS 10e12
 #define LH_RTT_MAX_NS (10 * LH_NS_PER_S)
@@ -26,12 +27,16 @@ enum lh_framing {
     LH_FRAMING_IWARP,
 };
 
-enum lh_recovery { LH_RECOVERY_GO_BACK_N, LH_RECOVERY_SELECTIVE };
+/* Soft-RoCE goes back too, but heeds no other NAK until a resent packet is acknowledged. */
+enum lh_recovery { LH_RECOVERY_GO_BACK_N, LH_RECOVERY_SELECTIVE, LH_RECOVERY_SOFT_ROCE };
+
+enum lh_congestion_control { LH_CONGESTION_DCQCN, LH_CONGESTION_NONE };
 
 /* The names of the values above, in order, then NULL. */
 extern const char *const lh_op_names[];
 extern const char *const lh_framing_names[];
 extern const char *const lh_recovery_names[];
+extern const char *const lh_congestion_control_names[];
 
 /* A switch's marking curve: the chance of a mark rises from 0 at `min_bytes` of queue, and is 1 past `max_bytes`. */
 struct lh_ecn {
@@ -58,6 +63,8 @@ struct lh_path {
     uint64_t queue_bytes; /* the buffer there; 0 is lh_path_queue_bytes() */
     uint64_t pfc_bytes;   /* a longer queue pauses the sender, and nothing is dropped; 0 is no PFC */
     struct lh_ecn ecn;
+    enum lh_congestion_control congestion_control;
+    struct lh_dcqcn_settings dcqcn; /* read it with lh_path_dcqcn() */
 
     double marks; /* the fraction of data packets that are ECN-marked whatever the sender does */
     double pause; /* the fraction of the time for which the receiver pauses the sender */
@@ -77,6 +84,12 @@ struct lh_workload {
 
 /* The bottleneck's buffer or, if that is not known, the usual one: a round trip of data. */
 uint64_t lh_path_queue_bytes(const struct lh_path *path);
+
+/* NVIDIA's defaults, if the path's are all zero. */
+static inline const struct lh_dcqcn_settings *lh_path_dcqcn(const struct lh_path *path)
+{
+    return path->dcqcn.rpg_time_reset ? &path->dcqcn : &lh_dcqcn_defaults;
+}
 
 /* The chance that a packet is marked when it finds so much in the queue. */
 double lh_ecn_chance(const struct lh_ecn *ecn, double queued_bytes);

@@ -20,6 +20,7 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
     *network = (struct lh_sim_network){
         .path = *path,
         .tap = tap ? *tap : (struct lh_sim_tap){0},
+        .congestion = lh_sim_congestion_ops(path->path.congestion_control),
         .port_ps_per_byte = 8e12 / path->path.port_bps,
         .bottleneck_ps_per_byte = 8e12 / path->path.rate_bps,
         .delay_ps = path->path.rtt_ns * LH_SIM_PS_PER_NS / 2,

@@ -11,7 +11,7 @@
 
 #include "core/base/random.h"
 #include "core/transport/sim/agenda.h"
-#include "core/transport/sim/dcqcn.h"
+#include "core/transport/sim/congestion.h"
 #include "core/transport/sim/sequence.h"
 #include "core/transport/sim/sim.h"
 
@@ -75,6 +75,7 @@ struct lh_sim_requester {
     int64_t deadline_ps;
     int64_t wake_ps; /* its earliest entry in the agenda; the deadline may have moved on since */
     uint32_t timeouts;
+    bool deaf; /* as Soft-RoCE, it went back for a NAK and heeds no other yet */
     bool failed;
 };
 
@@ -99,7 +100,7 @@ struct lh_sim_qp {
     int64_t held_until_ps;
     struct lh_sim_requester requester;
     struct lh_sim_responder responder;
-    struct lh_dcqcn dcqcn;
+    struct lh_sim_congestion congestion;
     int64_t next_cnp_ps;
 };
 
@@ -112,6 +113,7 @@ struct lh_sim_group {
 struct lh_sim_network {
     struct lh_sim_path path;
     struct lh_sim_tap tap;
+    const struct lh_sim_congestion_ops *congestion;
     double port_ps_per_byte, bottleneck_ps_per_byte;
     int64_t delay_ps; /* one way */
     uint32_t overhead_bytes;

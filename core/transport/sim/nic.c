@@ -66,26 +66,27 @@ void lh_sim_nic_forget(struct lh_sim_nic *nic, const struct lh_sim_group *group)
     plan_send(nic);
 }
 
-static void pace(struct lh_sim_qp *qp, const struct lh_sim_packet *packet)
+static bool is_held(struct lh_sim_qp *qp)
 {
     const struct lh_sim_network *network = qp->nic->network;
-    double rate_bps = lh_dcqcn_rate_bps(&qp->dcqcn, network->path.path.port_bps, network->now_ps);
-    if (rate_bps != 0)
-        qp->held_until_ps = network->now_ps + (int64_t)(lh_sim_wire_bytes(network, packet) * 8e12 / rate_bps);
+    if (qp->congestion.slowed && qp->held_until_ps <= network->now_ps)
+        qp->held_until_ps = network->congestion->ready_ps(qp);
+    return qp->held_until_ps > network->now_ps;
 }
 
 /* Sends one packet or train. True if its message goes on. */
 static bool send_next(struct lh_sim_qp *qp)
 {
-    if (qp->held_until_ps > qp->nic->network->now_ps)
+    const struct lh_sim_network *network = qp->nic->network;
+    if (is_held(qp))
         return false;
     uint32_t room = lh_sim_link_room(qp);
     struct lh_sim_packet packet;
     if (!lh_sim_requester_next(qp, room, &packet) && !lh_sim_responder_next(qp, room, &packet))
         return false;
     lh_sim_link_send(qp->nic, qp, &packet);
-    if (qp->dcqcn.rate_bps != 0)
-        pace(qp, &packet);
+    if (qp->congestion.slowed)
+        network->congestion->on_sent(qp, lh_sim_wire_bytes(network, &packet));
     return !lh_opcode_of(packet.opcode)->last;
 }
 
@@ -142,7 +143,8 @@ static void notify_congestion(struct lh_sim_qp *qp)
     nic->counters[LH_SIM_MARKS_SEEN]++;
     if (network->path.ignore_marks || network->now_ps < qp->next_cnp_ps)
         return;
-    qp->next_cnp_ps = network->now_ps + LH_DCQCN_CNP_GAP_PS;
+    int64_t gap_ns = lh_path_dcqcn(&network->path.path)->min_time_between_cnps * LH_NS_PER_US;
+    qp->next_cnp_ps = network->now_ps + gap_ns * LH_SIM_PS_PER_NS;
     nic->counters[LH_SIM_CNPS_SENT]++;
     lh_sim_link_send(nic, qp, &(struct lh_sim_packet){.opcode = LH_OPCODE_CNP_ROCE, .qpn = qp->peer_qpn});
 }
@@ -190,7 +192,7 @@ void lh_sim_nic_receive(struct lh_sim_nic *nic, const struct lh_sim_packet *pack
 
     if (packet->opcode == LH_OPCODE_CNP_ROCE) {
         nic->counters[LH_SIM_CNPS_RECEIVED]++;
-        lh_dcqcn_on_cnp(&qp->dcqcn, network->path.path.port_bps, network->now_ps);
+        network->congestion->on_cnp(qp);
         return;
     }
     if (packet->flags & LH_SIM_TRAIN)

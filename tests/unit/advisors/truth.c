@@ -81,7 +81,7 @@ static bool lift(struct lh_simulation *simulation, enum lh_limit limit)
     case LH_LIMIT_RECEIVER_NOT_READY:
         return clear(&path->rnr);
     case LH_LIMIT_CONGESTION:
-        sim->ignore_marks = true;
+        sim->path.congestion_control = LH_CONGESTION_NONE;
         return path->marks > 0 || path->ecn.min_bytes > 0;
     case LH_LIMIT_PAUSE:
         return clear(&path->pause);
