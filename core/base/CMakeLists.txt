@@ -1,1 +1,2 @@
-lh_layer(base SOURCES append.c clock.c error.c histogram.c shell.c text_file.c units_format.c units_parse.c)
+lh_layer(base SOURCES append.c clock.c error.c histogram.c option.c shell.c suggest.c
+              text_file.c units_format.c units_parse.c)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
-#include "tools/cli/suggest.h"
+#include "core/base/suggest.h"
 
 /* What getopt gives for an operand, and for the first long option. */
 enum { OPERAND = 1, FIRST_LONG = 256 };

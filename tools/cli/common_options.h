@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
+#include "core/base/option.h"
 #include "core/wire/path.h"
-#include "tools/cli/option.h"
 
 /* How the row of each workload option starts, for a command that stores it in another way, such as a list. */
 #define LH_OP_OPTION                                                                                                   \

@@ -1,13 +1,13 @@
 #include <signal.h>
 #include <string.h>
 
+#include "core/base/suggest.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/cli/help.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/publish.h"
-#include "tools/cli/suggest.h"
 #include "tools/cli/thresholds.h"
 
 static enum lh_exit complain(enum lh_exit status, const struct lh_error *err)

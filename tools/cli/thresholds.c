@@ -4,7 +4,7 @@
 
 #include "advisors/findings/catalogue.h"
 #include "core/base/numbers.h"
-#include "tools/cli/suggest.h"
+#include "core/base/suggest.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
 

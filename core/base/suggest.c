@@ -1,4 +1,4 @@
-#include "tools/cli/suggest.h"
+#include "core/base/suggest.h"
 
 #include <ctype.h>
 #include <stdbool.h>

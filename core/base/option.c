@@ -1,4 +1,4 @@
-#include "tools/cli/option.h"
+#include "core/base/option.h"
 
 #include <stdio.h>
 #include <stdlib.h>
