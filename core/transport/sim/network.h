@@ -75,7 +75,7 @@ struct lh_sim_requester {
     int64_t deadline_ps;
     int64_t wake_ps; /* its earliest entry in the agenda; the deadline may have moved on since */
     uint32_t timeouts;
-    bool deaf; /* as Soft-RoCE, it went back for a NAK and heeds no other yet */
+    bool ignores_naks; /* as Soft-RoCE does, from going back until the next ACK or completion */
     bool failed;
 };
 

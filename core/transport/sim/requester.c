@@ -140,7 +140,7 @@ static void make_progress(struct lh_sim_qp *qp)
         if (message_at(requester, 0)->signalled)
             lh_sim_complete(qp, message_at(requester, 0)->id, 0, false);
         requester->sending -= requester->sending > 0;
-        requester->deaf = false;
+        requester->ignores_naks = false;
     }
     requester->next = LH_MAX(requester->next, acked); /* an ACK can overtake a needless resend */
     requester->timeouts = 0;
@@ -158,6 +158,7 @@ static void go_back(struct lh_sim_qp *qp, uint64_t psn)
     requester->sending = find_message(requester, psn);
     requester->unasked = 0;
     requester->resends.count = 0;
+    requester->ignores_naks = qp->nic->network->path.path.recovery == LH_RECOVERY_SOFT_ROCE;
     restart_timer(qp);
     lh_sim_nic_wake(qp);
 }
@@ -260,14 +261,6 @@ bool lh_sim_requester_next(struct lh_sim_qp *qp, uint32_t most_leaders, struct l
     return true;
 }
 
-static void go_back_for_gap(struct lh_sim_qp *qp, uint64_t psn)
-{
-    if (qp->requester.deaf)
-        return;
-    go_back(qp, psn);
-    qp->requester.deaf = qp->nic->network->path.path.recovery == LH_RECOVERY_SOFT_ROCE;
-}
-
 static void resend_gap(struct lh_sim_qp *qp, struct lh_sim_gap gap)
 {
     LH_SIM_PUSH(qp->nic->network, struct lh_sim_gap, &qp->requester.resends, gap);
@@ -287,15 +280,13 @@ static void receive_acknowledge(struct lh_sim_qp *qp, const struct lh_sim_packet
         requester->acked.expected = acked;
         make_progress(qp);
     }
-    requester->deaf &= kind == LH_SYNDROME_NAK;
+    requester->ignores_naks &= kind == LH_SYNDROME_NAK;
     if (kind == LH_SYNDROME_RNR_NAK)
         qp->held_until_ps =
             qp->nic->network->now_ps + lh_rnr_timer_ns(packet->syndrome & LH_SYNDROME_VALUE_MASK) * LH_SIM_PS_PER_NS;
     if (packet->flags & LH_SIM_SELECTIVE)
         resend_gap(qp, (struct lh_sim_gap){packet->psn + packet->skip, packet->length});
-    else if (kind == LH_SYNDROME_NAK && acked < requester->next)
-        go_back_for_gap(qp, acked);
-    else if (kind == LH_SYNDROME_RNR_NAK && acked < requester->next)
+    else if (kind != LH_SYNDROME_ACK && acked < requester->next && !requester->ignores_naks)
         go_back(qp, acked);
 }
 
@@ -360,7 +351,6 @@ void lh_sim_requester_on_timer(struct lh_sim_qp *qp)
         restart_timer(qp);
         return;
     }
-    requester->deaf = false;
     bool adaptive = requester->wait_ps < requester->timeout_ps;
     qp->nic->counters[adaptive ? LH_SIM_ADAPTIVE_RESENDS : LH_SIM_TIMEOUTS]++;
     if (adaptive)

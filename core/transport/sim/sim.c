@@ -77,6 +77,7 @@ static void open_qp(struct lh_sim_group *group, uint32_t index)
         .qpn = network->first_qpn + (uint32_t)network->qps.count,
         .mtu = group->group.settings.mtu,
         .uc = index < group->group.settings.uc_qps,
+        .held_until_ps = network->now_ps + index * network->path.stagger_ns * LH_SIM_PS_PER_NS,
     };
     uint32_t psn = lh_random_next(&network->random) & LH_PSN_MAX;
     lh_sim_requester_init(qp, psn);

@@ -1,186 +1,155 @@
 #include "core/transport/sim/sim_path.h"
 
-#include <stddef.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/append.h"
 #include "core/base/numbers.h"
-#include "core/base/units.h"
+#include "core/base/suggest.h"
+#include "core/wire/path_options.h"
 
 #define PREFIX "sim:"
 #define EXAMPLE PREFIX "rate=40G,rtt=5ms,mtu=1024,window=512"
 #define LEAST_RATE_BPS 200e3 /* on a slower link the engine's probes run out of patience */
 #define DAY_NS 86400e9
-#define QUEUE_MAX_BYTES 0x1p40
 
-enum {
-    DEFAULT_ACK_EVERY = 16,
-    DEFAULT_READ_DEPTH = 128,
-    DEFAULT_SNAP_BYTES = 128,
-    REORDER_PACKETS = 4,
-};
-
-/* A word stands for its index; on a key that also takes numbers, for its place between `min` and `max`. */
-enum type { U32, U64, I64, DOUBLE, FLAG, CHOICE };
-
-struct key {
-    const char *name;
-    const char *example;
-    size_t offset;
-    enum type type;
-    enum lh_unit unit;
-    double min, max;
-    const char *const *words;
-};
+enum { DEFAULT_READ_DEPTH = 128, DEFAULT_SNAP_BYTES = 128, REORDER_PACKETS = 4, KEYS_MAX = 64 };
 
 static const char *const cnp_words[] = {"on", "off", NULL};
 static const char *const router_words[] = {"ends", "middle", "none", NULL};
-static const char *const tap_words[] = {"client", "middle", "server", NULL};
 
-#define AT(member) offsetof(struct lh_sim_path, member)
+#define AT(member) .offset = offsetof(struct lh_sim_path, member)
+#define COUNT(member) .type = LH_OPTION_U32, AT(member), .min = 1
+#define MTU(member) .type = LH_OPTION_U32, AT(member), .unit = LH_UNIT_BYTES, .min = LH_MTU_MIN, .max = LH_MTU_MAX
+#define TIME(member) .type = LH_OPTION_I64, AT(member), .unit = LH_UNIT_NS
+#define FRACTION(member) .type = LH_OPTION_DOUBLE, AT(member), .unit = LH_UNIT_FRACTION, .max = 1
 
-static const struct key keys[] = {
-    {"rate", "40G", AT(path.rate_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
-    {"rtt", "5ms", AT(path.rtt_ns), I64, LH_UNIT_NS, 1, LH_RTT_MAX_NS},
-    {"mtu", "1024", AT(path.mtu), U32, LH_UNIT_BYTES, LH_MTU_MIN, LH_MTU_MAX},
-    {"window", "512", AT(path.window_packets), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
-    {"ack-every", "16", AT(path.ack_every), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
-    {"loss", "0.01%", AT(path.loss), DOUBLE, LH_UNIT_FRACTION, 0, 1},
-    {"recovery", "selective", AT(path.recovery), CHOICE, .words = lh_recovery_names},
-    {"max-requests", "128", AT(path.max_requests), U32, LH_UNIT_COUNT, 1, LH_DEPTH_MAX},
-    {"framing", "roce2-vlan", AT(path.framing), CHOICE, .words = lh_framing_names},
-    {"port", "100G", AT(path.port_bps), DOUBLE, LH_UNIT_BPS, LEAST_RATE_BPS, LH_RATE_MAX_BPS},
-    {"port-mtu", "4096", AT(port_mtu), U32, LH_UNIT_BYTES, LH_MTU_MIN, LH_MTU_MAX},
-    {"cm-window", "512", AT(cm_window), U32, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
-    {"max-read-depth", "16", AT(max_read_depth), U32, LH_UNIT_COUNT, 1, UINT8_MAX},
-    {"adaptive", "10ms", AT(adaptive_ns), I64, LH_UNIT_NS, 1e3, LH_RTT_MAX_NS},
-    {"queue", "16M", AT(path.queue_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"ecn", "200K", AT(path.ecn.min_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"ecn-max", "2M", AT(path.ecn.max_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"ecn-chance", "20%", AT(path.ecn.max_chance), DOUBLE, LH_UNIT_FRACTION, 1e-6, 1},
-    {"other", "5G", AT(path.other_bps), DOUBLE, LH_UNIT_BPS, 0, LH_RATE_MAX_BPS},
-    {"jitter", "100us", AT(jitter_ns), I64, LH_UNIT_NS, 0, LH_RTT_MAX_NS},
-    {"loss-burst", "8", AT(loss_burst), DOUBLE, LH_UNIT_COUNT, 1, LH_WINDOW_MAX},
-    {"ack-loss", "0.1%", AT(ack_loss), DOUBLE, LH_UNIT_FRACTION, 0, 1},
-    {"routers", "none", AT(routers), CHOICE, .words = router_words},
-    {"pfc", "128K", AT(path.pfc_bytes), U64, LH_UNIT_BYTES, 1, QUEUE_MAX_BYTES},
-    {"marks", "1%", AT(path.marks), DOUBLE, LH_UNIT_FRACTION, 0, 1},
-    {"cnp", "off", AT(ignore_marks), FLAG, .words = cnp_words},
-    {"pause", "30%", AT(path.pause), DOUBLE, LH_UNIT_FRACTION, 0, 0.99},
-    {"rnr", "1%", AT(path.rnr), DOUBLE, LH_UNIT_FRACTION, 0, 1},
-    {"reorder", "0.1%", AT(reorder), DOUBLE, LH_UNIT_FRACTION, 0, 1},
-    {"reorder-by", "50us", AT(reorder_ns), I64, LH_UNIT_NS, 1, LH_RTT_MAX_NS},
-    {"outage", "300ms", AT(outage_ns), I64, LH_UNIT_NS, 1, DAY_NS},
-    {"outage-at", "2s", AT(outage_at_ns), I64, LH_UNIT_NS, 0, DAY_NS},
-    {"outage-every", "10s", AT(outage_every_ns), I64, LH_UNIT_NS, 1, DAY_NS},
-    {"tap", "server", AT(tap), DOUBLE, LH_UNIT_FRACTION, 0, 1, tap_words},
-    {"snap", "8K", AT(snap_bytes), U32, LH_UNIT_BYTES, DEFAULT_SNAP_BYTES, UINT16_MAX},
-    {"seed", "7", AT(seed), U64, LH_UNIT_COUNT, 0, 0x1p53},
+static const struct lh_option own_keys[] = {
+    {"rate", .type = LH_OPTION_DOUBLE, AT(path.rate_bps), .unit = LH_UNIT_BPS, .min = LEAST_RATE_BPS,
+     .max = LH_RATE_MAX_BPS},
+    {"rtt", TIME(path.rtt_ns), .min = 1, .max = LH_RTT_MAX_NS},
+    {"mtu", MTU(path.mtu), .fallback = "4096"},
+    {"window", COUNT(path.window_packets), .max = LH_WINDOW_MAX},
+    {"loss", FRACTION(path.loss)},
+    {"port-mtu", MTU(port_mtu)},
+    {"cm-window", COUNT(cm_window), .max = LH_WINDOW_MAX},
+    {"max-read-depth", COUNT(max_read_depth), .max = UINT8_MAX},
+    {"adaptive", TIME(adaptive_ns), .min = 1e3, .max = LH_RTT_MAX_NS},
+    {"cnp", .type = LH_OPTION_CHOICE, AT(cnps), .choices = cnp_words},
+    {"stagger", TIME(stagger_ns), .max = LH_NS_PER_S},
+    {"jitter", TIME(jitter_ns), .max = LH_RTT_MAX_NS},
+    {"loss-burst", COUNT(loss_burst), .max = LH_WINDOW_MAX},
+    {"ack-loss", FRACTION(ack_loss)},
+    {"reorder", FRACTION(reorder)},
+    {"reorder-by", TIME(reorder_ns), .min = 1, .max = LH_RTT_MAX_NS},
+    {"outage", TIME(outage_ns), .min = 1, .max = DAY_NS},
+    {"outage-at", TIME(outage_at_ns), .max = DAY_NS},
+    {"outage-every", TIME(outage_every_ns), .min = 1, .max = DAY_NS},
+    {"tap", FRACTION(tap)},
+    {"routers", .type = LH_OPTION_CHOICE, AT(routers), .choices = router_words},
+    {"snap", .type = LH_OPTION_U32, AT(snap_bytes), .unit = LH_UNIT_BYTES, .min = DEFAULT_SNAP_BYTES,
+     .max = UINT16_MAX},
+    {"seed", .type = LH_OPTION_U64, AT(seed), .max = 0x1p53},
+    {0},
 };
 
-/* A key that does nothing without another. */
+/* The shared tables fit, since a simulated path begins with its struct lh_path. */
+_Static_assert(offsetof(struct lh_sim_path, path) == 0, "the path comes first");
+static const struct lh_option *const tables[] = {own_keys, lh_path_nic_options, lh_path_congestion_options,
+                                                 lh_path_dcqcn_options};
+
+/* A key that does nothing without one of two others. */
 static const struct {
-    const char *key, *needs;
+    const char *key, *needs, *or_else;
 } dependencies[] = {
-    {"queue", "port"},         {"ecn", "port"},           {"pfc", "port"},
-    {"ecn-max", "ecn"},        {"ecn-chance", "ecn-max"}, {"loss-burst", "loss"},
-    {"reorder-by", "reorder"}, {"outage-at", "outage"},   {"outage-every", "outage"},
+    {"queue", "port", "other"}, {"ecn", "port", "other"}, {"pfc", "port", "other"},   {"loss-burst", "loss"},
+    {"reorder-by", "reorder"},  {"outage-at", "outage"},  {"outage-every", "outage"},
 };
 
-struct parser {
-    struct lh_sim_path *out;
-    bool given[LH_COUNT_OF(keys)];
-    bool infiniband_rate;
+/* Every key, with the text that was given for it. */
+struct keys {
+    size_t count;
+    struct key {
+        const struct lh_option *option;
+        const char *text;
+    } items[KEYS_MAX];
 };
 
-static const struct key *find_key(const char *name)
+static struct keys all_keys(void)
 {
-    for (size_t i = 0; i < LH_COUNT_OF(keys); i++)
-        if (strcmp(keys[i].name, name) == 0)
-            return &keys[i];
+    struct keys keys = {0};
+    for (size_t i = 0; i < LH_COUNT_OF(tables); i++)
+        for (const struct lh_option *option = tables[i]; option->name && keys.count < KEYS_MAX; option++)
+            keys.items[keys.count++].option = option;
+    return keys;
+}
+
+static struct key *find_key(struct keys *keys, const char *name)
+{
+    for (size_t i = 0; name && i < keys->count; i++) {
+        const struct lh_option *option = keys->items[i].option;
+        if (strcmp(option->name, name) == 0 || (option->alias && strcmp(option->alias, name) == 0))
+            return &keys->items[i];
+    }
     return NULL;
 }
 
-static bool given(const struct parser *parser, const char *name)
+/* NULL if the key was not given. */
+static const char *given(struct keys *keys, const char *name)
 {
-    return parser->given[find_key(name) - keys];
+    const struct key *key = find_key(keys, name);
+    return key ? key->text : NULL;
 }
 
-static void advise_word(struct lh_error *err, size_t index, const char *word)
+static bool fail_unknown_key(const struct keys *keys, const char *name, struct lh_error *err)
 {
-    lh_append(err->remedy, sizeof err->remedy, "%s%s", index == 0 ? "use one of " : ", ", word);
-}
-
-static bool read_value(const struct key *key, const char *text, double *value, struct lh_error *err)
-{
-    if (!key->words)
-        return lh_unit_parse_within(text, key->unit, key->min, key->max, value, err);
-    size_t count = 0;
-    while (key->words[count])
-        count++;
-    for (size_t i = 0; i < count; i++) {
-        *value = key->type == DOUBLE ? key->max * (double)i / (double)(count - 1) : (double)i;
-        if (strcmp(key->words[i], text) == 0)
-            return true;
+    struct lh_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < keys->count; i++) {
+        const struct lh_option *option = keys->items[i].option;
+        lh_suggestion_offer(&suggestion, option->alias ? option->alias : option->name);
     }
-    if (key->type == DOUBLE && lh_unit_parse_within(text, key->unit, key->min, key->max, value, err))
-        return true;
-    lh_error_set(err, NULL, "'%.64s' is not one of its values", text);
-    for (size_t i = 0; i < count; i++)
-        advise_word(err, i, key->words[i]);
+    lh_error_set(err, "see simulator.md in the manual for the keys; for example " EXAMPLE, "there is no key '%.64s'",
+                 name);
+    if (suggestion.best)
+        lh_error_advise(err, "did you mean %s?", suggestion.best);
     return false;
 }
 
-static void store(const struct key *key, double value, struct lh_sim_path *out)
+/* So that RPG_TIME_RESET can be written as mlxconfig has it. */
+static char *plain_name(char *name)
 {
-    void *member = (char *)out + key->offset;
-    switch (key->type) {
-    case U32:
-    case CHOICE:
-        *(uint32_t *)member = (uint32_t)value;
-        break;
-    case U64:
-    case I64:
-        *(uint64_t *)member = (uint64_t)value;
-        break;
-    case DOUBLE:
-        *(double *)member = value;
-        break;
-    case FLAG:
-        *(bool *)member = value != 0;
-        break;
-    }
+    name += strspn(name, " ");
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
+    return name;
 }
 
-static bool read_setting(struct parser *parser, char *setting, struct lh_error *err)
+static const char *tap_fraction(const char *text)
 {
-    char *text = setting;
-    char *name = strsep(&text, "=");
-    name += strspn(name, " ");
-    const struct key *key = find_key(name);
-    if (!key) {
-        lh_error_set(err, NULL, "there is no key '%.64s'", name);
-        for (size_t i = 0; i < LH_COUNT_OF(keys); i++)
-            advise_word(err, i, keys[i].name);
-        lh_error_advise(err, "%s; for example " EXAMPLE, err->remedy);
-        return false;
-    }
-    if (given(parser, name))
-        return lh_fail(err, "give each key once, as in " EXAMPLE, "%s is given twice", name);
+    static const char *const places[][2] = {{"client", "0"}, {"middle", "50%"}, {"server", "100%"}};
+    for (size_t i = 0; i < LH_COUNT_OF(places); i++)
+        if (strcmp(text, places[i][0]) == 0)
+            return places[i][1];
+    return text;
+}
 
-    double value = 0;
-    if (!text || *text == '\0') {
-        lh_error_set(err, "give it one", "%s has no value", name);
-    } else if (!read_value(key, text, &value, err)) {
-        lh_error_prefix(err, "%s", name);
-    } else {
-        store(key, value, parser->out);
-        parser->given[key - keys] = true;
-        parser->infiniband_rate |= key->unit == LH_UNIT_BPS && lh_unit_is_infiniband_rate(text);
+static bool read_setting(struct keys *keys, char *text, struct lh_sim_path *sim_path, struct lh_error *err)
+{
+    const char *name = plain_name(strsep(&text, "="));
+    struct key *key = find_key(keys, name);
+    if (!key)
+        return fail_unknown_key(keys, name, err);
+    if (key->text)
+        return lh_fail(err, "give each key once, as in " EXAMPLE, "%s is given twice", name);
+    if (!text || *text == '\0')
+        return lh_fail(err, "give it one, as in " EXAMPLE, "%s has no value", name);
+    bool is_tap = strcmp(name, "tap") == 0;
+    key->text = is_tap ? tap_fraction(text) : text;
+    if (lh_option_set(key->option, sim_path, key->text, err))
         return true;
-    }
-    lh_error_advise(err, "%s; for example %s=%s", err->remedy, name, key->example);
+    lh_error_prefix(err, "%s", name);
+    if (is_tap)
+        lh_error_advise(err, "give one of: client, middle, server; or a fraction of the way, such as 25%%");
     return false;
 }
 
@@ -198,20 +167,21 @@ static void complete(struct lh_sim_path *sim_path)
         sim_path->snap_bytes = DEFAULT_SNAP_BYTES;
     if (sim_path->reorder_ns == 0)
         sim_path->reorder_ns = (int64_t)ceil(REORDER_PACKETS * 8e9 * path->mtu / path->rate_bps);
+    if (sim_path->cnps == LH_SIM_CNPS_OFF)
+        path->congestion_control = LH_CONGESTION_NONE;
     path->queue_bytes = lh_path_queue_bytes(path);
 }
 
-static bool check_given(const struct parser *parser, struct lh_error *err)
+static bool check_given(struct keys *keys, struct lh_error *err)
 {
-    if (!given(parser, "rate") || !given(parser, "rtt"))
+    if (!given(keys, "rate") || !given(keys, "rtt"))
         return lh_fail(err, "give both a rate and a round trip, as in " EXAMPLE, "%s is missing",
-                       given(parser, "rate") ? "rtt" : "rate");
+                       given(keys, "rate") ? "rtt" : "rate");
     for (size_t i = 0; i < LH_COUNT_OF(dependencies); i++) {
-        const struct key *needed = find_key(dependencies[i].needs);
-        bool queues = strcmp(needed->name, "port") == 0 && given(parser, "other");
-        if (given(parser, dependencies[i].key) && !given(parser, needed->name) && !queues) {
-            lh_error_set(err, NULL, "%s does nothing without %s", dependencies[i].key, needed->name);
-            lh_error_advise(err, "add it; for example %s=%s", needed->name, needed->example);
+        const char *key = dependencies[i].key, *needs = dependencies[i].needs;
+        if (given(keys, key) && !given(keys, needs) && !given(keys, dependencies[i].or_else)) {
+            lh_error_set(err, NULL, "%s does nothing without %s", key, needs);
+            lh_error_advise(err, "add %s=%s", needs, lh_option_value_name(find_key(keys, needs)->option).text);
             return false;
         }
     }
@@ -226,34 +196,38 @@ static bool check_values(const struct lh_sim_path *sim_path, struct lh_error *er
                        lh_is_power_of_two(path->mtu) ? "port-mtu" : "mtu");
     if (sim_path->port_mtu < path->mtu)
         return lh_fail(err, "mtu is the narrowest hop; for example mtu=1024,port-mtu=4096", "port-mtu is below mtu");
-    if (path->port_bps < path->rate_bps)
-        return lh_fail(err, "rate is the slowest hop; for example rate=10G,port=100G", "port is slower than rate");
-    if (path->other_bps >= path->rate_bps)
-        return lh_fail(err, "leave some of the link; for example rate=10G,other=4G", "other is not below rate");
     if (path->framing == LH_FRAMING_IWARP)
         return lh_fail(err, "calculate an iWARP path with longhaul bdp", "framing: TCP is not simulated");
-    if (lh_framing_is_infiniband(path->framing) && (path->pause > 0 || path->pfc_bytes > 0))
-        return lh_fail(err, "use Ethernet; for example framing=roce2", "%s: InfiniBand has no pause frames",
-                       path->pause > 0 ? "pause" : "pfc");
-    if (path->pfc_bytes >= path->queue_bytes || path->ecn.min_bytes >= path->queue_bytes)
-        return lh_fail(err, "leave room above it; for example queue=1M,pfc=512K", "%s is not below queue",
-                       path->pfc_bytes >= path->queue_bytes ? "pfc" : "ecn");
     if (sim_path->outage_every_ns != 0 && sim_path->outage_every_ns <= sim_path->outage_ns)
         return lh_fail(err, "leave time between outages; for example outage=300ms,outage-every=10s",
                        "outage-every is not longer than outage");
-    return true;
+    return lh_path_check(path, err);
+}
+
+static bool is_infiniband_rate(const char *text)
+{
+    return text && lh_unit_is_infiniband_rate(text);
 }
 
 static bool read_settings(char *settings, struct lh_sim_path *sim_path, struct lh_error *err)
 {
-    struct parser parser = {.out = sim_path};
-    for (char *setting; (setting = strsep(&settings, ","));)
-        if (*setting != '\0' && !read_setting(&parser, setting, err))
+    struct keys keys = all_keys();
+    *sim_path = (struct lh_sim_path){.path.dcqcn = lh_dcqcn_defaults};
+    for (size_t i = 0; i < keys.count; i++) {
+        const struct lh_option *option = keys.items[i].option;
+        if (option->fallback && !lh_option_set(option, sim_path, option->fallback, err))
             return false;
-    if (!check_given(&parser, err))
+    }
+    for (char *setting; (setting = strsep(&settings, ","));)
+        if (*setting != '\0' && !read_setting(&keys, setting, sim_path, err))
+            return false;
+    if (!check_given(&keys, err))
         return false;
-    if (parser.infiniband_rate && !given(&parser, "framing"))
+    if (!given(&keys, "framing") &&
+        (is_infiniband_rate(given(&keys, "rate")) || is_infiniband_rate(given(&keys, "port"))))
         sim_path->path.framing = LH_FRAMING_INFINIBAND;
+    if (!given(&keys, "recovery"))
+        sim_path->path.recovery = lh_path_usual_recovery(&sim_path->path);
     complete(sim_path);
     return check_values(sim_path, err);
 }
@@ -277,7 +251,6 @@ bool lh_sim_parse(const char *host, struct lh_sim_path *sim_path, struct lh_erro
     char *settings = strdup(host + strlen(PREFIX));
     if (!settings)
         return lh_fail_memory(err);
-    *sim_path = (struct lh_sim_path){.path = {.mtu = LH_MTU_MAX, .ack_every = DEFAULT_ACK_EVERY}};
     bool read = read_settings(settings, sim_path, err);
     free(settings);
     if (!read)

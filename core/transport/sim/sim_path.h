@@ -9,6 +9,9 @@
 /* Where the TTL falls. */
 enum lh_sim_routers { LH_SIM_ROUTERS_ENDS, LH_SIM_ROUTERS_MIDDLE, LH_SIM_ROUTERS_NONE };
 
+/* Whether the receiver answers ECN marks. */
+enum lh_sim_cnps { LH_SIM_CNPS_ON, LH_SIM_CNPS_OFF };
+
 /* Start from lh_sim_path_of(). Both ends have the same NIC, and both directions the same link. */
 struct lh_sim_path {
     struct lh_path path; /* with its port's rate and its queue filled in */
@@ -17,14 +20,15 @@ struct lh_sim_path {
     uint32_t cm_window;      /* if not 0, the window of the QPs that rdma_cm connected */
     uint32_t max_read_depth; /* the most READs that a QP may be given */
     int64_t adaptive_ns;     /* if not 0, the first wait of a timer that resends before the ACK timeout */
-    bool ignore_marks;       /* the receiver sends no CNPs */
+    enum lh_sim_cnps cnps;
+    int64_t stagger_ns; /* each QP of a run starts so long after the one before it */
 
-    double pause;       /* the same as the path's, if that is 0 */
-    int64_t jitter_ns;  /* a packet takes up to so much longer, and keeps its place in line */
-    double loss_burst;  /* the mean number of packets that are lost in a row */
-    double ack_loss;    /* the fraction of ACKs, NAKs, CNPs and READ requests that are lost */
-    double reorder;     /* the fraction of data packets that come late, */
-    int64_t reorder_ns; /* by so much */
+    double pause;        /* the same as the path's, if that is 0 */
+    int64_t jitter_ns;   /* a packet takes up to so much longer, and keeps its place in line */
+    uint32_t loss_burst; /* the mean number of packets that are lost in a row */
+    double ack_loss;     /* the fraction of ACKs, NAKs, CNPs and READ requests that are lost */
+    double reorder;      /* the fraction of data packets that come late, */
+    int64_t reorder_ns;  /* by so much */
 
     int64_t outage_ns; /* nothing gets through for so long, */
     int64_t outage_at_ns;

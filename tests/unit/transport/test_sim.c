@@ -97,6 +97,16 @@ TEST(go_back_n_pays_a_round_trip_for_a_loss)
 }
 
 /* Bursts of 8 are an eighth as many gaps, and a gap costs go-back-N the same however long it is. */
+/* The lab measured 3.7 Mb/s here. A NIC that heeds every NAK waits for a timeout far less often. */
+TEST(soft_roce_waits_for_the_timeout_after_a_second_loss)
+{
+    struct drive settings = {"sim:rate=100M,rtt=30ms,mtu=1024,window=129,ack-every=66,loss=1%", .ack_timeout = 17,
+                             .duration_ns = 300000 * MS};
+    assert_between(drive(settings).goodput_bps, 3.3e6, 5e6);
+    settings.path = "sim:rate=100M,rtt=30ms,mtu=1024,window=129,ack-every=66,loss=1%,recovery=go-back-n";
+    assert_between(drive(settings).goodput_bps, 12e6, 18e6);
+}
+
 TEST(a_burst_of_loss_costs_one_round_trip)
 {
     struct driven driven = DRIVE(GIGABIT ",loss=0.4%,loss-burst=8", .duration_ns = 2000 * MS);
@@ -275,6 +285,7 @@ int main(void)
         cmocka_unit_test(pfc_keeps_a_bottleneck_full_and_lossless),
         cmocka_unit_test(pause_frames_take_their_share_of_the_time),
         cmocka_unit_test(go_back_n_pays_a_round_trip_for_a_loss),
+        cmocka_unit_test(soft_roce_waits_for_the_timeout_after_a_second_loss),
         cmocka_unit_test(a_burst_of_loss_costs_one_round_trip),
         cmocka_unit_test(a_lost_ack_matters_only_if_no_other_follows),
         cmocka_unit_test(jitter_lengthens_the_round_trip_and_keeps_the_order),
