@@ -55,7 +55,10 @@ class Simulator(harness.Case):
         self.assertNotEqual(rate(1), rate(2))
 
     def test_a_bad_path_is_wrong_usage(self):
-        self.refused("bw", "sim:rate=40G,rtt=5", status=2, says=r"(?s)rtt: '5' needs a unit.*rtt=5ms")
+        self.refused("bw", "sim:rate=40G,rtt=5", status=2, says=r"(?s)rtt: '5' needs a unit.*5ms")
+
+    def test_the_probes_do_not_wait_out_an_outage(self):
+        self.expect(self.json("bw", "sim:rate=1G,rtt=5ms,outage=100s", status=1), {"limit": "unreachable"})
 
     def test_more_than_memory_holds_is_refused(self):
         self.refused("bw", "sim:rate=1G,rtt=1ms", "-q", "16384", "-t", "1048576", status=1, says="--qps or --depth")

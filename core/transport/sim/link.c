@@ -111,9 +111,9 @@ static bool loses_data(struct lh_sim_network *network, struct lh_sim_link *link)
     return link->losing;
 }
 
-static bool in_outage(const struct lh_sim_path *path, int64_t at_ps)
+static bool in_outage(const struct lh_sim_path *path, int64_t run_ps)
 {
-    int64_t since_ns = at_ps / LH_SIM_PS_PER_NS - path->outage_at_ns;
+    int64_t since_ns = run_ps / LH_SIM_PS_PER_NS - path->outage_at_ns;
     if (path->outage_ns == 0 || since_ns < 0)
         return false;
     return (path->outage_every_ns ? since_ns % path->outage_every_ns : since_ns) < path->outage_ns;
@@ -130,7 +130,7 @@ static void decide_fate(struct lh_sim_nic *from, struct journey *journey)
         return;
     }
     journey->clear_ps = add_jitter(network, journey, journey->clear_ps, &from->link.delayed_ps[0]);
-    if (in_outage(path, journey->clear_ps + network->delay_ps / 2)) {
+    if (in_outage(path, journey->clear_ps + network->delay_ps / 2 - network->first_run_ps)) {
         journey->lost_at = HALFWAY;
     } else if (data ? loses_data(network, &from->link)
                     : packet->opcode != LH_SIM_OPCODE_PAUSE && lh_sim_chance(network, path->ack_loss)) {

@@ -29,6 +29,7 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
                  path->port_mtu == path->path.mtu && path->path.other_bps == 0 && path->jitter_ns == 0,
         .trains = !has_mishaps(path) && path->path.ecn.min_bytes == 0 && path->path.pfc_bytes == 0 &&
                   path->path.pause == 0 && path->pause == 0,
+        .first_run_ps = LH_SIM_END_PS,
         .nics = {{.network = network}, {.network = network, .server = true}},
         .random = {path->seed},
         .first_qpn = FIRST_QPN,

@@ -121,6 +121,7 @@ struct lh_sim_network {
     bool trains; /* nothing but a full queue singles a packet out */
 
     int64_t now_ps;
+    int64_t first_run_ps; /* outages are timed from here, so that the probes cannot wait one out */
     struct lh_sim_nic nics[2];
     struct lh_sim_agenda agenda;
     struct lh_random random;

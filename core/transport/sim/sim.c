@@ -100,6 +100,8 @@ static struct lh_group *open_group(struct lh_port *port, const struct lh_group_s
         return NULL;
     }
     network->open_groups++;
+    if (!settings->is_probe)
+        network->first_run_ps = LH_MIN(network->first_run_ps, network->now_ps);
     group->group = (struct lh_group){.port = port, .settings = *settings};
     group->group.address.qps = calloc(settings->qps, sizeof *group->group.address.qps);
     group->qps = calloc(settings->qps, sizeof *group->qps);

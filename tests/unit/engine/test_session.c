@@ -134,7 +134,7 @@ TEST(a_stall_at_the_end_counts_against_the_rate)
 {
     struct lh_run_settings settings = usual_settings();
     settings.duration_ns = 200 * LH_NS_PER_MS;
-    assert_between(measure(WINDOWED ",outage=1s,outage-at=120ms", &settings)->goodput_bps, 0.35 * WINDOW_BPS,
+    assert_between(measure(WINDOWED ",outage=1s,outage-at=100ms", &settings)->goodput_bps, 0.35 * WINDOW_BPS,
                    0.6 * WINDOW_BPS);
 }
 
@@ -225,7 +225,7 @@ TEST(threads_share_the_qps_at_both_ends)
 
 TEST(latency_drops_no_sample_and_lists_the_spike)
 {
-    struct lh_session *session = simulated_session("sim:rate=10G,rtt=10ms,outage=100ms,outage-at=1s");
+    struct lh_session *session = simulated_session("sim:rate=10G,rtt=10ms,outage=100ms,outage-at=950ms");
     struct lh_run_settings settings = {.workload = {LH_OP_SEND, 64}, .iterations = 200, .ack_timeout = 16};
     assert_true(lh_session_latency(session, &settings, LH_NS_PER_S, NULL, &latency, &err));
     assert_int_equal(latency.rtt_ns.count, 200);

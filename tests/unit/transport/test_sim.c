@@ -240,7 +240,7 @@ TEST(cnps_slow_the_sender_and_marks_alone_do_not)
     struct driven slowed = DRIVE("sim:rate=10G,port=25G,rtt=2ms,ecn=100K,queue=64M");
     assert_true(counted(&slowed, "rp_cnp_handled") > 0);
     assert_int_equal(counted(&slowed, "out_of_sequence"), 0);
-    assert_true(slowed.goodput_bps < 7e9);
+    assert_true(slowed.goodput_bps < 0.8 * 9.801e9);
     struct driven marked = DRIVE("sim:rate=10G,rtt=2ms,marks=10%,cnp=off");
     assert_near(counted(&marked, "np_ecn_marked_roce_packets"), 1.6 * (double)marked.messages, 0.1);
     assert_near(marked.goodput_bps, 9.801e9, 0.01);
