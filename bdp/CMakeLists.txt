@@ -1,1 +1,1 @@
-lh_layer(bdp USES base wire SOURCES loss.c model.c needs.c pace.c recommend.c ways.c)
+lh_layer(bdp USES base wire SOURCES loss.c model.c needs.c network.c pace.c recommend.c ways.c)

@@ -8,11 +8,14 @@
 /* What any NIC and most applications take: mlx5 grants a send queue of 8,192 on some kernels. */
 enum { LH_USUAL_DEPTH_MAX = 8192, LH_USUAL_SIZE_MAX_BYTES = 8 << 20 };
 
+#define LH_USUAL_PINNED_MAX_BYTES 0x1p32
+
 /* What a recommendation may not exceed. A zero is LH_QPS_MAX, or the usual most. */
 struct lh_bounds {
     uint32_t max_qps;
     uint32_t max_depth;
     uint64_t max_size_bytes; /* the size that was given is always allowed */
+    double max_pinned_bytes; /* as lh_pinned_bytes() counts them; 0 is LH_USUAL_PINNED_MAX_BYTES or four BDPs */
 };
 
 struct lh_plan {

@@ -6,23 +6,30 @@
 #define WORTHWHILE_GAIN 1.02
 
 /* Each makes its plan, and says whether that plan has the change that the way is named for. */
-static bool deeper_queue(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+static bool deeper_queue(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                         struct lh_plan *plan)
 {
-    *plan = lh_recommend(path, given, &(struct lh_bounds){.max_qps = given->qps, .max_size_bytes = given->size_bytes});
+    bounds.max_qps = given->qps;
+    bounds.max_size_bytes = given->size_bytes;
+    *plan = lh_recommend(path, given, &bounds);
     return plan->workload.depth > given->depth;
 }
 
-static bool larger_messages(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+static bool larger_messages(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                            struct lh_plan *plan)
 {
     struct lh_workload whole_packets = *given;
-    whole_packets.size_bytes = LH_MAX(given->size_bytes, path->mtu);
-    *plan = lh_recommend(path, &whole_packets, &(struct lh_bounds){.max_depth = given->depth});
+    if (bounds.max_size_bytes == 0 || bounds.max_size_bytes >= path->mtu)
+        whole_packets.size_bytes = LH_MAX(given->size_bytes, path->mtu);
+    bounds.max_depth = given->depth;
+    *plan = lh_recommend(path, &whole_packets, &bounds);
     return plan->workload.size_bytes > given->size_bytes;
 }
 
-static bool more_qps(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+static bool more_qps(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                     struct lh_plan *plan)
 {
-    struct lh_bounds bounds = {.max_size_bytes = given->size_bytes};
+    bounds.max_size_bytes = given->size_bytes;
     *plan = lh_recommend(path, given, &bounds);
     if (plan->workload.qps == given->qps) {
         bounds.max_depth = given->depth;
@@ -31,28 +38,30 @@ static bool more_qps(const struct lh_path *path, const struct lh_workload *given
     return plan->workload.qps > given->qps;
 }
 
-static bool larger_mtu(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+static bool larger_mtu(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                       struct lh_plan *plan)
 {
     if (path->mtu >= LH_MTU_MAX || given->size_bytes <= path->mtu || (!path->window_packets && path->loss == 0))
         return false;
     struct lh_path jumbo = *path;
     jumbo.mtu = LH_MTU_MAX;
-    *plan = lh_recommend(&jumbo, given, NULL);
-    return plan->workload.qps < lh_recommend(path, given, NULL).workload.qps;
+    *plan = lh_recommend(&jumbo, given, &bounds);
+    return plan->workload.qps < lh_recommend(path, given, &bounds).workload.qps;
 }
 
 /* Firmware takes both caps as powers of two. */
-static bool larger_window(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan)
+static bool larger_window(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                          struct lh_plan *plan)
 {
     uint32_t needed_packets = lh_window_needed_packets(path, given);
     struct lh_path raised = *path;
     if (path->window_packets && needed_packets > path->window_packets)
         raised.window_packets = UINT32_C(1) << lh_log2_up(needed_packets);
     raised.max_requests = 0;
-    struct lh_bounds bounds = {.max_qps = given->qps, .max_size_bytes = given->size_bytes};
-    *plan = lh_recommend(&raised, given, &bounds);
+    deeper_queue(&raised, given, bounds, plan);
+    bounds.max_qps = given->qps;
     if (!plan->fills_link)
-        *plan = lh_recommend(&raised, given, &(struct lh_bounds){.max_qps = given->qps});
+        *plan = lh_recommend(&raised, given, &bounds);
 
     raised.max_requests = path->max_requests;
     if (path->max_requests && !lh_plan_of(&raised, &plan->workload).fills_link)
@@ -65,7 +74,8 @@ static bool larger_window(const struct lh_path *path, const struct lh_workload *
 static const struct {
     const char *name;
     const char *cost;
-    bool (*plan)(const struct lh_path *path, const struct lh_workload *given, struct lh_plan *plan);
+    bool (*plan)(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                 struct lh_plan *plan);
 } kinds[LH_WAY_COUNT] = {
     [LH_WAY_DEEPER_QUEUE] = {"deeper-queue", "pinned memory", deeper_queue},
     [LH_WAY_LARGER_MESSAGES] = {"larger-messages", "the application must batch", larger_messages},
@@ -84,13 +94,14 @@ const char *lh_way_cost(enum lh_way_kind kind)
     return kinds[kind].cost;
 }
 
-size_t lh_ways_to_fill(const struct lh_path *path, const struct lh_workload *given, struct lh_way ways[LH_WAY_COUNT])
+size_t lh_ways_within(const struct lh_path *path, const struct lh_workload *given, const struct lh_bounds *bounds,
+                      struct lh_way ways[LH_WAY_COUNT])
 {
     double given_bps = lh_model_predict(path, given).goodput_bps;
     size_t count = 0;
     for (enum lh_way_kind kind = 0; lh_known(given_bps) && kind < LH_WAY_COUNT; kind++) {
         struct lh_way way = {.kind = kind};
-        if (!kinds[kind].plan(path, given, &way.plan) ||
+        if (!kinds[kind].plan(path, given, *bounds, &way.plan) ||
             !(way.plan.prediction.goodput_bps > WORTHWHILE_GAIN * given_bps))
             continue;
         size_t at = count++;
@@ -99,4 +110,9 @@ size_t lh_ways_to_fill(const struct lh_path *path, const struct lh_workload *giv
         ways[at] = way;
     }
     return count;
+}
+
+size_t lh_ways_to_fill(const struct lh_path *path, const struct lh_workload *given, struct lh_way ways[LH_WAY_COUNT])
+{
+    return lh_ways_within(path, given, &(struct lh_bounds){0}, ways);
 }

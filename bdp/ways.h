@@ -23,6 +23,10 @@ struct lh_way {
 /* Gives the number of ways that help: first those that fill the link, cheapest first, and then the others. */
 size_t lh_ways_to_fill(const struct lh_path *path, const struct lh_workload *given, struct lh_way ways[LH_WAY_COUNT]);
 
+/* The same, within the caps of an application or a user. */
+size_t lh_ways_within(const struct lh_path *path, const struct lh_workload *given, const struct lh_bounds *bounds,
+                      struct lh_way ways[LH_WAY_COUNT]);
+
 const char *lh_way_name(enum lh_way_kind kind);
 
 /* What it takes, as a phrase. */

@@ -1,1 +1,1 @@
-target_sources(lh_tools PRIVATE command.c document.c view.c)
+target_sources(lh_tools PRIVATE command.c document.c network.c view.c)

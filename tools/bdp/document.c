@@ -7,6 +7,7 @@
 #include "core/base/numbers.h"
 #include "core/wire/overhead.h"
 #include "core/wire/timers.h"
+#include "tools/bdp/network.h"
 #include "tools/cli/document.h"
 
 static json_t *plan_json(const struct lh_plan *plan)
@@ -142,7 +143,8 @@ json_t *lh_bdp_document(const struct lh_bdp_point *points, size_t count)
 {
     struct lh_plan given = lh_plan_of(&points->path, &points->workload);
     json_t *detail = LH_JSON_OBJECT({"ceilings", ceilings_json(&given.prediction)}, {"ways", ways_json(points)},
-                                    {"needs", needs_json(points)}, {"curves", curves_json(points)});
+                                    {"needs", needs_json(points)}, {"network", lh_network_json(&points->path)},
+                                    {"curves", curves_json(points)});
     json_t *document = lh_json_merge(point_json(&given), detail);
     return count == 1 ? document : lh_json_merge(document, table_json(points, count));
 }

@@ -1,5 +1,7 @@
 #include "tools/bdp/bdp.h"
 
+#include "tools/bdp/network.h"
+
 static const struct lh_field point_fields[] = {
     {"varied.rate_bps", "Rate"},
     {"varied.rtt_ns", "RTT"},
@@ -42,7 +44,7 @@ static const struct lh_field need_fields[] = {
     {"needs.window_packets", "Window, to keep to the given QPs"},
     {"recommended.ack_timeout", "ACK timeout (-u)"},
     {"recommended.pinned_bytes", "Memory to pin"},
-    {"needs.pfc_headroom_bytes", "PFC headroom, if it is one hop"},
+    {"needs.pfc_headroom_bytes", "PFC headroom for one hop, at least"},
     {"needs.link_credits", "Link credits, if it is one hop"},
     {0},
 };
@@ -59,6 +61,7 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "Ceilings", "ceilings", ceiling_fields, .bar = "goodput_bps", .mark = "role"},
     {LH_BLOCK_TABLE, "Ways to fill the link, cheapest first", "ways", way_fields},
     {LH_BLOCK_FACTS, "What the path needs", NULL, need_fields},
+    LH_NETWORK_BLOCK,
     {LH_BLOCK_PLOT, "Goodput against round trip", .detail = true, .series = curves, .x_label = "Round trip",
      .y_label = "Goodput", .log_x = true, .log_y = true},
     {0},
