@@ -21,7 +21,7 @@ struct lh_dcqcn_settings {
     uint32_t dce_tcp_rtt;                   /* that period, in us */
     uint32_t rate_reduce_monitor_period;    /* the least us between cuts */
     uint32_t initial_alpha_value;
-    uint32_t min_time_between_cnps; /* us, for one QP, at the receiver */
+    uint32_t min_time_between_cnps; /* us, over all the QPs of the receiver's port */
 };
 
 extern const struct lh_dcqcn_settings lh_dcqcn_defaults;

@@ -54,7 +54,7 @@ const struct lh_option lh_path_dcqcn_options[] = {
     {"dce-tcp-rtt", DCQCN(dce_tcp_rtt, 1, 131071), .help = "microseconds in that period"},
     {"rate-reduce-monitor-period", DCQCN(rate_reduce_monitor_period, 0, 1e6), .help = "microseconds between cuts"},
     {"initial-alpha-value", DCQCN(initial_alpha_value, 0, 1023), .help = "alpha at the first CNP, in 1024ths"},
-    {"min-time-between-cnps", DCQCN(min_time_between_cnps, 0, 4095), .help = "microseconds, for one QP"},
+    {"min-time-between-cnps", DCQCN(min_time_between_cnps, 0, 4095), .help = "microseconds, over all QPs"},
     {0},
 };
 

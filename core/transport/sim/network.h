@@ -53,6 +53,7 @@ struct lh_sim_nic {
     int64_t next_send_ps;
     int64_t turn_ps; /* how long the first of `ready` has had the port */
     int64_t paused_until_ps;
+    int64_t next_cnp_ps;
     bool pausing;  /* its timer for pause frames runs, */
     bool received; /* and data came since it last fired */
     uint64_t counters[LH_SIM_COUNTERS];
@@ -101,7 +102,6 @@ struct lh_sim_qp {
     struct lh_sim_requester requester;
     struct lh_sim_responder responder;
     struct lh_sim_congestion congestion;
-    int64_t next_cnp_ps;
 };
 
 struct lh_sim_group {

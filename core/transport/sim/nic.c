@@ -141,10 +141,10 @@ static void notify_congestion(struct lh_sim_qp *qp)
     struct lh_sim_nic *nic = qp->nic;
     const struct lh_sim_network *network = nic->network;
     nic->counters[LH_SIM_MARKS_SEEN]++;
-    if (network->path.cnps == LH_SIM_CNPS_OFF || network->now_ps < qp->next_cnp_ps)
+    if (network->path.cnps == LH_SIM_CNPS_OFF || network->now_ps < nic->next_cnp_ps)
         return;
     int64_t gap_ns = lh_path_dcqcn(&network->path.path)->min_time_between_cnps * LH_NS_PER_US;
-    qp->next_cnp_ps = network->now_ps + gap_ns * LH_SIM_PS_PER_NS;
+    nic->next_cnp_ps = network->now_ps + gap_ns * LH_SIM_PS_PER_NS;
     nic->counters[LH_SIM_CNPS_SENT]++;
     lh_sim_link_send(nic, qp, &(struct lh_sim_packet){.opcode = LH_OPCODE_CNP_ROCE, .qpn = qp->peer_qpn});
 }
