@@ -28,6 +28,8 @@ static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_c
 
     /* The port's rate and the queue follow from the path, so only the troubles carry over. */
     struct lh_sim_path fitted = scenario.path;
+    fitted.path.port_bps = 0;
+    fitted.path.queue_bytes = 0;
     scenario.path = lh_sim_path_of(&fitted.path);
     scenario.path.max_read_depth = fitted.max_read_depth;
     scenario.path.adaptive_ns = fitted.adaptive_ns;
