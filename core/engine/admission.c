@@ -12,6 +12,7 @@ static const char *const capabilities[] = {"write", "read", "send", "reverse", "
 struct opening {
     uint32_t protocol;
     bool has_key;
+    uint8_t key_id[LH_KEY_ID_BYTES];
     uint8_t challenge[LH_CHALLENGE_BYTES];
     uint8_t response[crypto_auth_BYTES];
 };
@@ -19,6 +20,7 @@ struct opening {
 static const struct lh_member opening_members[] = {
     {LH_MEMBER(struct opening, protocol), LH_MEMBER_WHOLE, UINT32_MAX},
     {LH_MEMBER(struct opening, has_key), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct opening, key_id), LH_MEMBER_BYTES},
     {LH_MEMBER(struct opening, challenge), LH_MEMBER_BYTES},
     {LH_MEMBER(struct opening, response), LH_MEMBER_BYTES},
     {0},
@@ -47,6 +49,8 @@ static json_t *write_opening(const struct lh_admission *admission, const char *t
 {
     struct opening opening = {.protocol = LH_PROTOCOL, .has_key = admission->key != NULL};
     memcpy(opening.challenge, challenge, sizeof(opening.challenge));
+    if (admission->key)
+        memcpy(opening.key_id, admission->key->id.bytes, sizeof(opening.key_id));
     if (admission->key && with_response)
         respond(admission, type, opening.response);
     json_t *names = json_array();
@@ -95,6 +99,14 @@ bool lh_admission_check_hello(struct lh_admission *admission, const json_t *hell
 json_t *lh_admission_welcome(const struct lh_admission *admission)
 {
     return write_opening(admission, "welcome", admission->challenges.server, true);
+}
+
+bool lh_admission_wants_key(const json_t *greeting, struct lh_key_id *id)
+{
+    struct opening opening;
+    bool wants = read_opening(greeting, "greeting", &opening, &(struct lh_error){0}) && opening.has_key;
+    memcpy(id->bytes, opening.key_id, sizeof(id->bytes));
+    return wants;
 }
 
 static bool check_greeting(struct lh_admission *admission, const json_t *greeting, struct lh_error *err)

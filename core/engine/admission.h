@@ -23,6 +23,7 @@ json_t *lh_admission_greet(struct lh_admission *admission, struct lh_error *err)
 bool lh_admission_check_hello(struct lh_admission *admission, const json_t *hello, struct lh_error *err);
 json_t *lh_admission_welcome(const struct lh_admission *admission);
 
-/* The client's. */
+/* The client's. It can first ask whether the server wants a key, and which: zeros if the server does not say. */
+bool lh_admission_wants_key(const json_t *greeting, struct lh_key_id *id);
 json_t *lh_admission_hello(struct lh_admission *admission, const json_t *greeting, struct lh_error *err);
 bool lh_admission_check_welcome(const struct lh_admission *admission, const json_t *welcome, struct lh_error *err);

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
-#include "core/engine/admission.h"
 #include "core/engine/end.h"
 #include "core/engine/probe.h"
+#include "core/engine/sign_in.h"
 
 static struct lh_session *new_session(struct lh_error *err)
 {
@@ -76,22 +76,6 @@ static struct lh_session *probe_or_close(struct lh_session *session, bool going,
     return NULL;
 }
 
-static bool be_admitted(struct lh_far_end *far, const struct lh_key *key, const struct lh_progress *progress,
-                        struct lh_error *err)
-{
-    struct lh_admission admission = {.key = key};
-    json_t *greeting = lh_far_end_await(far, "greeting", LH_ADMISSION_NS, progress, err);
-    json_t *hello = greeting ? lh_admission_hello(&admission, greeting, err) : NULL;
-    json_decref(greeting);
-    if (!hello || !lh_far_end_tell(far, hello, err))
-        return false;
-    json_t *welcome = lh_far_end_await(far, "welcome", LH_ADMISSION_NS, progress, err);
-    bool admitted = welcome && lh_admission_check_welcome(&admission, welcome, err);
-    json_decref(welcome);
-    far->channel.most_bytes = LH_MESSAGE_MAX_BYTES;
-    return admitted;
-}
-
 static bool open_ports(struct lh_session *session, const struct lh_target *target, const struct lh_progress *progress,
                        struct lh_error *err)
 {
@@ -122,7 +106,8 @@ struct lh_session *lh_session_open(const struct lh_target *target, const struct 
     session->by_cm = target->by_cm;
     lh_session_mark(session, &target->marking);
     bool going = lh_channel_connect(&session->far.channel, target->host, target->port, progress, err) &&
-                 be_admitted(&session->far, target->key, progress, err) && open_ports(session, target, progress, err);
+                 lh_sign_in(&session->far, target->host, target->key, progress, err) &&
+                 open_ports(session, target, progress, err);
     return probe_or_close(session, going, progress, err);
 }
 

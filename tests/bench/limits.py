@@ -90,7 +90,7 @@ def serve(program, output, share):
         port = listener.getsockname()[1]
     with concurrent.futures.ProcessPoolExecutor(1) as pool:
         client = pool.submit(send_message, port, int(share * (1 << 20)))
-        server = [program, "serve", "--once", "--bind", "127.0.0.1", "-p", str(port)]
+        server = [program, "serve", "--once", "--bind", "127.0.0.1", "--allow", "127.0.0.1", "-p", str(port)]
         run = timing.run(["timeout", "60", *server], output, status=1)
         client.result()
     return run

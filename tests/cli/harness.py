@@ -1,4 +1,5 @@
 """Runs the built program for the command tests, and holds every JSON result to the schema in docs/schema."""
+import atexit
 import functools
 import json
 import os
@@ -17,6 +18,11 @@ PROGRAM = os.path.abspath(os.environ.get("LONGHAUL", ROOT / "build" / "longhaul"
 
 # A sanitizer's report must not pass for the program's own exit status 1.
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
+
+# No test may read or make a key in the real home folder.
+CONFIG = tempfile.TemporaryDirectory(prefix="longhaul-config.")
+atexit.register(CONFIG.cleanup)
+os.environ["XDG_CONFIG_HOME"] = CONFIG.name
 
 
 def environment(**changes):

@@ -17,7 +17,7 @@ import unittest
 import harness
 
 RESULTS = harness.DATA / "results" / "1"
-NO_RESULT = {"longhaul", "serve", "lab", "report"}
+NO_RESULT = {"longhaul", "serve", "pair", "lab", "report"}
 COMMANDS = sorted(set(re.findall(r"^  (\w+) ", harness.run("--help").stdout, re.M)) - NO_RESULT)
 HOSTILE = "=1+1,\"<script>&'\\\x1b[2J\x9b\r\n\u202e"
 SAMPLE = re.compile(r'(longhaul_[a-z0-9_]+\{(?:\w+="(?:[^"\\\n]|\\["\\n])*",?)+\}) (\S+)')

@@ -1,4 +1,5 @@
 """The server's door and the client's way in, on loopback. None of it needs an RDMA device."""
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -48,13 +49,21 @@ class Peer:
 
 
 class Case(harness.Case):
-    def serve(self, *words, log=subprocess.DEVNULL):
+    def start(self, *words, log=subprocess.DEVNULL, **variables):
         self.server = subprocess.Popen([harness.PROGRAM, "serve", "--bind", "127.0.0.1", "-p", "0", *map(str, words)],
                                        stdout=subprocess.PIPE, stderr=log, text=True,
-                                       env=harness.environment(JOURNAL_STREAM=""))
+                                       env=harness.environment(JOURNAL_STREAM="", **variables))
         self.addCleanup(self.stop, self.server)
-        self.banner = "".join(self.server.stdout.readline() for _ in range(3))
+        self.banner = ""
+        for line in self.server.stdout:
+            self.banner += line
+            if line.startswith("Caps:"):
+                break
         self.port = int(re.match(r"Listening on port (\d+)", self.banner)[1])
+
+    def serve(self, *words, **options):
+        """A server that asks for no key, so that a test can speak to it by hand."""
+        self.start("--allow", "127.0.0.1", *words, **options)
 
     def stop(self, server):
         with server:
@@ -73,8 +82,8 @@ class Case(harness.Case):
         self.assertEqual(peer.ask(frame(type="hello", protocol=1))["type"], "welcome")
         return peer
 
-    def client_fails(self, *words, says):
-        self.refused("bw", "127.0.0.1", "-p", self.port, *NO_DEVICE, *words, status=1, says=says)
+    def client_fails(self, *words, says, **variables):
+        return self.refused("bw", "127.0.0.1", "-p", self.port, *NO_DEVICE, *words, status=1, says=says, env=variables)
 
     def key_file(self, text):
         path = self.scratch() / "key"
@@ -85,8 +94,8 @@ class Case(harness.Case):
 class Server(Case):
     def test_it_says_who_can_reach_it(self):
         self.serve()
-        self.assertIn("Anyone who can reach that port can run tests", self.banner)
-        self.serve("--allow", "192.0.2.0/24", "--key-file", self.key_file("k" * 16), "--max-rate", "1G")
+        self.assertIn("Anyone in 127.0.0.1 can run tests", self.banner)
+        self.start("--allow", "192.0.2.0/24", "--key-file", self.key_file("k" * 16), "--max-rate", "1G")
         self.assertRegex(self.banner, r"(?s)Anyone in 192.0.2.0/24, and has the key,.*rate 1 Gb/s")
 
     def test_it_opens_with_its_version_and_capabilities(self):
@@ -146,8 +155,8 @@ class Server(Case):
 
     def test_keys(self):
         key = self.key_file("correct horse battery\n")
-        self.serve("--key-file", key)
-        self.client_fails(says="wants a key")
+        self.start("--key-file", key)
+        self.client_fails(says="wants a key", XDG_CONFIG_HOME=self.scratch())
         self.client_fails("--key-file", self.key_file("another long enough key"), says="the key is wrong")
         self.assertEqual(self.call().ask(frame(type="hello", protocol=1))["cause"], "the key is wrong")
         self.client_fails("--key-file", self.key_file("\ufeffcorrect horse battery\r\n"), says=ADMITTED)
@@ -155,9 +164,9 @@ class Server(Case):
         self.client_fails("--key-file", key, says="the server has no key")
 
     def test_allow(self):
-        self.serve("--allow", "192.0.2.0/24,::1")
+        self.start("--allow", "192.0.2.0/24,::1")
         self.client_fails(says="127.0.0.1 is not among the allowed")
-        self.serve("--allow", "192.0.2.0/24", "--allow", "127.0.0.0/8")
+        self.start("--allow", "192.0.2.0/24", "--allow", "127.0.0.0/8")
         self.client_fails(says=ADMITTED)
 
     def test_once_waits_for_a_client_that_is_admitted(self):
@@ -180,6 +189,84 @@ class Server(Case):
         self.refused(*local, "--allow", "192.0.2.0/33", status=2, says="--allow: '192.0.2.0/33' is no network")
         self.refused(*local, "--key-file", self.key_file("short"), status=1, says="at least 16 characters")
         self.refused(*local, "-p", "0", "--wait", "100ms", status=1, says="no client came")
+
+
+class OwnKey(Case):
+    def setUp(self):
+        self.far, self.near = self.scratch() / "it's far", self.scratch()
+        self.key = self.far / "longhaul" / "key"
+
+    def paste(self, text, **variables):
+        """Runs the pairing command in `text`, with an ssh that greets and then runs its command here."""
+        folder = self.scratch()
+        (folder / "ssh").write_text('#!/bin/sh\necho Last login: never\nshift\ncd && exec sh -c "$*"\n')
+        (folder / "ssh").chmod(0o755)
+        (folder / "longhaul").symlink_to(harness.PROGRAM)
+        subprocess.run(re.search(r"ssh .* \| longhaul pair", text)[0], shell=True, check=True, capture_output=True,
+                       env=harness.environment(PATH=f"{folder}:{os.environ['PATH']}", XDG_CONFIG_HOME=self.near,
+                                               **variables))
+
+    def test_a_bare_server_admits_its_own_user_and_no_other(self):
+        self.start(XDG_CONFIG_HOME=self.far)
+        self.assertEqual([path.stat().st_mode & 0o777 for path in self.far.rglob("*")], [0o700, 0o600])
+        self.assertNotIn(self.key.read_text().strip(), self.banner)
+        self.client_fails(says=ADMITTED, XDG_CONFIG_HOME=self.far)
+        self.client_fails("--key-file", self.key, says=ADMITTED, XDG_CONFIG_HOME=self.near)
+        self.client_fails(says="not paired", XDG_CONFIG_HOME=self.near)
+        self.assertEqual(self.call().ask(frame(type="hello", protocol=1))["cause"], "the key is wrong")
+
+    def test_the_command_that_the_server_prints_pairs_a_client_and_leaves_its_other_keys(self):
+        ports = []
+        for config in self.near, self.far, self.scratch():
+            self.start(XDG_CONFIG_HOME=config)
+            self.paste(self.banner, HOME=self.scratch())
+            ports.append(self.port)
+        for self.port in ports:
+            self.client_fails(says=ADMITTED, XDG_CONFIG_HOME=self.near)
+        self.assertEqual({path.stat().st_mode & 0o777 for path in self.near.glob("longhaul/*")}, {0o600})
+
+    def test_the_command_that_a_refused_client_prints_pairs_it(self):
+        self.start(XDG_CONFIG_HOME="", HOME=self.far)
+        self.paste(self.client_fails(says="ssh 127.0.0.1 ", XDG_CONFIG_HOME=self.near).stderr, HOME=self.far)
+        self.client_fails(says=ADMITTED, XDG_CONFIG_HOME=self.near)
+
+    def test_a_client_that_has_a_key_still_reaches_a_server_that_wants_none(self):
+        self.start(XDG_CONFIG_HOME=self.far)
+        self.serve()
+        self.client_fails(says=ADMITTED, XDG_CONFIG_HOME=self.far)
+
+    def test_servers_that_start_at_once_in_one_home_folder_get_one_key(self):
+        with concurrent.futures.ThreadPoolExecutor(6) as pool:
+            cases = [Case() for _ in range(6)]
+            for case in cases:
+                self.addCleanup(case.doCleanups)
+            list(pool.map(lambda case: case.start(XDG_CONFIG_HOME=self.far), cases))
+        for case in cases:
+            case.client_fails(says=ADMITTED, XDG_CONFIG_HOME=self.far)
+        self.assertEqual(list(self.key.parent.iterdir()), [self.key])
+
+    def test_the_greeting_gives_nothing_to_test_guesses_of_a_chosen_key_against(self):
+        self.start("--key-file", self.key_file("correct horse battery"))
+        self.call()
+        self.assertEqual(self.greeting["key_id"], "0" * 16)
+
+    def test_the_service_needs_no_setting(self):
+        unit = (harness.ROOT / "packaging" / "longhaul.service").read_text()
+        self.assertRegex(unit, r"(?ms)^StateDirectory=longhaul$.*^Environment=XDG_CONFIG_HOME=%S ")
+        self.start(XDG_CONFIG_HOME=self.near, STATE_DIRECTORY=self.near / "longhaul")
+        self.assertIn(f" sudo cat {self.near}/longhaul/key | longhaul pair", self.banner)
+
+    def test_without_a_safe_key_the_server_does_not_start(self):
+        words = ("serve", "--bind", "127.0.0.1", "-p", "0", "--wait", "1")
+        self.refused(*words, status=1, says="(?s)cannot write the key.*--key-file", env={"XDG_CONFIG_HOME": "/dev/null"})
+        self.start(XDG_CONFIG_HOME=self.far)
+        self.key.chmod(0o644)
+        self.refused(*words, status=1, says="(?s)other users.*chmod 600", env={"XDG_CONFIG_HOME": self.far})
+
+    def test_what_is_no_key_is_not_kept(self):
+        for text in b"", b"cat: .config/longhaul/key: No such file or directory\n":
+            self.refused("pair", stdin=text, status=1, says="holds no key", env={"XDG_CONFIG_HOME": self.near})
+        self.assertEqual(list(self.near.iterdir()), [])
 
 
 class Client(Case):

@@ -42,7 +42,7 @@ CUT = 'TCP=6 UDP=17; cut() { ip -n wan rule "$1" pref 1 "${@:2}" blackhole; stru
 
 # A client that has its QP connected, and then sends only heartbeats.
 NEVER_STARTS = r"""
-serve; exec 5<>/dev/tcp/far/18600 6<> <(:)
+serve --allow 192.0.2.1; exec 5<>/dev/tcp/far/18600 6<> <(:)
 say() { printf "\0\0\x$(printf %02x $((${#1} >> 8)))\x$(printf %02x $((${#1} & 255)))%s" "$1" >&5; }
 say '{"type":"hello","protocol":1}'
 say '{"type":"open","gid":"00000000000000000000ffffc0000201"}'

@@ -14,15 +14,25 @@
 #include "tools/serve/serve.h"
 #include "tools/tune/tune.h"
 
+/* clang-format off */
 const struct lh_command *const lh_commands[] = {
-    &lh_command_tune,   &lh_command_analyze,
-    &lh_command_bdp,    &lh_command_serve,
-    &lh_command_bw,     &lh_command_lat,
-    &lh_command_sweep,  &lh_command_replay,
-    &lh_command_doctor, &lh_command_explain,
-    &lh_command_report, &lh_command_compare,
-    &lh_command_lab,    NULL,
+    &lh_command_tune,
+    &lh_command_analyze,
+    &lh_command_bdp,
+    &lh_command_serve,
+    &lh_command_pair,
+    &lh_command_bw,
+    &lh_command_lat,
+    &lh_command_sweep,
+    &lh_command_replay,
+    &lh_command_doctor,
+    &lh_command_explain,
+    &lh_command_report,
+    &lh_command_compare,
+    &lh_command_lab,
+    NULL,
 };
+/* clang-format on */
 
 const struct lh_command *lh_command_find(const char *name)
 {

@@ -16,7 +16,7 @@
 #include "tools/cli/console.h"
 #include "tools/serve/serve.h"
 
-enum { NAP_MS = 50, SECRET_BYTES = 32, SSH_OWN_FAILURE = 255, SHELL_NOT_FOUND = 127 };
+enum { NAP_MS = 50, SSH_OWN_FAILURE = 255, SHELL_NOT_FOUND = 127 };
 #define LOGIN_NS (120 * LH_NS_PER_S) /* someone may be typing a password */
 #define LEAVING_NS (2 * LH_NS_PER_S)
 
@@ -28,14 +28,9 @@ struct lh_ssh_server {
 /* The key goes through standard input, since anyone at either end can read a command line. */
 static bool make_key(int fd, struct lh_key *key, struct lh_error *err)
 {
-    uint8_t secret[SECRET_BYTES];
-    char text[2 * SECRET_BYTES + 1];
-    if (!lh_secret_fill(secret, sizeof(secret), err))
-        return false;
-    for (size_t i = 0; i < SECRET_BYTES; i++)
-        snprintf(text + 2 * i, 3, "%02x", secret[i]);
-    return lh_key_from_text(text, key, err) &&
-           (dprintf(fd, "%s\n", text) > 0 || lh_fail(err, NULL, "cannot pass the key to ssh: %s", strerror(errno)));
+    char text[LH_KEY_TEXT_BYTES];
+    return lh_key_make_text(text, err) && lh_key_from_text(text, key, err) &&
+           (dprintf(fd, "%s", text) > 0 || lh_fail(err, NULL, "cannot pass the key to ssh: %s", strerror(errno)));
 }
 
 static bool spawn(struct lh_ssh_server *server, char *const words[], int input, int output, struct lh_error *err)

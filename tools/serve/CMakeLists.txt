@@ -1,1 +1,1 @@
-target_sources(lh_tools PRIVATE serve.c)
+target_sources(lh_tools PRIVATE pair.c serve.c)

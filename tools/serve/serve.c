@@ -1,10 +1,14 @@
 #include "tools/serve/serve.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/base/numbers.h"
+#include "core/base/shell.h"
+#include "core/engine/keyring.h"
 #include "core/engine/server.h"
 #include "tools/cli/console.h"
 
@@ -21,7 +25,8 @@ static const struct lh_option listening_options[] = {
     {"port", 'p', .type = LH_OPTION_U32, AT(server.port), .max = UINT16_MAX, .fallback = "18525",
      .help = "the TCP port; 0 takes any that is free"},
     {"bind", .type = LH_OPTION_TEXT, AT(server.bind), .value = "ADDRESS", .help = "listen on this address alone"},
-    {"allow", .type = LH_OPTION_WORDS, AT(allow), .value = "CIDR,...", .help = "admit only clients in these networks"},
+    {"allow", .type = LH_OPTION_WORDS, AT(allow), .value = "CIDR,...",
+     .help = "admit only clients in these networks, and ask for no key unless --key-file is given"},
     {"key-file", .type = LH_OPTION_INPUT, AT(key_file), .help = "admit only clients that have this file's key"},
     {"once", .type = LH_OPTION_FLAG, AT(server.once), .help = "end when the first client has left"},
     {"wait", .type = LH_OPTION_I64, AT(server.wait_ns), .unit = LH_UNIT_SECONDS, .max = LH_RUN_MAX_NS,
@@ -76,15 +81,38 @@ static void announce_cap(const char *name, double cap, enum lh_unit unit, const 
     printf("%s %s%s", name, cap > 0 ? lh_format(cap, unit).text : "none", after);
 }
 
-static void announce(const struct settings *settings, uint32_t port)
+/* systemd gives the service a folder of its own, which only root can read. */
+static void announce_pairing(const char *key_path)
 {
-    const struct lh_server_settings *server = &settings->server;
-    printf(LH_LISTENING "%u of %s.\n", port, server->bind ? server->bind : "every address");
+    bool service = getenv("STATE_DIRECTORY") != NULL;
+    const struct passwd *user = service ? NULL : getpwuid(geteuid());
+    char host[HOST_NAME_MAX + 1] = "", destination[sizeof host + LOGIN_NAME_MAX];
+    gethostname(host, sizeof host - 1);
+    snprintf(destination, sizeof destination, "%s%s%s", user ? user->pw_name : "", user ? "@" : "", host);
+    /* The path passes through a shell at each end. */
+    printf("Only clients that have its key can run tests. %s, run there:\n"
+           "  ssh %s %scat %s | longhaul pair\n",
+           service ? "To pair a host" : "To pair a host that does not share this home folder",
+           lh_shell_word(destination, "HOST").text, service ? "sudo " : "",
+           lh_shell_word(lh_shell_word(key_path, "FILE").text, "FILE").text);
+}
+
+static void announce_admitted(const struct settings *settings)
+{
     printf("Anyone %s", settings->allow.count ? "in" : "who can reach that port");
     for (size_t i = 0; i < settings->allow.count; i++)
         printf("%s %s", i == 0 ? "" : ",", settings->allow.words[i]);
-    printf("%s can run tests.%s\n", server->key ? ", and has the key," : "",
-           server->key || settings->allow.count ? "" : " Narrow that with --allow or --key-file.");
+    printf("%s can run tests.\n", settings->server.key ? ", and has the key," : "");
+}
+
+static void announce(const struct settings *settings, uint32_t port, const char *own_key_path)
+{
+    const struct lh_server_settings *server = &settings->server;
+    printf(LH_LISTENING "%u of %s.\n", port, server->bind ? server->bind : "every address");
+    if (own_key_path)
+        announce_pairing(own_key_path);
+    else
+        announce_admitted(settings);
     announce_cap("Caps: memory", (double)server->caps.memory_bytes, LH_UNIT_BYTES, "; ");
     announce_cap("QPs", server->caps.qps, LH_UNIT_COUNT, "; ");
     announce_cap("run", (double)server->caps.run_ns, LH_UNIT_NS, "; ");
@@ -119,7 +147,11 @@ static enum lh_exit run_serve(struct lh_call *call, struct lh_error *err)
     }
     if (settings.key_file && !lh_key_read(settings.key_file, &key, err))
         return LH_EXIT_FAILED;
-    settings.server.key = settings.key_file ? &key : NULL;
+    char key_path[PATH_MAX];
+    bool by_own_key = !settings.key_file && settings.allow.count == 0;
+    if (by_own_key && !lh_keyring_own(&key, key_path, err))
+        return LH_EXIT_FAILED;
+    settings.server.key = settings.key_file || by_own_key ? &key : NULL;
     settings.server.allowed = allowed;
     settings.server.allowed_count = settings.allow.count;
     settings.server.wish.has_gid_index = lh_call_given(call, "gid-index");
@@ -130,7 +162,7 @@ static enum lh_exit run_serve(struct lh_call *call, struct lh_error *err)
     struct lh_server *server = lh_server_open(&settings.server, err);
     if (!server)
         return LH_EXIT_FAILED;
-    announce(&settings, lh_server_port(server));
+    announce(&settings, lh_server_port(server), by_own_key ? key_path : NULL);
     warn_without_device(settings.server.wish.device);
     bool served = lh_server_run(server, err);
     lh_server_close(server);
@@ -138,7 +170,7 @@ static enum lh_exit run_serve(struct lh_call *call, struct lh_error *err)
 }
 
 static const struct lh_example examples[] = {
-    {"longhaul serve", "serve anyone, until Ctrl-C"},
+    {"longhaul serve", "serve your own clients, until Ctrl-C"},
     {"longhaul serve --allow 192.0.2.0/24 --key-file /etc/longhaul/key", "leave it running on a shared network"},
     {"longhaul serve --max-rate 10G --max-time 60", "keep tests small on a production link"},
     {0},
@@ -157,6 +189,9 @@ const struct lh_command lh_command_serve = {
     .operands = "",
     .interruptible = true,
     .description =
+        "Admits only clients that have your key, which it makes on first use in $XDG_CONFIG_HOME/longhaul or "
+        "~/.config/longhaul. Its first lines give the command that pairs another host. --allow and --key-file each "
+        "take the place of that key.\n\n"
         "Serves one client at a time, and tells others that it is busy. Clients choose every setting, within the caps. "
         "It needs no root, only a memlock limit that covers the runs.\n\n"
         "It exposes only cleared scratch memory, and sends no bulk data until a client has proved over RDMA that it is "

@@ -6,4 +6,4 @@
 /* How its first line on standard output starts. --ssh waits for this, so it can never change. */
 #define LH_LISTENING "Listening on port "
 
-extern const struct lh_command lh_command_serve;
+extern const struct lh_command lh_command_serve, lh_command_pair;
