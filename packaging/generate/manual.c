@@ -112,8 +112,9 @@ static const char program_notes[] =
     ".TP\n.B 3\nA threshold (\\fB\\-\\-min\\-rate\\fR, \\fB\\-\\-fail\\-on\\fR) was crossed.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.B NO_COLOR\nIf set and not empty, a terminal gets no colour.\n"
-    ".TP\n.BR LC_ALL \", \" LC_CTYPE \", \" LANG\nPlots are ASCII unless the first of these that is set names "
+    ".TP\n.BR LC_ALL \", \" LC_CTYPE \", \" LANG\nPlots are ASCII unless these choose an installed locale with "
     "UTF\\-8.\n"
+    ".TP\n.B XDG_CONFIG_HOME\nKeys are kept in its folder \\fIlonghaul\\fR; by default in \\fI~/.config/longhaul\\fR.\n"
     ".SH SEE ALSO\n"
     "The manual, in \\fIshare/doc/longhaul\\fR under the installation prefix.\n";
 

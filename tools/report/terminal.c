@@ -1,10 +1,11 @@
 #include "tools/report/terminal.h"
 
+#include <langinfo.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include <wchar.h>
 
 #include "core/base/numbers.h"
 #include "tools/report/character.h"
@@ -22,15 +23,17 @@ static const char *variable(const char *name)
 
 static bool locale_is_utf8(void)
 {
-    const char *name = variable("LC_ALL");
-    name = name ? name : variable("LC_CTYPE");
-    name = name ? name : variable("LANG");
-    return name && (strcasestr(name, "utf-8") || strcasestr(name, "utf8"));
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+    if (!locale)
+        return false;
+    bool utf8 = strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+    freelocale(locale);
+    return utf8;
 }
 
 struct lh_terminal lh_terminal_open(FILE *out)
 {
-    struct lh_terminal terminal = {.out = out, .width = 80, .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+    struct lh_terminal terminal = {.out = out, .width = 80};
     int fd = fileno(out);
     if (fd < 0 || !isatty(fd))
         return terminal;
@@ -44,42 +47,26 @@ struct lh_terminal lh_terminal_open(FILE *out)
     return terminal;
 }
 
-void lh_terminal_close(struct lh_terminal *terminal)
-{
-    if (terminal->utf8)
-        freelocale(terminal->utf8);
-}
-
-static size_t character_columns(const struct lh_terminal *terminal, unsigned code)
-{
-    if (code < 0x300 || lh_character_is_control(code) || !terminal->utf8)
-        return 1;
-    locale_t before = uselocale(terminal->utf8);
-    int columns = wcwidth((wchar_t)code);
-    uselocale(before);
-    return columns < 0 ? 1 : (size_t)columns;
-}
-
-static size_t measure(const struct lh_terminal *terminal, const char *text, const char *end)
+static size_t measure(const char *text, const char *end)
 {
     size_t columns = 0;
-    for (unsigned code; text < end; columns += character_columns(terminal, code))
+    for (unsigned code; text < end; columns += lh_character_columns(code))
         text += lh_character_read(text, &code);
     return columns;
 }
 
-size_t lh_terminal_measure(const struct lh_terminal *terminal, const char *text)
+size_t lh_terminal_measure(const char *text)
 {
-    return measure(terminal, text, text + strlen(text));
+    return measure(text, text + strlen(text));
 }
 
 /* The end of the longest start of the text that fits `columns`. */
-static const char *fit(const struct lh_terminal *terminal, const char *text, const char *end, size_t columns)
+static const char *fit(const char *text, const char *end, size_t columns)
 {
     for (size_t used = 0; text < end;) {
         unsigned code;
         size_t length = lh_character_read(text, &code);
-        used += character_columns(terminal, code);
+        used += lh_character_columns(code);
         if (used > columns)
             break;
         text += length;
@@ -95,7 +82,7 @@ static void put(struct lh_terminal *terminal, enum lh_style style, const char *t
     fprintf(terminal->out, "%*s", (int)(terminal->column - terminal->written), "");
     if (styled)
         fprintf(terminal->out, "\033[%sm", escapes[style]);
-    terminal->written = terminal->column += measure(terminal, text, end);
+    terminal->written = terminal->column += measure(text, end);
     while (text < end)
         text += lh_character_put(terminal->out, text);
     if (styled)
@@ -110,11 +97,11 @@ void lh_terminal_put(struct lh_terminal *terminal, enum lh_style style, const ch
 void lh_terminal_put_within(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t columns)
 {
     const char *end = text + strlen(text), *dots = "..";
-    size_t whole = measure(terminal, text, end), kept = columns - LH_MIN(columns, strlen(dots));
+    size_t whole = measure(text, end), kept = columns - LH_MIN(columns, strlen(dots));
     if (whole > columns) {
-        put(terminal, style, text, fit(terminal, text, end, kept / 2));
+        put(terminal, style, text, fit(text, end, kept / 2));
         lh_terminal_put(terminal, style, dots);
-        text = fit(terminal, text, end, whole - (kept - kept / 2));
+        text = fit(text, end, whole - (kept - kept / 2));
     }
     put(terminal, style, text, end);
 }
@@ -168,7 +155,7 @@ void lh_terminal_wrap(struct lh_terminal *terminal, enum lh_style style, const c
         const char *end = strchrnul(text, ' ');
         if (*end && end[-1] >= '0' && end[-1] <= '9' && starts_with_unit(end + 1))
             end = strchrnul(end + 1, ' ');
-        make_room(terminal, measure(terminal, text, end), indent);
+        make_room(terminal, measure(text, end), indent);
         put(terminal, style, text, end);
         text = end;
     }
@@ -176,7 +163,7 @@ void lh_terminal_wrap(struct lh_terminal *terminal, enum lh_style style, const c
 
 void lh_terminal_keep_together(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t indent)
 {
-    size_t columns = lh_terminal_measure(terminal, text);
+    size_t columns = lh_terminal_measure(text);
     if (columns == 0 || indent + columns > terminal->width) {
         lh_terminal_wrap(terminal, style, text, indent);
         return;
@@ -208,10 +195,10 @@ static const char *argument_end(const char *text)
 
 static void put_comment(struct lh_terminal *terminal, const char *text, size_t indent)
 {
-    make_room(terminal, lh_terminal_measure(terminal, text), indent);
+    make_room(terminal, lh_terminal_measure(text), indent);
     for (bool first = true; *(text += strspn(text, " ")); first = false) {
         const char *end = strchrnul(text, ' ');
-        if (!first && terminal->column + 1 + measure(terminal, text, end) > terminal->width) {
+        if (!first && terminal->column + 1 + measure(text, end) > terminal->width) {
             lh_terminal_end_line(terminal);
             lh_terminal_tab(terminal, indent);
             lh_terminal_put(terminal, LH_STYLE_FAINT, "#");
@@ -243,7 +230,7 @@ void lh_terminal_command(struct lh_terminal *terminal, const char *line, size_t 
             break;
         }
         const char *end = argument_end(line);
-        size_t needed = 1 + measure(terminal, line, end) + (*end ? strlen(" \\") : 0);
+        size_t needed = 1 + measure(line, end) + (*end ? strlen(" \\") : 0);
         if (!first && terminal->column + needed > terminal->width) {
             lh_terminal_put(terminal, LH_STYLE_ACCENT, " \\");
             lh_terminal_end_line(terminal);

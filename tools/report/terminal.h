@@ -1,7 +1,6 @@
 /* Writes lines for a terminal or a pipe. No control character in the text that it is given gets through. */
 #pragma once
 
-#include <locale.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -26,14 +25,11 @@ struct lh_terminal {
     size_t column;  /* where the next text goes */
     size_t written; /* columns of this line that are out; spaces wait, so that no line ends in them */
     size_t lines;
-    locale_t utf8; /* for the width of characters; may be missing */
 };
 
-/* Release with lh_terminal_close(). */
 struct lh_terminal lh_terminal_open(FILE *out);
-void lh_terminal_close(struct lh_terminal *terminal);
 
-size_t lh_terminal_measure(const struct lh_terminal *terminal, const char *text);
+size_t lh_terminal_measure(const char *text);
 
 void lh_terminal_put(struct lh_terminal *terminal, enum lh_style style, const char *text);
 

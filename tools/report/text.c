@@ -28,7 +28,7 @@ static void *put_facts(struct lh_terminal *terminal, json_t *evidence, void *mem
     for (; member; member = json_object_iter_next(evidence, member)) {
         struct lh_phrase fact = lh_phrase_fact(json_object_iter_key(member), json_object_iter_value(member));
         if (terminal->column > MARGIN) {
-            if (one_line && terminal->column + 2 + lh_terminal_measure(terminal, fact.text) >= terminal->width)
+            if (one_line && terminal->column + 2 + lh_terminal_measure(fact.text) >= terminal->width)
                 break;
             lh_terminal_put(terminal, LH_STYLE_PLAIN, ",");
         }
@@ -128,6 +128,5 @@ bool lh_render_text(FILE *out, const json_t *document, const struct lh_view *vie
     bool done = true;
     for (const struct lh_block *block = view->blocks; done && block && block->kind != LH_BLOCK_END; block++)
         done = block->detail || lh_text_block(&terminal, document, block, err);
-    lh_terminal_close(&terminal);
     return done;
 }

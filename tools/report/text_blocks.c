@@ -25,7 +25,7 @@ static void put_bar(struct lh_terminal *terminal, double fraction, size_t column
 
 static void put_right(struct lh_terminal *terminal, enum lh_style style, const char *text, size_t end_column)
 {
-    lh_terminal_tab(terminal, end_column - LH_MIN(end_column, lh_terminal_measure(terminal, text)));
+    lh_terminal_tab(terminal, end_column - LH_MIN(end_column, lh_terminal_measure(text)));
     lh_terminal_put(terminal, style, text);
 }
 
@@ -34,7 +34,7 @@ static void put_facts(struct lh_terminal *terminal, const json_t *object, const 
     size_t margin = 0;
     for (const struct lh_field *field = block->fields; field->key; field++)
         if (!field->detail && lh_value_present(object, field->key))
-            margin = LH_MAX(margin, INDENT + lh_terminal_measure(terminal, lh_field_label(field)) + GAP);
+            margin = LH_MAX(margin, INDENT + lh_terminal_measure(lh_field_label(field)) + GAP);
     for (const struct lh_field *field = block->fields; field->key; field++) {
         if (field->detail || !lh_value_present(object, field->key))
             continue;
@@ -55,7 +55,7 @@ static void put_shares(struct lh_terminal *terminal, const json_t *object)
     struct lh_share shares[LH_SHARES_MAX];
     size_t count = lh_shares_of(object, shares), name_columns = 0, figure_columns = strlen("0.123%");
     for (size_t i = 0; i < count; i++)
-        name_columns = LH_MAX(name_columns, lh_terminal_measure(terminal, lh_phrase_key(shares[i].name).text));
+        name_columns = LH_MAX(name_columns, lh_terminal_measure(lh_phrase_key(shares[i].name).text));
     name_columns = LH_MIN(name_columns, terminal->width / 2);
     size_t figure_end = INDENT + name_columns + GAP + figure_columns;
     for (size_t i = 0; i < count; i++) {
@@ -88,12 +88,12 @@ struct table {
 };
 
 /* 0 if none of the rows that are shown has the key. */
-static size_t widest_cell(const struct lh_terminal *terminal, const struct table *table, const char *key)
+static size_t widest_cell(const struct table *table, const char *key)
 {
     size_t width = 0;
     for (size_t i = 0; i < table->row_count; i++) {
         const json_t *row = json_array_get(table->rows, i);
-        size_t cell = lh_terminal_measure(terminal, lh_phrase_cell(row, table->block, key).text);
+        size_t cell = lh_terminal_measure(lh_phrase_cell(row, table->block, key).text);
         if (lh_value_present(row, key))
             width = LH_MAX(width, cell);
     }
@@ -164,13 +164,13 @@ static struct table lay_out(const struct lh_terminal *terminal, const json_t *do
     const json_t *rows = lh_value_at(document, block->at);
     struct table table = {.block = block, .rows = rows, .row_count = rows_shown(document, block)};
     for (const struct lh_field *field = block->fields; field->key && table.column_count < COLUMNS_MAX; field++) {
-        size_t width = field->detail ? 0 : widest_cell(terminal, &table, field->key);
-        size_t heading = lh_terminal_measure(terminal, lh_field_label(field));
+        size_t width = field->detail ? 0 : widest_cell(&table, field->key);
+        size_t heading = lh_terminal_measure(lh_field_label(field));
         if (width > 0)
             table.columns[table.column_count++] = (struct column){
                 .field = field, .width = LH_MAX(width, heading), .numbers = lh_rows_are_numbers(rows, field->key)};
     }
-    table.mark.width = block->mark ? widest_cell(terminal, &table, block->mark) : 0;
+    table.mark.width = block->mark ? widest_cell(&table, block->mark) : 0;
     table.bar_max = block->bar ? lh_rows_max(rows, block->bar) : 0;
     fit_table(&table, terminal->width);
     return table;

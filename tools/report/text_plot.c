@@ -187,7 +187,7 @@ static void put_legend(struct lh_terminal *terminal, const struct canvas *canvas
         struct pen pen = pen_of(canvas, &plot->traces[i]);
         if (!plot->traces[i].in_legend)
             continue;
-        if (terminal->column && terminal->column + 2 + lh_terminal_measure(terminal, label) > terminal->width)
+        if (terminal->column && terminal->column + 2 + lh_terminal_measure(label) > terminal->width)
             lh_terminal_end_line(terminal);
         lh_terminal_tab(terminal, MARGIN + 1);
         lh_terminal_put(terminal, pen.style, pen.sign ? pen.sign : "⠶");
