@@ -6,7 +6,7 @@
 enum lh_unit {
     LH_UNIT_COUNT,    /* a whole number: "16", "0x68" */
     LH_UNIT_BYTES,    /* binary: "64K", "1MiB" */
-    LH_UNIT_BPS,      /* decimal: "40G", "40 Gb/s", "100GbE", "EDR"; "5GB/s" is bytes */
+    LH_UNIT_BPS,      /* decimal: "40G", "40 Gb/s", "100GbE", "EDR"; "5GB/s" is bytes; from 1 to 99,999 needs a unit */
     LH_UNIT_NS,       /* needs a unit: "5ms" */
     LH_UNIT_SECONDS,  /* as LH_UNIT_NS, and in ns too, but a bare number is seconds */
     LH_UNIT_METRES,   /* needs a unit: "1000km", "600mi" */

@@ -109,7 +109,7 @@ struct lh_figure lh_format_argument(double value, enum lh_unit unit)
     case LH_UNIT_BYTES:
         return argument(value, 1024, true, (const char *const[]){"", "K", "M", "G", NULL});
     case LH_UNIT_BPS:
-        return argument(value, 1000, false, (const char *const[]){"", "k", "M", "G", "T", NULL});
+        return argument(value, 1000, false, (const char *const[]){"b/s", "k", "M", "G", "T", NULL});
     case LH_UNIT_NS:
     case LH_UNIT_SECONDS:
         return argument(value, 1000, false, (const char *const[]){"ns", "us", "ms", "s", NULL});

@@ -7,6 +7,9 @@
 
 #include "core/base/numbers.h"
 
+/* Below this, a bare rate is surely in the Gb/s or Mb/s that people speak in. */
+#define BARE_RATE_MIN_BPS 100e3
+
 struct suffix {
     const char *text;
     double scale;
@@ -155,6 +158,11 @@ bool lh_unit_parse(const char *text, enum lh_unit unit, double *value, struct lh
         return lh_fail(err, examples, "'%s' needs a unit", word);
     if (scale == 0)
         return lh_fail(err, examples, "'%s' is not %s: '%s' is no unit of one", word, units[unit].noun, suffix);
+    if (unit == LH_UNIT_BPS && *suffix == '\0' && number > 0 && number < BARE_RATE_MIN_BPS) {
+        lh_error_set(err, NULL, "'%s' needs a unit: a bare rate is bits a second", word);
+        lh_error_advise(err, "write %sG for Gb/s, %sM for Mb/s, or %sb/s if you mean it", word, word, word);
+        return false;
+    }
     if (!(number * scale < 0x1p63))
         return lh_fail(err, examples, "'%s' is too large", word);
     if (units[unit].whole && number * scale != floor(number * scale))

@@ -74,7 +74,7 @@ class Bdp(harness.Case):
                          list(itertools.product([10**6, 10**7], [1, 2, 4, 5])))
 
     def test_the_corners_of_the_limits_give_a_rate_within_the_links(self):
-        corners = "--rate 1,10T --rtt 1ns,10s -m 256,4096 --window 1,8388608 --loss 0,50% -s 1,2G -t 1,1048576"
+        corners = "--rate 1b/s,10T --rtt 1ns,10s -m 256,4096 --window 1,8388608 --loss 0,50% -s 1,2G -t 1,1048576"
         for op in ("write", "read"):
             for point in self.bdp(f"{corners} -q 1,16384 --op {op} --ack-every 1")["points"]:
                 self.assertLessEqual(point["given"]["goodput_bps"], point["line_goodput_bps"] + 1)

@@ -15,7 +15,7 @@ class Refusals(harness.Case):
 
     def test_limits(self):
         for words, says in [(["--rtt", "10.001s"], "limit of 10 s"), (["--rate", "10.001T"], "limit of 10 Tb/s"),
-                            (["--return-rate", "1"], "the least, 1 kb/s")]:
+                            (["--return-rate", "1b/s"], "the least, 1 kb/s")]:
             self.refused("lab", *words, status=2, says=says, **harness.CAPPED)
 
     def test_missing_packages_are_named_and_nothing_is_left(self):

@@ -200,7 +200,7 @@ class Limits(harness.Case):
                             (["bw", "sim:rate=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
                             (["bw", "sim:rate=1G,port=10.001T,rtt=5ms"], "limit of 10 Tb/s"),
                             (["lat", "sim:rate=1G,rtt=10.001s"], "limit of 10 s"),
-                            (["lat", "sim:rate=1,rtt=5ms"], "200 kb/s")]:
+                            (["lat", "sim:rate=1k,rtt=5ms"], "200 kb/s")]:
             with self.subTest(words=words):
                 self.refused(*words, status=2, says=says, **CAPPED)
 

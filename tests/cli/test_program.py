@@ -40,6 +40,9 @@ class Usage(harness.Case):
             (BDP + ["-q", "1,,2"], "empty value"),
             (BDP + ["-q", "1-8"], r"not a whole number\n.*1\.\.16"),
             (["--json", "bdp"], "put the command first"),
+            (BDP + ["--min-rate", "9"], r"--min-rate: '9' needs a unit.*\n.*9G"),
+            (["bdp", "--rate", "100", "--rtt", "5ms"], "write 100G"),
+            (["bw", "sim:rate=40,rtt=5ms"], "write 40G"),
             (BDP + ["extra"], "does not expect 'extra'"),
             (BDP + ["--json", "--csv"], "only one of"),
             (BDP + ["--fail-on", "los"], r"did you mean loss\?"),
@@ -50,6 +53,11 @@ class Usage(harness.Case):
 
     def test_an_escape_sequence_in_a_mistake_does_not_reach_the_terminal(self):
         self.assertNotIn("\x1b", self.refused("\x1b[2J", status=2, says="no command").stderr)
+
+    def test_a_mistake_is_quoted_in_any_locale_without_what_is_no_character(self):
+        # The stray bytes are a C1 control, and an overlong form of ESC.
+        done = self.refused("na\u00efve\udc9b\udcc0\udc9b", status=2, says="no command", env={"LC_ALL": "C"})
+        self.assertIn("'na\u00efve???'", done.stderr)
 
     def test_values_may_be_joined_to_their_options(self):
         self.expect(self.json(*BDP, "-q4", "--tx-depth=8"), {"given.qps": 4, "given.depth": 8})
