@@ -9,7 +9,9 @@ enum { LH_DEVICE_DELAY_MS = 50 };
 
 struct lh_device {
     struct pcap *pcap;
+    struct bpf_program *filter;
     const char *name;
+    bool sniffs; /* an RDMA device, through libpcap's rdmasniff */
     enum lh_link_type link_type;
     int64_t tick_ns;
 };
@@ -18,7 +20,8 @@ struct lh_device {
 bool lh_device_open(struct lh_device *device, const char *name, const char *filter, uint32_t snap_bytes,
                     struct lh_error *err);
 
-enum lh_device_result { LH_DEVICE_FRAME, LH_DEVICE_NOTHING, LH_DEVICE_FAILED };
+/* LH_DEVICE_OTHER is a frame that the filter does not want. */
+enum lh_device_result { LH_DEVICE_FRAME, LH_DEVICE_OTHER, LH_DEVICE_NOTHING, LH_DEVICE_FAILED };
 
 /* Does not wait. The record is valid until the next call. */
 enum lh_device_result lh_device_next(struct lh_device *device, struct lh_record *record, struct lh_error *err);

@@ -18,6 +18,7 @@ struct live {
     struct lh_feed feed;
     struct lh_device device;
     struct lh_writer *writer;
+    const atomic_bool *unwanted;
     struct lh_timekeeper timekeeper;
     uint32_t frames;
     bool waits;               /* the last look found nothing, and the source has been told */
@@ -48,6 +49,8 @@ static void note_faults(struct live *live, struct lh_source_totals *totals)
 static enum lh_feed_state finish(struct live *live, struct lh_source_totals *totals, struct lh_error *err)
 {
     note_faults(live, totals);
+    if (live->unwanted && atomic_load(live->unwanted))
+        return LH_FEED_ENDED;
     struct lh_writer *writer = live->writer;
     live->writer = NULL;
     return lh_writer_close(writer, err) ? LH_FEED_ENDED : LH_FEED_FAILED;
@@ -81,7 +84,7 @@ static enum lh_feed_state read_live(struct lh_feed *feed, struct lh_run *run, st
         return finish(live, totals, err);
     if (live->waits || live->frames % FRAMES_BETWEEN_COUNTS == 0)
         note_faults(live, totals);
-    if (live->waits)
+    if (result != LH_DEVICE_FRAME)
         return LH_FEED_GOING;
 
     record->frame = ++live->frames;
@@ -96,8 +99,7 @@ static enum lh_feed_state read_live(struct lh_feed *feed, struct lh_run *run, st
 static void close_live(struct lh_feed *feed)
 {
     struct live *live = (struct live *)feed;
-    struct lh_error ignored; /* only a capture that was given up still has its writer */
-    lh_writer_close(live->writer, &ignored);
+    lh_writer_discard(live->writer); /* only a capture that was given up still has one */
     lh_device_close(&live->device);
     free(live);
 }
@@ -113,6 +115,9 @@ static bool start(struct live *live, const struct lh_live_options *options, stru
     if (!options->write_path)
         return true;
     live->writer = lh_writer_open(options->write_path, live->device.link_type, snap_bytes, err);
+    live->unwanted = options->unwanted;
+    if (live->writer && !live->unwanted)
+        lh_writer_show_early(live->writer);
     return live->writer != NULL;
 }
 

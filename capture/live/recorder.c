@@ -9,7 +9,7 @@ struct lh_recorder {
     struct lh_source *source;
     struct lh_progress progress;
     pthread_t thread;
-    atomic_bool finishing;
+    atomic_bool finishing, unwanted;
     bool whole; /* this and `err` are the thread's until it is joined */
     struct lh_error err;
 };
@@ -41,7 +41,9 @@ struct lh_recorder *lh_recorder_start(const struct lh_live_options *live, struct
     }
     recorder->progress = (struct lh_progress){go_on, recorder};
     const struct lh_source_options options = {.threads = 1, .progress = &recorder->progress};
-    recorder->source = lh_live_open(live, &options, err);
+    struct lh_live_options own = *live;
+    own.unwanted = &recorder->unwanted;
+    recorder->source = lh_live_open(&own, &options, err);
     if (recorder->source) {
         int code = lh_thread_start(&recorder->thread, record, recorder);
         if (code == 0)
@@ -53,8 +55,9 @@ struct lh_recorder *lh_recorder_start(const struct lh_live_options *live, struct
     return NULL;
 }
 
-bool lh_recorder_finish(struct lh_recorder *recorder, struct lh_source_totals *totals, struct lh_error *err)
+bool lh_recorder_finish(struct lh_recorder *recorder, bool keep, struct lh_source_totals *totals, struct lh_error *err)
 {
+    atomic_store(&recorder->unwanted, !keep);
     atomic_store(&recorder->finishing, true);
     pthread_join(recorder->thread, NULL);
     *totals = *lh_source_totals(recorder->source);

@@ -8,26 +8,35 @@
 
 #include "core/base/clock.h"
 #include "core/base/numbers.h"
+#include "core/base/output_file.h"
 
 struct lh_writer {
-    FILE *file;
+    struct lh_output_file file;
     uint32_t snap_bytes;
     int code; /* of the first failure */
     char buffer[256 << 10];
     char path[];
 };
 
-static bool fail_to_write(const char *path, int code, struct lh_error *err)
+/* A closed pipe is a fault here, since the capture is not all that the user asked for. */
+static bool check(const struct lh_writer *writer, struct lh_error *err)
 {
-    bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-    return lh_fail(err, full ? "free some space, or write to another disk" : "check the path and its permissions",
-                   "cannot write %s: %s", path, strerror(code));
+    if (writer->code == EPIPE)
+        return lh_fail(err, "keep it reading until the capture ends", "the reader of %s has left", writer->path);
+    return writer->code == 0 || lh_fail_to_write(err, writer->path, writer->code);
 }
 
 static void put(struct lh_writer *writer, const void *bytes, size_t count)
 {
-    if (writer->code == 0 && fwrite_unlocked(bytes, 1, count, writer->file) != count)
+    if (writer->code == 0 && fwrite_unlocked(bytes, 1, count, writer->file.stream) != count)
         writer->code = errno;
+}
+
+static bool flush(struct lh_writer *writer, struct lh_error *err)
+{
+    if (writer->code == 0 && fflush(writer->file.stream) != 0)
+        writer->code = errno;
+    return check(writer, err);
 }
 
 struct lh_writer *lh_writer_open(const char *path, enum lh_link_type link_type, uint32_t snap_bytes,
@@ -39,14 +48,12 @@ struct lh_writer *lh_writer_open(const char *path, enum lh_link_type link_type, 
         (void)lh_fail_memory(err);
         return NULL;
     }
-    writer->file = fopen(path, "we");
-    if (!writer->file) {
-        fail_to_write(path, errno, err);
+    if (!lh_output_file_open(&writer->file, memcpy(writer->path, path, path_bytes), err)) {
         free(writer);
         return NULL;
     }
-    setvbuf(writer->file, writer->buffer, _IOFBF, sizeof writer->buffer);
-    memcpy(writer->path, path, path_bytes);
+    if (writer->file.stream != stdout) /* which would outlast the buffer */
+        setvbuf(writer->file.stream, writer->buffer, _IOFBF, sizeof writer->buffer);
     writer->snap_bytes = snap_bytes;
 
     const struct {
@@ -55,11 +62,15 @@ struct lh_writer *lh_writer_open(const char *path, enum lh_link_type link_type, 
         uint32_t unused[2], snap_bytes, link_type;
     } header = {0xa1b23c4d, 2, 4, {0}, snap_bytes, link_type};
     put(writer, &header, sizeof header);
-    if (fflush(writer->file) == 0) /* so that a disk that is full already is known before a long run */
+    if (flush(writer, err)) /* so that a disk that is full already is known before a long run */
         return writer;
-    writer->code = errno;
-    lh_writer_close(writer, err);
+    lh_writer_discard(writer);
     return NULL;
+}
+
+void lh_writer_show_early(struct lh_writer *writer)
+{
+    lh_output_file_show_early(&writer->file);
 }
 
 bool lh_writer_add(struct lh_writer *writer, const struct lh_record *record, struct lh_error *err)
@@ -69,16 +80,25 @@ bool lh_writer_add(struct lh_writer *writer, const struct lh_record *record, str
                                kept_bytes, record->wire_bytes};
     put(writer, header, sizeof header);
     put(writer, record->bytes, kept_bytes);
-    return writer->code == 0 || fail_to_write(writer->path, writer->code, err);
+    return check(writer, err);
 }
 
 bool lh_writer_close(struct lh_writer *writer, struct lh_error *err)
 {
     if (!writer)
         return true;
-    if (fclose(writer->file) != 0 && writer->code == 0)
-        writer->code = errno;
-    bool whole = writer->code == 0 || fail_to_write(writer->path, writer->code, err);
+    if (!flush(writer, err)) {
+        lh_writer_discard(writer);
+        return false;
+    }
+    bool whole = lh_output_file_commit(&writer->file, err);
     free(writer);
     return whole;
+}
+
+void lh_writer_discard(struct lh_writer *writer)
+{
+    if (writer)
+        lh_output_file_discard(&writer->file);
+    free(writer);
 }

@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "core/base/output_file.h"
 #include "generate.h"
 #include "tools/cli/console.h"
-#include "tools/cli/output_file.h"
 
 static bool open_in(struct lh_output_file *file, char path[PATH_MAX], const char *folder, const char *name,
                     struct lh_error *err)

@@ -62,16 +62,16 @@ class Writing(harness.Case):
                 self.assertEqual((done.returncode, done.stderr), (1, ""))
 
     def test_a_full_disk_leaves_the_old_files_and_no_other(self):
-        names = ["html", "output", "save"]
+        outputs = [f"--{name}={name}" for name in ("html", "output", "save")]
         for words in [BDP + form for form in FORMS] + COMMANDS[1:]:
             with self.subTest(words):
                 folder = self.scratch()
-                for name in names:
-                    (folder / name).write_text("old")
-                self.refused(*words, *(f"--{name}={name}" for name in names), cwd=folder, status=1,
+                self.text(*BDP, *{"--json", "--csv", "--prometheus"}.intersection(words), *outputs, cwd=folder)
+                old = {f.name: f.read_text() for f in folder.iterdir()}
+                self.refused(*words, *outputs, cwd=folder, status=1,
                              says="(?s)write save: File too large.*write html: File too.*write output: File too",
                              preexec_fn=leave_room_for_16_bytes)
-                self.assertEqual({f.name: f.read_text() for f in folder.iterdir()}, dict.fromkeys(names, "old"))
+                self.assertEqual({f.name: f.read_text() for f in folder.iterdir()}, old)
 
     def test_a_form_that_fails_does_not_stop_the_others(self):
         saved = self.scratch() / "result.json"

@@ -1,5 +1,5 @@
 target_sources(lh_tools PRIVATE
-    arguments.c command.c common_options.c console.c help.c output_file.c publish.c thresholds.c)
+    arguments.c command.c common_options.c console.c file_kind.c help.c named_files.c publish.c thresholds.c)
 
 add_executable(longhaul main.c)
 lh_configure(longhaul)

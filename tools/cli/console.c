@@ -128,6 +128,9 @@ void lh_catch_interrupts(void)
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    struct sigaction before;
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* as it is under nohup */
+        sigaction(SIGHUP, &action, NULL);
 }
 
 bool lh_interrupted(void)

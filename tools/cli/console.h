@@ -18,7 +18,7 @@ void lh_console_set_quiet(bool quiet);
 /* Shows a status line, on a terminal only, once the work has taken half a second. */
 const struct lh_progress *lh_console_progress(void);
 
-/* From now on the first SIGINT or SIGTERM breaks a blocking call with EINTR, and the second ends the program. */
+/* From now on the first SIGINT, SIGTERM or SIGHUP breaks a blocking call with EINTR, and a second ends the program. */
 void lh_catch_interrupts(void);
 
 /* Any thread may ask. */

@@ -1,12 +1,13 @@
 #include <signal.h>
 #include <string.h>
 
+#include "core/base/output_file.h"
 #include "core/base/suggest.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/cli/help.h"
-#include "tools/cli/output_file.h"
+#include "tools/cli/named_files.h"
 #include "tools/cli/publish.h"
 #include "tools/cli/thresholds.h"
 
@@ -30,7 +31,7 @@ static enum lh_exit run_call(struct lh_call *call)
     struct lh_error err = {0};
     if (!lh_thresholds_check(&call->output, &err) || !lh_publish_check_usage(call, &err))
         return complain(LH_EXIT_USAGE, &err);
-    if (!lh_publish_check_files(call, &err))
+    if (!lh_named_files_check_access(call, &err))
         return complain(LH_EXIT_FAILED, &err);
 
     lh_console_set_quiet(call->output.quiet);

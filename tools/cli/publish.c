@@ -1,60 +1,20 @@
 #include "tools/cli/publish.h"
 
-#include <string.h>
+#include <signal.h>
 
+#include "core/base/output_file.h"
 #include "tools/cli/console.h"
 #include "tools/cli/document.h"
-#include "tools/cli/output_file.h"
+#include "tools/cli/named_files.h"
 #include "tools/report/render.h"
 
-enum form { FORM_TEXT, FORM_JSON, FORM_CSV, FORM_PROMETHEUS, FORM_HTML };
-
-struct named_files {
-    size_t count;
-    struct {
-        const struct lh_option *option;
-        const char *path;
-    } files[LH_OPTIONS_MAX];
-};
-
-static struct named_files named_files(struct lh_call *call)
+static enum lh_file_kind main_form(const struct lh_output_settings *output)
 {
-    struct lh_command_option options[LH_OPTIONS_MAX];
-    size_t count = lh_command_options(call->command, options);
-    struct named_files named = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct lh_option *option = options[i].option;
-        if (option->type != LH_OPTION_INPUT && option->type != LH_OPTION_OUTPUT)
-            continue;
-        const char *path = NULL;
-        memcpy(&path, (char *)lh_call_group_settings(call, &options[i]) + option->offset, sizeof path);
-        named.files[named.count].option = option;
-        named.files[named.count].path = path;
-        named.count += path != NULL;
-    }
-    return named;
-}
-
-static bool overwrites(const char *output, const char *other)
-{
-    return lh_same_file(output, strcmp(other, "-") == 0 ? "/dev/stdin" : other);
-}
-
-static bool check_output(const struct lh_call *call, const struct named_files *named, size_t at, struct lh_error *err)
-{
-    const char *name = named->files[at].option->name;
-    const char *path = named->files[at].path;
-    if (strcmp(path, "-") == 0)
-        return strcmp(name, "output") == 0 ||
-               lh_fail(err, "give it a file's name", "--%s: standard output is taken by the result", name);
-    for (size_t i = 0; call->command->operands_are_files && i < call->operand_count; i++)
-        if (overwrites(path, call->operands[i]))
-            return lh_fail(err, "give the output another name", "--%s would overwrite the input %s", name, path);
-    for (size_t i = 0; i < named->count; i++)
-        if (i != at && overwrites(path, named->files[i].path))
-            return lh_fail(err, "give the output another name", "--%s would overwrite %s, the file of --%s", name, path,
-                           named->files[i].option->name);
-    return true;
+    if (output->json)
+        return LH_FILE_RESULT;
+    if (output->csv || output->table)
+        return LH_FILE_CSV;
+    return output->prometheus ? LH_FILE_PROMETHEUS : LH_FILE_TEXT;
 }
 
 bool lh_publish_check_usage(struct lh_call *call, struct lh_error *err)
@@ -63,21 +23,7 @@ bool lh_publish_check_usage(struct lh_call *call, struct lh_error *err)
     if (output->json + (output->csv || output->table) + output->prometheus > 1)
         return lh_fail(err, "keep one; or add --save FILE, and make the others from it with 'longhaul report'",
                        "only one of --json, --csv and --prometheus can be given");
-    struct named_files named = named_files(call);
-    for (size_t i = 0; i < named.count; i++)
-        if (named.files[i].option->type == LH_OPTION_OUTPUT && !check_output(call, &named, i, err))
-            return false;
-    return true;
-}
-
-bool lh_publish_check_files(struct lh_call *call, struct lh_error *err)
-{
-    struct named_files named = named_files(call);
-    for (size_t i = 0; i < named.count; i++)
-        if (named.files[i].option->type == LH_OPTION_OUTPUT && strcmp(named.files[i].path, "-") != 0 &&
-            !lh_output_file_check(named.files[i].path, err))
-            return false;
-    return true;
+    return lh_named_files_check_usage(call, main_form(output), err);
 }
 
 static bool render_json(FILE *out, const json_t *document, struct lh_error *err)
@@ -88,32 +34,46 @@ static bool render_json(FILE *out, const json_t *document, struct lh_error *err)
     return status == 0 || ferror(out) || lh_fail_memory(err);
 }
 
-static bool render(FILE *out, const struct lh_call *call, enum form form, struct lh_error *err)
+static bool render(FILE *out, const struct lh_call *call, enum lh_file_kind form, struct lh_error *err)
 {
     switch (form) {
-    case FORM_JSON:
+    case LH_FILE_RESULT:
         return render_json(out, call->result, err);
-    case FORM_CSV:
+    case LH_FILE_CSV:
         return lh_render_csv(out, call->result, call->view, call->output.table, err);
-    case FORM_PROMETHEUS:
+    case LH_FILE_PROMETHEUS:
         return lh_render_prometheus(out, call->result, call->view, err);
-    case FORM_HTML:
+    case LH_FILE_HTML:
         return lh_render_html(out, call->result, call->view, err);
-    case FORM_TEXT:
-        break;
+    default:
+        return lh_render_text(out, call->result, call->view, err);
     }
-    return lh_render_text(out, call->result, call->view, err);
 }
 
-static bool write_form(const struct lh_call *call, enum form form, const char *path, struct lh_error *err)
+static bool fill_and_close(struct lh_output_file *file, const struct lh_call *call, enum lh_file_kind form,
+                           struct lh_error *err)
+{
+    if (render(file->stream, call, form, err) && (!lh_json_ran_out_of_memory() || lh_fail_memory(err)))
+        return lh_output_file_commit(file, err);
+    lh_output_file_discard(file);
+    return false;
+}
+
+/* The file's kind is checked again, since the work may have taken hours. */
+static bool write_form(const struct lh_call *call, enum lh_file_kind form, const char *path, struct lh_error *err)
 {
     struct lh_output_file file;
-    if (!lh_output_file_open(&file, path, err))
+    if ((path && !lh_check_replaceable(path, form, err)) || !lh_output_file_open(&file, path, err))
         return false;
-    if (render(file.stream, call, form, err) && (!lh_json_ran_out_of_memory() || lh_fail_memory(err)))
-        return lh_output_file_commit(&file, err);
-    lh_output_file_discard(&file);
-    return false;
+    /* Ctrl-C waits for a file on a disk, so that no part of one is left behind. It must not wait for a pipe. */
+    sigset_t held, before;
+    sigemptyset(&held);
+    if (file.temporary[0])
+        sigfillset(&held);
+    pthread_sigmask(SIG_BLOCK, &held, &before);
+    bool written = fill_and_close(&file, call, form, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return written;
 }
 
 /* How the writing of all the forms went. A reader that left, and so wants no more, sets only `failed`. */
@@ -121,7 +81,7 @@ struct tally {
     bool written, failed, complained;
 };
 
-static void publish_form(const struct lh_call *call, enum form form, const char *path, struct tally *tally)
+static void publish_form(const struct lh_call *call, enum lh_file_kind form, const char *path, struct tally *tally)
 {
     struct lh_error err;
     if (write_form(call, form, path, &err)) {
@@ -131,15 +91,6 @@ static void publish_form(const struct lh_call *call, enum form form, const char 
     lh_console_error(&err);
     tally->failed = true;
     tally->complained |= err.cause[0] != '\0';
-}
-
-static enum form main_form(const struct lh_output_settings *output)
-{
-    if (output->json)
-        return FORM_JSON;
-    if (output->csv || output->table)
-        return FORM_CSV;
-    return output->prometheus ? FORM_PROMETHEUS : FORM_TEXT;
 }
 
 bool lh_publish(struct lh_call *call)
@@ -157,9 +108,9 @@ bool lh_publish(struct lh_call *call)
     const struct lh_output_settings *output = &call->output;
     struct tally tally = {.written = call->written};
     if (output->save)
-        publish_form(call, FORM_JSON, output->save, &tally);
+        publish_form(call, LH_FILE_RESULT, output->save, &tally);
     if (output->html)
-        publish_form(call, FORM_HTML, output->html, &tally);
+        publish_form(call, LH_FILE_HTML, output->html, &tally);
     if (!call->written || output->output)
         publish_form(call, main_form(output), output->output, &tally);
     /* What can be interrupted may have taken long, and may not be had again. */

@@ -26,12 +26,13 @@ bool lh_bw_capture_read(struct lh_bw_capture *capture, const struct lh_connectio
     return capture->analysed;
 }
 
-static void add_no_rdma(const char *netdev, struct lh_findings *findings)
+static void add_no_rdma(const char *interface, struct lh_findings *findings)
 {
     char advice[1024];
     struct lh_finding *finding = lh_findings_add(findings, "no-rdma", LH_SEVERITY_WARNING,
                                                  "The capture holds none of the run's packets, so it adds nothing.");
-    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s", lh_live_advice(netdev, advice, sizeof(advice)));
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s",
+                      lh_live_advice(interface, advice, sizeof(advice)));
 }
 
 json_t *lh_bw_capture_finish(struct lh_bw_capture *capture, const struct lh_connection *connection,
@@ -39,7 +40,7 @@ json_t *lh_bw_capture_finish(struct lh_bw_capture *capture, const struct lh_conn
 {
     const struct lh_analysis *analysis = &capture->analysis;
     if (capture->analysed && analysis->flow_count == 0)
-        add_no_rdma(lh_session_facts(connection->session)->netdev, findings);
+        add_no_rdma(lh_run_capture_interface(connection->capture), findings);
     else if (capture->analysed)
         lh_analysis_add_notes(analysis, findings);
     json_t *described = LH_JSON_OBJECT(

@@ -12,6 +12,7 @@
 struct lh_run_capture {
     const char *path;
     struct lh_recorder *recorder;
+    char interface[128];
 
     /* Of a simulated path. */
     struct lh_writer *writer;
@@ -34,8 +35,11 @@ struct lh_run_capture *lh_run_capture_new(const char *path, struct lh_error *err
 
 void lh_run_capture_free(struct lh_run_capture *capture)
 {
-    if (capture)
-        lh_run_capture_finish(capture, &(double){0}, &(struct lh_error){0});
+    if (!capture)
+        return;
+    lh_writer_discard(capture->writer);
+    if (capture->recorder)
+        lh_recorder_finish(capture->recorder, false, &(struct lh_source_totals){0}, &(struct lh_error){0});
     free(capture);
 }
 
@@ -58,17 +62,30 @@ struct lh_sim_tap lh_run_capture_tap(struct lh_run_capture *capture, const struc
     return (struct lh_sim_tap){write_frame, capture};
 }
 
-/* Only the RDMA to and from the server, since the file may be passed on. */
+const char *lh_run_capture_interface(const struct lh_run_capture *capture)
+{
+    return capture->interface;
+}
+
+/* Only the RDMA to and from the server, since the file may be passed on. A NIC's sniffer leaves VLAN tags on. */
 static void write_filter(const struct lh_port_facts *server, uint32_t control_port, char *filter, size_t size)
 {
     struct in6_addr address;
     memcpy(&address, server->address.ip, sizeof(address));
+    if (lh_framing_is_infiniband(server->framing)) { /* the two LIDs of the local route header */
+        snprintf(filter, size, "link[2:2] = %u or link[6:2] = %u", server->address.lid, server->address.lid);
+        return;
+    }
+    char untagged[128];
     if (server->framing == LH_FRAMING_ROCE1)
-        snprintf(filter, size, "ether proto 0x8915");
+        snprintf(untagged, sizeof untagged, "ether proto 0x8915");
     else if (server->framing == LH_FRAMING_IWARP)
-        snprintf(filter, size, "host %s and tcp and not port %u", lh_address_text(&address).text, control_port);
+        snprintf(untagged, sizeof untagged, "host %s and tcp and not port %u", lh_address_text(&address).text,
+                 control_port);
     else
-        snprintf(filter, size, "host %s and udp port %d", lh_address_text(&address).text, LH_ROCE2_UDP_PORT);
+        snprintf(untagged, sizeof untagged, "host %s and udp port %d", lh_address_text(&address).text,
+                 LH_ROCE2_UDP_PORT);
+    snprintf(filter, size, "(%s) or (vlan and %s)", untagged, untagged);
 }
 
 bool lh_run_capture_start(struct lh_run_capture *capture, const struct lh_session_facts *facts, uint32_t control_port,
@@ -78,18 +95,18 @@ bool lh_run_capture_start(struct lh_run_capture *capture, const struct lh_sessio
         capture->writer = lh_writer_open(capture->path, capture->link_type, capture->snap_bytes, err);
         return capture->writer != NULL;
     }
-    char filter[160];
+    char filter[320];
     write_filter(&facts->ends[LH_END_SERVER].port, control_port, filter, sizeof(filter));
-    struct lh_live_options live = {.interface = facts->netdev, .filter = filter, .write_path = capture->path};
 
-    /* Hardware RDMA bypasses the netdev, but some builds of libpcap can listen on the device itself. */
+    /* A NIC's RDMA bypasses its netdev, so only the device itself can show it. */
     const struct lh_end_facts *own = &facts->ends[LH_END_CLIENT];
-    struct lh_live_options sniffer = live;
-    sniffer.interface = own->port.device;
-    if (own->host.software != 1)
-        capture->recorder = lh_recorder_start(&sniffer, err);
-    if (!capture->recorder)
-        capture->recorder = lh_recorder_start(&live, err);
+    if (own->host.software == 1)
+        snprintf(capture->interface, sizeof capture->interface, "%s", facts->netdev);
+    else
+        snprintf(capture->interface, sizeof capture->interface, "%s:%u", own->port.device, own->port.port);
+    const struct lh_live_options live = {
+        .interface = capture->interface, .filter = filter, .write_path = capture->path};
+    capture->recorder = lh_recorder_start(&live, err);
     return capture->recorder != NULL;
 }
 
@@ -98,7 +115,7 @@ bool lh_run_capture_finish(struct lh_run_capture *capture, double *dropped_packe
     struct lh_source_totals totals = {0};
     bool whole = lh_writer_close(capture->writer, err);
     if (capture->recorder)
-        whole = lh_recorder_finish(capture->recorder, &totals, err);
+        whole = lh_recorder_finish(capture->recorder, true, &totals, err);
     if (capture->failed)
         *err = capture->failure;
     capture->writer = NULL;

@@ -1,0 +1,26 @@
+/* What a file holds, going by its start and not by its name. */
+#pragma once
+
+enum lh_file_kind {
+    LH_FILE_NOTHING, /* no file, an empty one, a pipe or a character device: nothing that writing could destroy */
+    LH_FILE_TEXT,
+    LH_FILE_RESULT,
+    LH_FILE_CSV,
+    LH_FILE_PROMETHEUS,
+    LH_FILE_HTML,
+    LH_FILE_CAPTURE,
+    /* longhaul writes none of the rest. */
+    LH_FILE_OTHER_JSON,
+    LH_FILE_TOOL_OUTPUT,
+    LH_FILE_KEY,
+    LH_FILE_SCRIPT,
+    LH_FILE_COMPRESSED,
+    LH_FILE_BINARY,
+    LH_FILE_DISK,
+    LH_FILE_UNREADABLE,
+};
+
+enum lh_file_kind lh_file_kind_of(const char *path);
+
+/* As in "it is a capture". */
+const char *lh_file_kind_name(enum lh_file_kind kind);
