@@ -1,5 +1,14 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+# What unit tests, fuzz targets and benchmarks share, and the product does not need.
+add_library(null_port STATIC support/null_port.c)
+target_link_libraries(null_port PUBLIC lh_transport)
+add_library(memory_file STATIC support/memory_file.c)
+foreach(library null_port memory_file)
+    lh_configure(${library})
+    target_include_directories(${library} PUBLIC .)
+endforeach()
+
 # Each tests/unit/LAYER/test_*.c is a program; the other sources in that folder are helpers that all of them get.
 # It links its layer whole, so a call from the layer into a higher one is a link error even if no test makes it.
 function(lh_unit_tests layer)
@@ -26,6 +35,8 @@ endfunction()
 foreach(layer base wire host transport engine bdp capture advisors tools)
     lh_unit_tests(${layer})
 endforeach()
+target_link_libraries(helpers_engine PUBLIC null_port)
+target_link_libraries(helpers_capture PUBLIC memory_file)
 
 # Debian's own Python, which is the one that sees the modules that apt installs.
 find_program(LH_PYTHON python3 HINTS /usr/bin REQUIRED)
@@ -61,7 +72,7 @@ foreach(source IN LISTS programs)
     cmake_path(GET source STEM stem)
     add_executable(${stem} ${source})
     lh_configure(${stem})
-    target_link_libraries(${stem} PRIVATE lh_advisors PkgConfig::pcap)
+    target_link_libraries(${stem} PRIVATE lh_advisors null_port PkgConfig::pcap)
 endforeach()
 
 # Each tests/fuzz/fuzz_*.c is a libFuzzer target. Other builds only compile it, which lets the linter see it.
@@ -75,7 +86,7 @@ foreach(source IN LISTS programs)
         add_library(${stem} OBJECT ${source})
     endif()
     lh_configure(${stem})
-    target_link_libraries(${stem} PRIVATE lh_tools)
+    target_link_libraries(${stem} PRIVATE lh_tools memory_file null_port)
 endforeach()
 
 add_subdirectory(faults)

@@ -10,6 +10,7 @@
 #include "capture/source/format.h"
 #include "capture/source/timekeeper.h"
 #include "core/base/numbers.h"
+#include "core/base/text_file.h"
 
 struct lh_file {
     const char *name;
@@ -57,19 +58,18 @@ static bool choose_format(struct lh_file *file, bool may_be_empty, struct lh_err
                    file->name);
 }
 
-struct lh_file *lh_file_open(const struct lh_origin *origin, const struct lh_file_options *options,
-                             struct lh_error *err)
+struct lh_file *lh_file_open(const char *path, const struct lh_file_options *options, struct lh_error *err)
 {
     struct lh_file *file = calloc(1, sizeof *file);
     if (!file) {
         (void)lh_fail_memory(err);
         return NULL;
     }
-    file->name = lh_origin_name(origin);
+    file->name = lh_text_file_name(path);
     file->lane = options->lane;
     file->lanes = options->lanes;
     file->parser = (struct lh_parser){.stream = &file->stream, .next.file = options->number};
-    if (lh_stream_open(&file->stream, origin, options->threaded, options->stop, err) &&
+    if (lh_stream_open(&file->stream, path, options->threaded, options->stop, err) &&
         choose_format(file, options->may_be_empty, err))
         return file;
     lh_file_close(file);

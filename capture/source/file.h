@@ -15,8 +15,7 @@ struct lh_file_options {
 };
 
 /* NULL if it cannot be read or is no capture. Release with lh_file_close(). */
-struct lh_file *lh_file_open(const struct lh_origin *origin, const struct lh_file_options *options,
-                             struct lh_error *err);
+struct lh_file *lh_file_open(const char *path, const struct lh_file_options *options, struct lh_error *err);
 
 /* As a feed's read. Adds to `totals` once, when it ends. */
 enum lh_feed_state lh_file_read(struct lh_file *file, struct lh_run *run, struct lh_source_totals *totals,

@@ -7,20 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/numbers.h"
 #include "core/base/text_file.h"
 
 enum { PIPE_BYTES = 1 << 20, STOP_CHECK_MS = 100 };
-
-static bool is_standard_input(const struct lh_origin *origin)
-{
-    return strcmp(origin->path, "-") == 0;
-}
-
-const char *lh_origin_name(const struct lh_origin *origin)
-{
-    return origin->path ? lh_text_file_name(origin->path) : "the capture";
-}
 
 static const char *remedy_for(int code)
 {
@@ -29,14 +18,12 @@ static const char *remedy_for(int code)
     return code == EACCES ? "make it readable; tcpdump often leaves its files to root" : "check the path";
 }
 
-bool lh_input_open(struct lh_input *input, const struct lh_origin *origin, const atomic_bool *stop,
-                   struct lh_error *err)
+bool lh_input_open(struct lh_input *input, const char *path, const atomic_bool *stop, struct lh_error *err)
 {
-    *input = (struct lh_input){.fd = -1, .memory = origin->memory, .size_bytes = origin->memory.left, .stop = stop};
-    if (!origin->path)
-        return true;
-    const char *name = lh_origin_name(origin);
-    input->fd = is_standard_input(origin) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(name, O_RDONLY | O_CLOEXEC);
+    *input = (struct lh_input){.stop = stop};
+    const char *name = lh_text_file_name(path);
+    bool standard_input = strcmp(path, "-") == 0;
+    input->fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
         return lh_fail(err, remedy_for(errno), "cannot open %s: %s", name, strerror(errno));
@@ -47,7 +34,7 @@ bool lh_input_open(struct lh_input *input, const struct lh_origin *origin, const
                        name);
 
     /* Standard input may be a file, but it cannot be opened again, and may not be at its start. */
-    input->may_block = !S_ISREG(status.st_mode) || is_standard_input(origin);
+    input->may_block = !S_ISREG(status.st_mode) || standard_input;
     input->size_bytes = input->may_block ? 0 : (uint64_t)status.st_size;
     if (S_ISFIFO(status.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_BYTES); /* these two only add speed, so they may fail */
@@ -83,19 +70,11 @@ static size_t read_descriptor(struct lh_input *input, uint8_t *into, size_t room
     return 0;
 }
 
-static size_t read_memory(struct lh_input *input, uint8_t *into, size_t room_bytes)
-{
-    size_t count = LH_MIN(room_bytes, input->memory.left);
-    if (count > 0)
-        memcpy(into, lh_cursor_take(&input->memory, count), count);
-    return count;
-}
-
 size_t lh_input_read(struct lh_input *input, uint8_t *into, size_t room_bytes)
 {
     if (input->ending.kind != LH_ENDING_NONE)
         return 0;
-    size_t count = input->fd < 0 ? read_memory(input, into, room_bytes) : read_descriptor(input, into, room_bytes);
+    size_t count = read_descriptor(input, into, room_bytes);
     input->read_bytes += count;
     if (count == 0 && input->ending.kind == LH_ENDING_NONE) {
         bool shrank = input->read_bytes < input->size_bytes;

@@ -1,4 +1,4 @@
-/* The bytes of a file, a pipe or a block of memory, as they are stored. A file is read and never mapped, so that one
+/* The bytes of a file or a pipe, as they are stored. A file is read and never mapped, so that one
  * that shrinks meanwhile just ends early. */
 #pragma once
 
@@ -14,15 +14,8 @@ struct lh_ending {
     int code;        /* if failed, an errno value */
 };
 
-/* Where a capture is. */
-struct lh_origin {
-    const char *path; /* "-" is standard input; NULL means `memory` */
-    struct lh_cursor memory;
-};
-
 struct lh_input {
-    int fd; /* -1 for memory */
-    struct lh_cursor memory;
+    int fd;
     bool may_block;      /* a pipe or the like */
     uint64_t size_bytes; /* when it was opened; 0 if it may block */
     uint64_t read_bytes;
@@ -30,12 +23,8 @@ struct lh_input {
     struct lh_ending ending;
 };
 
-/* The name for messages. */
-const char *lh_origin_name(const struct lh_origin *origin);
-
-/* Release with lh_input_close(), also after a failure. */
-bool lh_input_open(struct lh_input *input, const struct lh_origin *origin, const atomic_bool *stop,
-                   struct lh_error *err);
+/* "-" is standard input. Release with lh_input_close(), also after a failure. */
+bool lh_input_open(struct lh_input *input, const char *path, const atomic_bool *stop, struct lh_error *err);
 
 /* Reads at least one byte, or else returns 0 and sets `ending`. */
 size_t lh_input_read(struct lh_input *input, uint8_t *into, size_t room_bytes);

@@ -10,6 +10,7 @@
 #include "capture/source/file.h"
 #include "capture/source/timekeeper.h"
 #include "core/base/numbers.h"
+#include "core/base/text_file.h"
 
 /* How many files may each have a thread that decompresses ahead. */
 enum { THREADED_FILES_MAX = 2 };
@@ -17,7 +18,7 @@ enum { THREADED_FILES_MAX = 2 };
 enum { LANES_MAX = 4 };
 
 struct member {
-    struct lh_origin origin;
+    const char *path;
     uint16_t number, lane, lanes;
     int64_t time_ns; /* of its next record, or earlier while that has not been read */
     uint32_t frame;  /* likewise */
@@ -92,7 +93,7 @@ static bool open_member(struct lh_merge *merge, struct member *member, bool thre
     member->run = calloc(1, sizeof *member->run);
     if (!member->run)
         return lh_fail_memory(err);
-    member->file = lh_file_open(&member->origin, &options, err);
+    member->file = lh_file_open(member->path, &options, err);
     return member->file != NULL;
 }
 
@@ -214,7 +215,7 @@ static const char *name_of(const struct lh_feed *feed, uint16_t file)
     const struct member *member = ((const struct lh_merge *)feed)->members;
     while (member->number != file)
         member++;
-    return lh_origin_name(&member->origin);
+    return lh_text_file_name(member->path);
 }
 
 static void close_merge(struct lh_feed *feed)
@@ -241,10 +242,10 @@ static bool survey(struct member *member, struct lh_error *err)
     return state != LH_FEED_FAILED;
 }
 
-bool lh_merge_add(struct lh_merge *merge, const struct lh_origin *origin, struct lh_error *err)
+bool lh_merge_add(struct lh_merge *merge, const char *path, struct lh_error *err)
 {
     struct member *member = &merge->members[merge->count++];
-    *member = (struct member){.origin = *origin, .number = merge->files++};
+    *member = (struct member){.path = path, .number = merge->files++};
     if (!open_member(merge, member, false, err))
         return false;
     uint64_t size_bytes = lh_file_size(member->file);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "capture/source/feed.h"
-#include "capture/source/input.h"
 
 struct lh_merge;
 
@@ -10,7 +9,7 @@ struct lh_merge;
 struct lh_merge *lh_merge_new(size_t files, bool threaded, struct lh_error *err);
 
 /* False if the file cannot be read or is no capture. */
-bool lh_merge_add(struct lh_merge *merge, const struct lh_origin *origin, struct lh_error *err);
+bool lh_merge_add(struct lh_merge *merge, const char *path, struct lh_error *err);
 
 /* No file may be added after this. */
 struct lh_feed *lh_merge_feed(struct lh_merge *merge);

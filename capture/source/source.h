@@ -51,10 +51,6 @@ struct lh_source_totals {
 struct lh_source *lh_source_open_files(const char *const *paths, size_t count, const struct lh_source_options *options,
                                        struct lh_error *err);
 
-/* The same for the content of one file. `bytes` must outlive the source. */
-struct lh_source *lh_source_open_memory(const void *bytes, size_t size_bytes, const struct lh_source_options *options,
-                                        struct lh_error *err);
-
 /* Gives the next packets, which stay valid until the next call; none means the end. False if reading failed or met
  * an input limit. A file that is cut short or damaged is no failure: see the totals. */
 bool lh_source_next(struct lh_source *source, struct lh_batch *batch, struct lh_error *err);

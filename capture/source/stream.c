@@ -71,12 +71,12 @@ static void add_chunk(struct lh_stream *stream)
     stream->ending = chunk->ending;
 }
 
-bool lh_stream_open(struct lh_stream *stream, const struct lh_origin *origin, bool threaded, const atomic_bool *stop,
+bool lh_stream_open(struct lh_stream *stream, const char *path, bool threaded, const atomic_bool *stop,
                     struct lh_error *err)
 {
     *stream = (struct lh_stream){.buffer_bytes = FRONT_BYTES};
     struct lh_input *input = &stream->input;
-    if (!lh_input_open(input, origin, stop, err))
+    if (!lh_input_open(input, path, stop, err))
         return false;
     stream->size_bytes = input->size_bytes;
     stream->window.at = stream->buffer = malloc(FRONT_BYTES);

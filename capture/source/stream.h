@@ -20,7 +20,7 @@ struct lh_stream {
 
 /* With `threaded`, a thread of its own decompresses ahead. The stream must stay where it is. Release with
  * lh_stream_close(), also after a failure. */
-bool lh_stream_open(struct lh_stream *stream, const struct lh_origin *origin, bool threaded, const atomic_bool *stop,
+bool lh_stream_open(struct lh_stream *stream, const char *path, bool threaded, const atomic_bool *stop,
                     struct lh_error *err);
 
 /* Makes the window hold at least `count` bytes, and returns its start; NULL if the content ends first. If it has to

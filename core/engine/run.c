@@ -43,11 +43,6 @@ void lh_run_result_free(struct lh_run_result *result)
         lh_transfer_free(&result->transfers[end]);
 }
 
-bool lh_run_data_flowed(const struct lh_run_result *result)
-{
-    return result->transfers[LH_END_CLIENT].goodput_bps > 0 || result->transfers[LH_END_SERVER].goodput_bps > 0;
-}
-
 double lh_run_goodput_bps(const struct lh_run_result *result)
 {
     double sum_bps = 0;

@@ -89,7 +89,7 @@ struct lh_run_result {
     struct lh_adjustments adjustments;
     bool started;          /* the QPs were connected; otherwise nothing below is known */
     bool interrupted;      /* the caller ended it early */
-    bool unreachable;      /* it failed because nothing got through, or nothing any more: see lh_run_data_flowed() */
+    bool unreachable;      /* it failed because nothing got through, or nothing any more */
     bool retries_exceeded; /* it failed because a QP gave up, though the path still carried packets */
     double setup_ns;
     struct lh_transfer transfers[LH_END_COUNT]; /* by the end that posted */
@@ -106,9 +106,6 @@ void lh_run_result_free(struct lh_run_result *result);
 
 /* The sum over the directions that ran. */
 double lh_run_goodput_bps(const struct lh_run_result *result);
-
-/* Whether any message completed. */
-bool lh_run_data_flowed(const struct lh_run_result *result);
 
 /* The end whose transfer stands for the run: the client, unless only the server posted. */
 static inline enum lh_end lh_run_main_end(const struct lh_run_settings *settings)

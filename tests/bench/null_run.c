@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/engine/session.h"
-#include "core/transport/null.h"
+#include "support/null_port.h"
 
 /* The least and the most heap in use, each time that the run reported. */
 struct heap {

@@ -5,6 +5,7 @@
 #include "advisors/analysis/analysis.h"
 #include "capture/decode/record.h"
 #include "capture/source/source.h"
+#include "support/memory_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -51,10 +52,10 @@ static bool analyze(struct lh_source *source, struct lh_error *err)
     return ok;
 }
 
-static bool read_with(bool (*read)(struct lh_source *, struct lh_error *), const uint8_t *data, size_t size)
+static bool read_with(bool (*read)(struct lh_source *, struct lh_error *), const char *path)
 {
     struct lh_error err = {0};
-    struct lh_source *source = lh_source_open_memory(data, size, &(struct lh_source_options){.threads = 1}, &err);
+    struct lh_source *source = lh_source_open_files(&path, 1, &(struct lh_source_options){.threads = 1}, &err);
     bool ok = source && read(source, &err);
     if (!ok && (err.cause[0] == '\0' || err.remedy[0] == '\0'))
         abort();
@@ -64,7 +65,8 @@ static bool read_with(bool (*read)(struct lh_source *, struct lh_error *), const
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (read_with(read_all, data, size) && !read_with(analyze, data, size))
+    const char *path = memory_file(data, size);
+    if (read_with(read_all, path) && !read_with(analyze, path))
         abort();
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "core/engine/admission.h"
 #include "core/engine/channel.h"
 #include "core/engine/responder.h"
-#include "core/transport/null.h"
+#include "support/null_port.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

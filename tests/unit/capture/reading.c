@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "support/memory_file.h"
 
 static void add_packets(struct bytes *packets, struct lh_batch batch)
 {
@@ -34,19 +35,18 @@ struct reading read_source(struct lh_source *source)
     return reading;
 }
 
-static struct reading read_with(uint32_t threads, struct bytes file, const char *const *paths, size_t count)
+static struct reading read_with(uint32_t threads, const char *const *paths, size_t count)
 {
     const struct lh_source_options options = {.threads = threads};
     struct reading refused = {0};
-    struct lh_source *source = paths ? lh_source_open_files(paths, count, &options, &refused.err)
-                                     : lh_source_open_memory(file.at, file.count, &options, &refused.err);
+    struct lh_source *source = lh_source_open_files(paths, count, &options, &refused.err);
     return source ? read_source(source) : refused;
 }
 
-static struct reading read_both_ways(struct bytes file, const char *const *paths, size_t count)
+struct reading read_paths(const char *const *paths, size_t count)
 {
-    struct reading alone = read_with(1, file, paths, count);
-    struct reading threaded = read_with(2, file, paths, count);
+    struct reading alone = read_with(1, paths, count);
+    struct reading threaded = read_with(2, paths, count);
     assert_string_equal(alone.err.cause, threaded.err.cause);
     assert_string_equal(alone.totals.truncation, threaded.totals.truncation);
     assert_int_equal(alone.totals.packets, threaded.totals.packets);
@@ -63,17 +63,14 @@ static struct reading read_both_ways(struct bytes file, const char *const *paths
 
 struct reading read_bytes_alone(struct bytes file)
 {
-    return read_with(1, file, NULL, 0);
+    const char *path = memory_file(file.at, file.count);
+    return read_with(1, &path, 1);
 }
 
 struct reading read_bytes(struct bytes file)
 {
-    return read_both_ways(file, NULL, 0);
-}
-
-struct reading read_paths(const char *const *paths, size_t count)
-{
-    return read_both_ways((struct bytes){0}, paths, count);
+    const char *path = memory_file(file.at, file.count);
+    return read_paths(&path, 1);
 }
 
 void reading_free(struct reading *reading)

@@ -5,6 +5,7 @@
 #include "capture/reading.h"
 #include "check.h"
 #include "core/base/numbers.h"
+#include "support/memory_file.h"
 
 /* 1,700,000,000 s and a half, in each format's way. */
 #define HALF_PAST_NS (START_NS + 500 * LH_NS_PER_MS)
@@ -136,7 +137,7 @@ TEST(a_file_is_read_up_to_its_damage)
     for (size_t i = 0; i < LH_COUNT_OF(files); i++) {
         struct reading got = read_hex(files[i]);
         assert_true(got.finished && got.count == 1);
-        assert_string_equal(got.totals.truncation, "the capture is damaged after frame 1");
+        assert_string_equal(got.totals.truncation, MEMORY_FILE " is damaged after frame 1");
         reading_free(&got);
     }
 }
@@ -179,10 +180,11 @@ TEST(past_a_limit_the_refusal_names_it)
         const char *hex, *cause;
     } files[] = {
         {PCAP_HEADER RECORD "00f15365 0065cd1d 01001000 01001000",
-         "frame 2 of the capture has 1048577 bytes, and the limit for one record is 1 MiB"},
-        {PCAPNG "06000000 20002000 00000000" MICROSECONDS "00002000 00002000", "frame 2 of the capture has 2097152"},
+         "frame 2 of " MEMORY_FILE " has 1048577 bytes, and the limit for one record is 1 MiB"},
+        {PCAPNG "06000000 20002000 00000000" MICROSECONDS "00002000 00002000",
+         "frame 2 of " MEMORY_FILE " has 2097152"},
         {PCAP_HEADER "00f15365 0065cd1d 32000000 32000000" ETHERNET(THREE_TAGS THREE_TAGS THREE_TAGS) "0800",
-         "frame 1 of the capture nests tags and tunnels deeper than the limit of 8"},
+         "frame 1 of " MEMORY_FILE " nests tags and tunnels deeper than the limit of 8"},
     };
     for (size_t i = 0; i < LH_COUNT_OF(files); i++) {
         struct reading got = read_hex(files[i].hex);
@@ -286,7 +288,7 @@ TEST(gzip_may_be_padded_but_must_match_its_checksum)
     reading_free(&got);
     file.at[file.count - 108] ^= 1;
     got = read_bytes(file);
-    assert_string_equal(got.totals.truncation, "the capture has damaged gzip data after frame 3");
+    assert_string_equal(got.totals.truncation, MEMORY_FILE " has damaged gzip data after frame 3");
     reading_free(&got);
     bytes_free(&file);
     bytes_free(&plain);

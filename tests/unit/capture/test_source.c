@@ -105,7 +105,8 @@ TEST(a_span_leaves_out_the_packets_around_it)
 {
     struct bytes file = pcap_of(START_NS, 10, 10000);
     const struct lh_source_options span = {.from_ns = 30000, .to_ns = 50005};
-    struct reading got = read_source(lh_source_open_memory(file.at, file.count, &span, &(struct lh_error){0}));
+    const char *path = scratch_file(file);
+    struct reading got = read_source(lh_source_open_files(&path, 1, &span, &(struct lh_error){0}));
     assert_true(got.count == 2001 && got.packets[0].bth.psn == 3000 && got.totals.packets == 10000);
     reading_free(&got);
     bytes_free(&file);

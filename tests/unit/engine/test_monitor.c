@@ -117,7 +117,7 @@ TEST(a_qp_that_gives_up_on_a_live_path_is_not_unreachable)
 
     settings.ack_timeout = 0;
     assert_false(run("sim:rate=1G,rtt=5ms,mtu=1024,window=512,port=100G", &settings));
-    assert_true(result.retries_exceeded && !result.unreachable && lh_run_data_flowed(&result));
+    assert_true(result.retries_exceeded && !result.unreachable && lh_run_goodput_bps(&result) > 0);
     assert_contains(err.cause, "still carried");
 }
 
@@ -126,7 +126,7 @@ TEST(a_path_that_dies_is_unreachable_after_data_flowed)
     struct lh_run_settings settings = with_qps(4);
     settings.duration_ns = 100 * LH_NS_PER_S;
     assert_false(run(CLEAN ",outage=1000s,outage-at=200ms", &settings));
-    assert_true(result.unreachable && !result.retries_exceeded && lh_run_data_flowed(&result));
+    assert_true(result.unreachable && !result.retries_exceeded && lh_run_goodput_bps(&result) > 0);
 }
 
 static int free_result(void **state)

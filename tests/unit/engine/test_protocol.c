@@ -8,9 +8,9 @@
 #include "core/base/numbers.h"
 #include "core/engine/channel.h"
 #include "core/engine/messages.h"
-#include "core/transport/null.h"
 #include "core/wire/psn.h"
 #include "engine/rig.h"
+#include "support/null_port.h"
 
 #define ADDRESS "'gid': '00000000000000000000ffffc0000201', 'ip': '00000000000000000000ffffc0000202', 'lid': 3"
 

@@ -3,8 +3,8 @@
 #include "check.h"
 #include "core/base/numbers.h"
 #include "core/engine/latency.h"
-#include "core/transport/null.h"
 #include "engine/rig.h"
+#include "support/null_port.h"
 
 /* 512 packets of 1024 bytes each 5 ms. */
 #define WINDOWED "sim:rate=40G,rtt=5ms,mtu=1024,window=512"

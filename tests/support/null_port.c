@@ -1,4 +1,4 @@
-#include "core/transport/null.h"
+#include "support/null_port.h"
 
 #include <poll.h>
 #include <stdlib.h>
