@@ -18,9 +18,7 @@ struct run {
 
 double lh_latency_quantile_ns(const struct lh_latency *latency, double fraction)
 {
-    if (latency->rtt_ns.min < latency->floor_ns) /* the path has become shorter since it was probed */
-        return lh_histogram_quantile(&latency->rtt_ns, fraction);
-    return (double)latency->floor_ns + lh_histogram_quantile(&latency->above_floor_ns, fraction);
+    return lh_quantiles_at(&latency->quantiles_ns, fraction);
 }
 
 /* Keeps the longest samples, the longest first. */
@@ -92,7 +90,7 @@ static bool take_sample(struct run *run, struct lh_error *err)
     struct lh_sample sample = {.at_ns = at_ns, .rtt_ns = worker->now_ns - at_ns};
     if (count > 0 && completion.status == 0) {
         lh_histogram_add(&run->latency->rtt_ns, sample.rtt_ns);
-        lh_histogram_add(&run->latency->above_floor_ns, sample.rtt_ns - run->latency->floor_ns);
+        lh_quantiles_add(&run->latency->quantiles_ns, sample.rtt_ns);
         keep_if_long(run->latency, sample);
         return true;
     }
@@ -137,7 +135,6 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
 {
     memset(latency, 0, sizeof(*latency));
     latency->elapsed_ns = latency->unanswered_ns = LH_UNKNOWN;
-    latency->floor_ns = session->facts.rtt_ns - session->facts.rtt_ns / 20;
     latency->settings = *settings;
     latency->settings.direction = LH_RUN_FORWARD;
     latency->settings.workload.qps = latency->settings.workload.depth = latency->settings.threads = 1;

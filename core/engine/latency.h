@@ -1,7 +1,7 @@
 /* The round trip of one message at a time: from posting it until the far end's answer has completed it. */
 #pragma once
 
-#include "core/base/histogram.h"
+#include "core/engine/quantiles.h"
 #include "core/engine/session.h"
 
 enum { LH_SPIKES_MAX = 32 };
@@ -18,8 +18,7 @@ struct lh_latency {
     double elapsed_ns;
     double unanswered_ns;       /* how long the last message had waited when the run was cut short, or unknown */
     struct lh_histogram rtt_ns; /* of every sample */
-    int64_t floor_ns;           /* a little under the idle round trip */
-    struct lh_histogram above_floor_ns;
+    struct lh_quantiles quantiles_ns;
     size_t spike_count;
     struct lh_sample spikes[LH_SPIKES_MAX]; /* the longest of those well above the median, in order of time */
     struct lh_counters counters[LH_END_COUNT];
@@ -33,5 +32,5 @@ struct lh_latency {
 bool lh_session_latency(struct lh_session *session, const struct lh_run_settings *settings, int64_t budget_ns,
                         const struct lh_run_observer *observer, struct lh_latency *latency, struct lh_error *err);
 
-/* Within 0.4% of what it has above the floor, so that microseconds show on a path of milliseconds. Or unknown. */
+/* Unknown if no message completed. */
 double lh_latency_quantile_ns(const struct lh_latency *latency, double fraction);

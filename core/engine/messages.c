@@ -20,6 +20,8 @@ const struct lh_member lh_address_members[] = {
     {LH_MEMBER(struct lh_port_address, gid), LH_MEMBER_BYTES},
     {LH_MEMBER(struct lh_port_address, ip), LH_MEMBER_BYTES},
     {LH_MEMBER(struct lh_port_address, lid), LH_MEMBER_WHOLE, UINT16_MAX},
+    {LH_MEMBER(struct lh_port_address, pkey), LH_MEMBER_WHOLE, UINT16_MAX},
+    {LH_MEMBER(struct lh_port_address, needs_grh), LH_MEMBER_FLAG},
     {0},
 };
 
@@ -28,6 +30,7 @@ static const struct lh_member port_members[] = {
     {LH_MEMBER(struct lh_port_facts, driver), LH_MEMBER_TEXT},
     {LH_MEMBER(struct lh_port_facts, port), LH_MEMBER_WHOLE, UINT8_MAX},
     {LH_MEMBER(struct lh_port_facts, gid_index), LH_MEMBER_WHOLE, UINT16_MAX},
+    {LH_MEMBER(struct lh_port_facts, pkey_index), LH_MEMBER_WHOLE, UINT16_MAX},
     {LH_MEMBER(struct lh_port_facts, address), LH_MEMBER_RECORD, .members = lh_address_members},
     {LH_MEMBER(struct lh_port_facts, framing), LH_MEMBER_CHOICE, LH_FRAMING_IWARP, lh_framing_names},
     {LH_MEMBER(struct lh_port_facts, rate_bps), LH_MEMBER_FIGURE},
@@ -38,6 +41,7 @@ static const struct lh_member port_members[] = {
     {LH_MEMBER(struct lh_port_facts, max_read_depth), LH_MEMBER_WHOLE, UINT8_MAX},
     {LH_MEMBER(struct lh_port_facts, max_size_bytes), LH_MEMBER_WHOLE, UINT32_MAX},
     {LH_MEMBER(struct lh_port_facts, has_uc), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_port_facts, has_relaxed_ordering), LH_MEMBER_FLAG},
     {0},
 };
 
@@ -78,6 +82,7 @@ static const struct lh_member settings_members[] = {
     {LH_MEMBER(struct lh_run_settings, uc), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_settings, verify), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_settings, hugepages), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_run_settings, strict_ordering), LH_MEMBER_FLAG},
     {0},
 };
 

@@ -63,6 +63,9 @@ struct lh_worker_layout lh_worker_layout(const struct lh_run_plan *plan, enum lh
         .tos = plan->marking.tos,
         .flow_label = plan->marking.flow_label,
         .service_level = plan->marking.service_level,
+        .first_qp = layout.first_qp,
+        .data_qps = layout.qps,
+        .strict_ordering = settings->strict_ordering,
         .hugepages = settings->hugepages,
         .by_cm = settings->by_cm,
         .is_probe = plan->probes_path,
@@ -120,6 +123,11 @@ static double at_most(struct lh_adjustments *adjustments, const char *option, en
     return most;
 }
 
+static bool crosses_subnets(const struct lh_session_facts *facts)
+{
+    return lh_ports_cross_subnets(&facts->ends[LH_END_CLIENT].port, &facts->ends[LH_END_SERVER].port);
+}
+
 static bool check_wishes(const struct lh_session_facts *facts, const struct lh_run_settings *asked,
                          struct lh_error *err)
 {
@@ -128,6 +136,8 @@ static bool check_wishes(const struct lh_session_facts *facts, const struct lh_r
         return lh_fail(err, NULL, "a run needs WRITE, READ or SEND, and a size, a depth and a QP count above 0");
     if (asked->uc && !(facts->ends[LH_END_CLIENT].port.has_uc && facts->ends[LH_END_SERVER].port.has_uc))
         return lh_fail(err, "drop --uc", "the device has no UC QPs");
+    if (asked->uc && crosses_subnets(facts))
+        return lh_fail(err, "drop --uc", "the ports are in two InfiniBand subnets, which only rdma_cm's RC QPs cross");
     if (asked->uc && (workload->op != LH_OP_WRITE || asked->by_cm || asked->verify || asked->rate_limit_bps <= 0))
         return lh_fail(err, NULL, "UC needs a rate limit, and takes only WRITE, without rdma_cm or verification");
     if (asked->verify && facts->simulated)
@@ -293,7 +303,7 @@ bool lh_run_plan_make(const struct lh_session_facts *facts, const struct lh_run_
                       struct lh_run_plan *plan, struct lh_adjustments *adjustments, struct lh_error *err)
 {
     *plan = (struct lh_run_plan){.settings = *asked, .marking = facts->marking, .rtt_ns = LH_MAX(facts->rtt_ns, 1)};
-    plan->settings.by_cm |= facts->needs_cm;
+    plan->settings.by_cm |= facts->needs_cm || crosses_subnets(facts);
     if (!check_wishes(facts, asked, err))
         return false;
     fit_workload(facts, &plan->settings, adjustments);

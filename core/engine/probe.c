@@ -39,9 +39,7 @@ static bool fail_unreachable(const struct lh_session *session, int64_t waited_ns
 {
     if (session->facts.simulated)
         return lh_fail_dead_path(err, session->port, (double)waited_ns);
-    return lh_fail(err,
-                   "check that the firewalls pass UDP port 4791, that nothing on the path does NAT, and that "
-                   "'longhaul doctor' shows the right GID at both ends",
+    return lh_fail(err, lh_unreachable_advice(session->port->facts.framing),
                    "the server answers over TCP, but no RDMA packet from %s got an answer in %s",
                    session->port->facts.device, lh_format_time((double)waited_ns).text);
 }

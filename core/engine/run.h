@@ -31,6 +31,7 @@ struct lh_run_settings {
     bool uc; /* unacknowledged one-packet WRITEs, counted where they arrive; needs a rate limit */
     bool verify;
     bool hugepages;
+    bool strict_ordering; /* register memory without PCIe relaxed ordering */
 };
 
 static inline bool lh_run_posts_at(const struct lh_run_settings *settings, enum lh_end end)

@@ -31,9 +31,12 @@ static bool open_port(struct client *client, const json_t *message, struct lh_er
         return lh_fail_unexpected(err, message);
     if (!lh_record_read(lh_address_members, message, &responder->peer, err))
         return false;
+    /* The client chooses the partition. One that names none uses the first of its table. */
+    struct lh_egress_wish wish = service->settings->wish;
+    wish.partition = (struct lh_partition_wish){.has_index = responder->peer.pkey == 0, .pkey = responder->peer.pkey};
     struct lh_end_facts facts;
     struct lh_egress egress;
-    responder->port = lh_end_open(service->channel.fd, &service->settings->wish, &facts, &egress, err);
+    responder->port = lh_end_open(service->channel.fd, &wish, &facts, &egress, err);
     return responder->port && lh_channel_send(&service->channel, lh_opened_write(&facts, &responder->caps), err);
 }
 

@@ -7,6 +7,7 @@
 #include "core/engine/end.h"
 #include "core/engine/probe.h"
 #include "core/engine/sign_in.h"
+#include "core/transport/verbs/verbs.h"
 
 static struct lh_session *new_session(struct lh_error *err)
 {
@@ -76,6 +77,19 @@ static struct lh_session *probe_or_close(struct lh_session *session, bool going,
     return NULL;
 }
 
+/* Both ways of connecting get the class that rdma_cm would choose, which is where a site keeps its lossless traffic. */
+static struct lh_marking marking_for(const struct lh_target *target, const struct lh_port *port)
+{
+    struct lh_marking marking = target->marking;
+    if (target->has_tos)
+        return marking;
+    uint32_t service_level;
+    lh_verbs_default_marking(port, &marking.tos, &service_level);
+    if (!target->has_service_level)
+        marking.service_level = service_level;
+    return marking;
+}
+
 static bool open_ports(struct lh_session *session, const struct lh_target *target, const struct lh_progress *progress,
                        struct lh_error *err)
 {
@@ -85,6 +99,7 @@ static bool open_ports(struct lh_session *session, const struct lh_target *targe
     if (!session->port ||
         !lh_far_end_tell(&session->far, lh_message_new("open", lh_address_members, &session->port->facts.address), err))
         return false;
+    facts->marking = marking_for(target, session->port);
     memcpy(facts->netdev, egress.gid.netdev[0] ? egress.gid.netdev : egress.route.netdev, sizeof(facts->netdev));
     /* Soft-RoCE sends through the kernel, and spins on a packet that the route's MTU forbids. */
     if (facts->ends[LH_END_CLIENT].host.software == 1 && egress.protocol == LH_PROTOCOL_ROCE && egress.on_route)
@@ -104,7 +119,6 @@ struct lh_session *lh_session_open(const struct lh_target *target, const struct 
     if (!session)
         return NULL;
     session->by_cm = target->by_cm;
-    lh_session_mark(session, &target->marking);
     bool going = lh_channel_connect(&session->far.channel, target->host, target->port, progress, err) &&
                  lh_sign_in(&session->far, target->host, target->key, progress, err) &&
                  open_ports(session, target, progress, err);

@@ -20,7 +20,8 @@ struct lh_target {
     const struct lh_key *key; /* or NULL */
     struct lh_egress_wish wish;
     struct lh_marking marking;
-    bool by_cm; /* for the probes; each run has its own setting */
+    bool has_tos, has_service_level; /* otherwise the marking is rdma_cm's default for the port */
+    bool by_cm;                      /* for the probes; each run has its own setting */
 };
 
 /* What a server allows. A zero is no cap. */

@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/numbers.h"
+#include "core/host/ethernet_speed.h"
 #include "core/host/rdma_netlink.h"
 #include "core/host/sysfs.h"
 
@@ -30,6 +32,8 @@ static double read_rate_bps(const char *folder, enum lh_protocol protocol)
     for (size_t i = 0; protocol == LH_PROTOCOL_INFINIBAND && i < LH_COUNT_OF(codings); i++)
         if (strstr(text, codings[i].ending))
             rate_bps *= codings[i].coding;
+    if (protocol != LH_PROTOCOL_INFINIBAND && strstr(text, "(1X SDR)")) /* how the kernel shows an unknown speed */
+        return LH_UNKNOWN;
     return rate_bps > 0 && rate_bps < 1e15 ? rate_bps : LH_UNKNOWN;
 }
 
@@ -80,7 +84,7 @@ static bool read_gids(const char *folder, bool software, struct lh_device_port *
 }
 
 /* The kernel names the netdev best, then the first GID, then the PCI function's list of netdevs. */
-static void read_netdev(const char *sysfs, const char *device_folder, const char *name, struct lh_device_port *port)
+static void name_netdev(const char *sysfs, const char *device_folder, const char *name, struct lh_device_port *port)
 {
     if (!sysfs)
         lh_rdma_netdev(name, port->number, port->netdev);
@@ -94,13 +98,18 @@ static void read_netdev(const char *sysfs, const char *device_folder, const char
             snprintf(port->netdev, sizeof port->netdev, "%s", netdev);
     }
     lh_listing_free(&listing);
-    if (!port->netdev[0])
-        return;
-    struct lh_file_path mtu = lh_file_path("%s/mtu", port->netdev);
-    port->netdev_mtu =
-        lh_to_u32(lh_sysfs_number(lh_file_path("%s/class/net", sysfs ? sysfs : LH_SYSFS).text, mtu.text));
-    if (port->netdev_mtu == 0)
-        port->netdev_mtu = lh_to_u32(lh_sysfs_number(folder.text, mtu.text));
+}
+
+static void read_netdev(const char *sysfs, const char *device_folder, const struct lh_device *device,
+                        struct lh_device_port *port)
+{
+    struct lh_file_path class = lh_file_path("%s/class/net", sysfs ? sysfs : LH_SYSFS);
+    struct lh_file_path folder = lh_file_path("%s/%s", class.text, port->netdev);
+    if (access(folder.text, F_OK) != 0) /* a copy of sysfs may have it only under the PCI function */
+        folder = lh_file_path("%s/device/net/%s", device_folder, port->netdev);
+    port->netdev_mtu = lh_to_u32(lh_sysfs_number(folder.text, "mtu"));
+    if (!device->software && port->state != LH_PORT_DOWN && port->protocol != LH_PROTOCOL_INFINIBAND)
+        lh_ethernet_speed_read(class.text, folder.text, device->name, port);
 }
 
 static bool read_port(const char *device_folder, const char *number, bool software, struct lh_device_port *port)
@@ -159,7 +168,9 @@ static bool read_device(const char *sysfs, const char *folder, struct lh_device 
             continue;
         struct lh_device_port *port = &device->ports[device->port_count++];
         done = read_port(folder, number, device->software, port);
-        read_netdev(sysfs, folder, device->name, port);
+        name_netdev(sysfs, folder, device->name, port);
+        if (port->netdev[0])
+            read_netdev(sysfs, folder, device, port);
     }
     lh_listing_free(&listing);
     return done;

@@ -9,7 +9,8 @@
 
 #define LH_SYSFS "/sys"
 
-enum { LH_DEVICE_NAME_BYTES = 64, LH_DRIVER_NAME_BYTES = 32, LH_CPU_LIST_BYTES = 1024, LH_PCI_VENDOR_NVIDIA = 0x15b3 };
+enum { LH_DEVICE_NAME_BYTES = 64, LH_DRIVER_NAME_BYTES = 32, LH_CPU_LIST_BYTES = 1024 };
+enum { LH_PCI_VENDOR_NVIDIA = 0x15b3, LH_PCI_VENDOR_INTEL = 0x8086 };
 
 enum lh_protocol { LH_PROTOCOL_UNKNOWN, LH_PROTOCOL_INFINIBAND, LH_PROTOCOL_ROCE, LH_PROTOCOL_IWARP };
 
@@ -38,6 +39,8 @@ struct lh_device_port {
     enum lh_port_state state;
     char physical_state[32]; /* "LinkUp", "Polling", "Disabled" */
     double rate_bps;         /* after line coding; unknown on a software device, which makes one up */
+    uint32_t bond_members;   /* the bonded links that carry its traffic, whose sum the rate is; 0 if it is in no bond */
+    double member_rate_bps;  /* of the fastest of those, which is the most for one QP; or 0 */
     char netdev[IF_NAMESIZE];
     uint32_t netdev_mtu; /* or 0 */
     size_t gid_count;

@@ -152,16 +152,21 @@ bool lh_egress_choose(const struct lh_devices *devices, const struct lh_ip_route
                       const struct lh_egress_wish *wish, struct lh_egress *egress, struct lh_error *err)
 {
     struct choice choice = {0};
-    if (!choose(devices, route, wish ? wish : &(struct lh_egress_wish){0}, &choice, err))
+    static const struct lh_egress_wish no_wish;
+    wish = wish ? wish : &no_wish;
+    if (!choose(devices, route, wish, &choice, err))
         return false;
     *egress = (struct lh_egress){
         .port = choice.port->number,
         .protocol = choice.port->protocol,
         .gid = *choice.gid,
+        .partition = wish->partition,
         .route = *route,
         .on_route = choice.fit >= FIT_ON_ROUTE && !route->local,
         .host = lh_host_facts_of(choice.device, choice.port),
     };
+    if (egress->on_route && egress->partition.pkey == 0)
+        egress->partition.pkey = route->ipoib_pkey;
     memcpy(egress->device, choice.device->name, sizeof egress->device);
     memcpy(egress->driver, choice.device->driver, sizeof egress->driver);
     memcpy(egress->cpus, choice.device->cpus, sizeof egress->cpus);

@@ -4,12 +4,20 @@
 #include "core/host/facts.h"
 #include "core/host/route.h"
 
+/* An InfiniBand partition: by its index in the port's table, by its P_Key, or with neither whichever suits. */
+struct lh_partition_wish {
+    bool has_index;
+    uint32_t index;
+    uint32_t pkey;
+};
+
 /* What the user insists on. Zero it for nothing. */
 struct lh_egress_wish {
     const char *device;
     uint32_t port;
     bool has_gid_index;
     uint32_t gid_index;
+    struct lh_partition_wish partition;
 };
 
 struct lh_egress {
@@ -19,6 +27,7 @@ struct lh_egress {
     uint32_t port;
     enum lh_protocol protocol;
     struct lh_gid gid;
+    struct lh_partition_wish partition; /* the wished one, or that of the route's IPoIB netdev */
     struct lh_ip_route route;
     /* False if the route does not cross this port: the peer was named by another network, or is this host. */
     bool on_route;

@@ -18,7 +18,8 @@ const struct lh_host_fact lh_host_fact_table[] = {
     {FACT(pcie_hops)},          {FACT(pcie_generation)},
     {FACT(pcie_width)},         {FACT(pcie_max_generation)},
     {FACT(pcie_max_width)},     {FACT(pcie_slot_generation)},
-    {FACT(pcie_slot_width)},    {0},
+    {FACT(pcie_slot_width)},    {FACT(bond_members)},
+    {FACT(member_rate_bps)},    {0},
 };
 
 struct lh_host_facts lh_host_facts_blank(void)
@@ -27,6 +28,12 @@ struct lh_host_facts lh_host_facts_blank(void)
     for (const struct lh_host_fact *fact = lh_host_fact_table; fact->key; fact++)
         memcpy((char *)&facts + fact->offset, &(double){LH_UNKNOWN}, sizeof(double));
     return facts;
+}
+
+/* Intel's RoCE is irdma, whose irdma_modify_qp_roce() takes only the two retry counts. */
+bool lh_host_ignores_qp_timers(const struct lh_host_facts *facts)
+{
+    return facts->pci_vendor == LH_PCI_VENDOR_INTEL && facts->protocol == LH_PROTOCOL_ROCE;
 }
 
 static void take_pcie(const struct lh_pcie *pcie, struct lh_host_facts *facts)
@@ -55,6 +62,8 @@ struct lh_host_facts lh_host_facts_of(const struct lh_device *device, const stru
     if (port) {
         facts.protocol = lh_unless_zero(port->protocol);
         facts.port_rate_bps = port->rate_bps;
+        facts.bond_members = lh_unless_zero(port->bond_members);
+        facts.member_rate_bps = lh_unless_zero(port->member_rate_bps);
         facts.netdev_mtu = lh_unless_zero(port->netdev_mtu);
     }
     return facts;

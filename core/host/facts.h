@@ -10,6 +10,7 @@ struct lh_host_facts {
     double pci_vendor;
     double software; /* 1 or 0 */
     double port_rate_bps;
+    double bond_members, member_rate_bps; /* as in struct lh_device_port; unknown if the port is in no bond */
     double netdev_mtu;
     double netem; /* 1 if the netdev has a netem qdisc */
     double memlock_bytes;
@@ -33,6 +34,9 @@ struct lh_host_fact {
 extern const struct lh_host_fact lh_host_fact_table[];
 
 struct lh_host_facts lh_host_facts_blank(void);
+
+/* Whether the driver drops the ACK timeout and the RNR timer that a QP is given, so that changing them is no cure. */
+bool lh_host_ignores_qp_timers(const struct lh_host_facts *facts);
 
 /* The part that sysfs alone tells, with no I/O. `port` may be NULL. */
 struct lh_host_facts lh_host_facts_of(const struct lh_device *device, const struct lh_device_port *port);

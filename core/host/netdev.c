@@ -1,11 +1,17 @@
 #include "core/host/netdev.h"
 
 #include <linux/dcbnl.h>
+#include <linux/ethtool.h>
 #include <linux/ethtool_netlink.h>
 #include <linux/genetlink.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "core/base/numbers.h"
 #include "core/host/netlink.h"
@@ -86,8 +92,38 @@ static int on_dcb(const struct nlmsghdr *message, void *context)
     return MNL_CB_OK;
 }
 
+static bool ask_ethtool(int fd, const char *netdev, void *command)
+{
+    struct ifreq request = {.ifr_data = command};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", netdev);
+    return ioctl(fd, SIOCETHTOOL, &request) == 0;
+}
+
+/*
+ * mlx5 answers DCB from a copy of its counters, which it renews only when ethtool's statistics are read. The kernel
+ * writes as many of those as there are by then, and more channels make more, so the buffer has room to spare.
+ */
+static void renew_statistics(const char *netdev)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+    struct ethtool_stats *statistics = NULL;
+    if (ask_ethtool(fd, netdev, &driver))
+        statistics = calloc(1, sizeof *statistics + (driver.n_stats + (size_t)UINT16_MAX) * sizeof(uint64_t));
+    if (statistics) {
+        statistics->cmd = ETHTOOL_GSTATS;
+        statistics->n_stats = driver.n_stats;
+        ask_ethtool(fd, netdev, statistics);
+    }
+    free(statistics);
+    close(fd);
+}
+
 static void read_pfc(const char *netdev, struct lh_flow_control *flow)
 {
+    renew_statistics(netdev);
     struct lh_netlink_request request;
     struct nlmsghdr *message = lh_netlink_start(&request, RTM_GETDCB, 0);
     struct dcbmsg *header = mnl_nlmsg_put_extra_header(message, sizeof *header);

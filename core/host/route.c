@@ -5,9 +5,11 @@
 #include <net/if_arp.h>
 #include <string.h>
 
+#include "core/base/bytes.h"
 #include "core/host/netlink.h"
 
-enum { IPOIB_GID_AT = 4 };
+/* In an IPoIB link address, and in the broadcast one (RFC 4391). */
+enum { IPOIB_GID_AT = 4, IPOIB_PKEY_AT = 8 };
 
 /* Returns the length of the address in bits. */
 static uint8_t put_address(struct nlmsghdr *message, uint16_t type, const struct in6_addr *address)
@@ -62,6 +64,9 @@ static int on_link(const struct nlmsghdr *message, void *context)
                    lh_netlink_copy(lh_netlink_find(message, sizeof *header, IFLA_ADDRESS), address, sizeof address);
     if (route->ipoib)
         memcpy(&route->ipoib_gid, address + IPOIB_GID_AT, sizeof route->ipoib_gid);
+    if (route->ipoib &&
+        lh_netlink_copy(lh_netlink_find(message, sizeof *header, IFLA_BROADCAST), address, sizeof address))
+        route->ipoib_pkey = lh_be16(address + IPOIB_PKEY_AT);
     return MNL_CB_OK;
 }
 

@@ -17,6 +17,7 @@ struct lh_ip_route {
     uint32_t mtu; /* the route's own, if it has one; otherwise the netdev's */
     bool ipoib;
     struct in6_addr ipoib_gid;
+    uint32_t ipoib_pkey; /* or 0 */
 };
 
 /* `local` is the address to send from, or NULL to let the kernel choose. IPv4-mapped addresses count as IPv4. */

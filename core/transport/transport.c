@@ -1,5 +1,7 @@
 #include "core/transport/transport.h"
 
+#include <string.h>
+
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
@@ -33,9 +35,33 @@ uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings)
 {
     /* Entries differ by device; these are on the large side. */
     enum { SEND_BYTES = 256, RECEIVE_BYTES = 64, COMPLETION_BYTES = 64, QP_BYTES = 8192 };
-    uint64_t qp_bytes =
-        QP_BYTES + (uint64_t)settings->depth * SEND_BYTES + (uint64_t)settings->receive_depth * RECEIVE_BYTES;
-    return settings->buffer_bytes + settings->qps * qp_bytes + (uint64_t)settings->completions * COMPLETION_BYTES;
+    uint64_t qp_bytes = QP_BYTES + (uint64_t)settings->depth * (SEND_BYTES + COMPLETION_BYTES) +
+                        (uint64_t)settings->receive_depth * (RECEIVE_BYTES + COMPLETION_BYTES);
+    return settings->buffer_bytes + settings->qps * qp_bytes;
+}
+
+bool lh_ports_cross_subnets(const struct lh_port_facts *near, const struct lh_port_facts *far)
+{
+    enum { SUBNET_PREFIX_BYTES = 8 };
+    return near->framing == LH_FRAMING_INFINIBAND &&
+           memcmp(near->address.gid, far->address.gid, SUBNET_PREFIX_BYTES) != 0;
+}
+
+const char *lh_unreachable_advice(enum lh_framing framing)
+{
+    switch (framing) {
+    case LH_FRAMING_INFINIBAND:
+        return "check that both ports are on one fabric (ibtracert), and that one of them is a full member of a "
+               "partition that both are in (--pkey-index)";
+    case LH_FRAMING_IWARP:
+        return "check that the firewalls pass TCP between the two RDMA addresses, on any port";
+    case LH_FRAMING_ROCE1:
+        return "RoCE v1 crosses no router: keep both ends on one Ethernet segment, or choose a RoCE v2 GID with "
+               "--gid-index";
+    default:
+        return "check that the firewalls pass UDP port 4791, that nothing on the path does NAT, and that "
+               "'longhaul doctor' shows the right GID at both ends";
+    }
 }
 
 const char *lh_port_advice(const struct lh_port *port, const char *advice)
@@ -50,6 +76,9 @@ bool lh_fail_completion(struct lh_error *err, const struct lh_port *port, const 
     if (port->transport->simulated)
         return lh_fail(err, "raise --ack-timeout, or give the simulated path a lower loss or a shorter outage",
                        "QP %u failed: %s (%s)", completion->qp, status->meaning, status->name);
+    if (completion->status == LH_STATUS_RETRY_EXCEEDED)
+        return lh_fail(err, lh_unreachable_advice(port->facts.framing), "QP %u failed: %s (%s)", completion->qp,
+                       status->meaning, status->name);
     return lh_fail(err, status->remedy, "QP %u failed: %s (%s); usually %s", completion->qp, status->meaning,
                    status->name, status->causes);
 }

@@ -17,13 +17,15 @@ struct lh_port_address {
     uint8_t gid[16];
     uint8_t ip[16]; /* for rdma_cm; IPv4 is mapped into IPv6 */
     uint32_t lid;
+    uint32_t pkey;  /* on InfiniBand; otherwise 0 */
+    bool needs_grh; /* even within its subnet, as on a virtual function, which shares its LID */
 };
 
 /* What a device says of itself. Nothing here tells of the path. */
 struct lh_port_facts {
     char device[64];
     char driver[32]; /* "mlx5", "rxe", "siw", "sim" */
-    uint32_t port, gid_index;
+    uint32_t port, gid_index, pkey_index;
     struct lh_port_address address;
     enum lh_framing framing;
     double rate_bps; /* of the port; 0 if it has none, as on a software device */
@@ -31,6 +33,7 @@ struct lh_port_facts {
     uint32_t max_qps, max_depth, max_completions, max_read_depth;
     uint64_t max_size_bytes;
     bool has_uc;
+    bool has_relaxed_ordering; /* it is asked for; no verb tells whether the NIC and the bus then use it */
 };
 
 struct lh_port {
@@ -50,7 +53,10 @@ struct lh_group_settings {
     uint32_t mtu;
     uint32_t ack_timeout; /* the verbs exponent; both retry counts are 7 */
     uint32_t rnr_timer;   /* the verbs code */
-    uint32_t tos, flow_label, service_level;
+    uint32_t tos, service_level;
+    uint32_t flow_label;         /* for every QP; or 0, and on RoCE each takes its number in the run, from 1 */
+    uint32_t first_qp, data_qps; /* in the run; a spare QP behind these takes the first one's label, and so its path */
+    bool strict_ordering;        /* of the NIC's writes over PCIe */
     bool hugepages;
     bool by_cm;
     bool is_probe; /* of the round trip or the MTU, before any run */
@@ -156,6 +162,12 @@ void lh_port_counter_rises(struct lh_port *port, const struct lh_counters *befor
 
 /* About how much a group pins: its buffer and its queues. */
 uint64_t lh_group_memory_bytes(const struct lh_group_settings *settings);
+
+/* Whether an InfiniBand router lies between two ports. Only the subnet manager knows its LID, and rdma_cm asks it. */
+bool lh_ports_cross_subnets(const struct lh_port_facts *near, const struct lh_port_facts *far);
+
+/* What to check when no packet of this kind gets an answer. Lower case, no full stop. */
+const char *lh_unreachable_advice(enum lh_framing framing);
 
 /* The remedy for packets that do not get through: `advice`, unless the path is simulated and so has nothing to check.
  */

@@ -12,7 +12,7 @@ export LH_ONLY_VERBS=1
 work='-n 8 -s 4K -t 4 -m 1024 --quiet'
 journal=$(mktemp)
 each_site() {{
-    for options in '--op send -b' '-R --op read --tos 8'; do
+    for options in '--op send -b --tos 0' '-R --op read --tos 8'; do
         while known=$(wc -l <$journal); line=$("$1" $options); (($(wc -l <$journal) > known)); do
             echo "$(tail -n 1 $journal | cut -d ' ' -f 2)|$line"
         done

@@ -18,6 +18,18 @@ chmod +x bin/ssh
 export PATH=$PWD/bin:$PATH
 """
 
+# As a site puts RDMA in its lossless class. The setting outlives its folder.
+DEFAULT_TOS = """
+mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
+default_tos() {
+    mkdir /sys/kernel/config/rdma_cm/rxa && echo "$1" >/sys/kernel/config/rdma_cm/rxa/ports/1/default_roce_tos
+    rmdir /sys/kernel/config/rdma_cm/rxa
+}
+default_tos 104
+trap 'default_tos 0' EXIT
+"""
+CLASSES = {"verbs": ("", 104), "rdma_cm": ("-R", 104), "none": ("-R --tos 0", 0)}
+
 AS_NOBODY = "chmod a+rw /dev/infiniband/*; setpriv --reuid 65534 --clear-groups --regid 65534"
 
 
@@ -40,6 +52,10 @@ class SoftRoce(guest.Case):
         "both": f"longhaul bw far6 -b --op send -q 3 --threads 2 {SMALL}",
         "reverse": f"longhaul bw far6 --reverse -R --op read -o 2 {SMALL}",
         "marked": f"longhaul bw far6 -q 2 -R --tos 104 --flow-label 0x12345 --capture marked.pcap {SMALL}",
+        **{f"class {name}": DEFAULT_TOS + f"longhaul bw far -q 4 {options} --capture {name}.pcap {SMALL}"
+           for name, (options, _) in CLASSES.items()},
+        "strict": f"longhaul bw far --no-relaxed-ordering --verify {SMALL}",
+        "partition": "longhaul bw far --pkey-index 1",
         "paced": "longhaul bw far -s 4K --rate-limit 1M -D 1 --json",
         "full": "wan --rate 8M; longhaul bw far -m 1024 -s 16K -t 6 -D 1.5 --json",
         "uc": "wan --forward-loss 10%; longhaul bw far --uc -m 1024 --rate-limit 8M -D 1 --json",
@@ -85,6 +101,22 @@ class SoftRoce(guest.Case):
         # Soft-RoCE leaves the label out of the header, but folds it into the UDP source port as NICs do.
         self.assertEqual({frame[54:56].hex() for frame in data}, {f"{0xc000 | 0x2345 ^ 0x4:x}"})
 
+    def test_both_ways_of_connecting_take_the_sites_class_and_spread_their_qps(self):
+        for name, (_, tos) in CLASSES.items():
+            with self.subTest(name):
+                self.expect(self.result(f"class {name}"), {"settings.tos": tos})
+                captured = list(frames(self.folder / f"{name}.pcap"))
+                data, acks = ([frame for frame in captured if frame[42] == opcode] for opcode in (0x07, 0x11))
+                self.assertEqual([{frame[15] for frame in kind} for kind in (data, acks)], [{tos}, {tos}])
+                self.assertEqual({frame[34:36].hex() for frame in data}, {"c001", "c002", "c003", "c004"})
+
+    def test_memory_has_relaxed_ordering_unless_that_is_turned_off(self):
+        self.expect(self.result("writeverbs"), {"settings.relaxed_ordering": True})
+        self.expect(self.result("strict"), {"settings.relaxed_ordering": False, "directions.0.corrupt_messages": 0})
+
+    def test_ethernet_has_no_partitions(self):
+        self.assertIn("rxa is no InfiniBand port", self.step("partition", 1).stderr)
+
     def test_a_pace_and_a_full_link_are_not_taken_for_a_window(self):
         self.expect(self.result("paced"), {"goodput_bps": near(1e6, 0.02), "limit": "sender"})
         self.expect(self.result("full"), {"goodput_bps": near(8e6 * 1024 / 1107, 0.02), "limit": "link"})
@@ -112,7 +144,10 @@ class SoftRoce(guest.Case):
     def test_an_outage_shows_in_the_latency(self):
         result = self.result("outage")
         self.expect(result, {"rtt_ns.p50": near(10e6, 0.02), "rtt_ns.max": (300e6, 650e6)})
-        self.assertEqual(guest.harness.finding(result, "stall")["evidence"]["timer"], "ack-timeout")
+        stall = guest.harness.finding(result, "stall")
+        self.assertEqual(stall["evidence"]["timer"], "ack-timeout")
+        self.assertLessEqual(stall["evidence"]["least_outage_ns"], 300e6)
+        self.assertIn("with its recovery", stall["summary"])
 
     def test_connecting_many_qps_takes_a_few_round_trips(self):
         self.expect(self.result("many "), {"setup_ns": (1e9, 3e9), "directions.0.completed_messages": 1024})
@@ -141,6 +176,13 @@ class Iwarp(guest.Case):
                             lacks=["corrupt"])
         self.expect(self.result("both"), {"goodput_bps": near(4 * SMALL_BPS, 0.03)})
         self.expect(self.result("lat"), {"rtt_ns.min": near(50e6, 0.01)})
+
+    def test_the_jitter_is_the_round_trip_less_its_minimum(self):
+        point = self.result("lat")["points"][0]
+        for figure in "p50", "mean", "p99":
+            self.assertAlmostEqual(point["above_min_ns"][figure], point["rtt_ns"][figure] - point["rtt_ns"]["min"],
+                                   delta=1)
+        self.assertLessEqual(point["above_min_ns"]["p50"], 2 * point["above_min_ns"]["mean"])  # Markov's inequality
 
     def test_a_port_that_tcp_has_taken_is_passed_over(self):
         self.expect(self.result("taken ports"), {"directions.0.completed_messages": 16})

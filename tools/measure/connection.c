@@ -25,10 +25,13 @@ const struct lh_option lh_connection_options[] = {
     {"ib-port", 'i', .type = LH_OPTION_U32, AT(wish.port), .min = 1, .max = UINT8_MAX, .help = "the device's port"},
     {"gid-index", 'x', .type = LH_OPTION_U32, AT(wish.gid_index), .max = UINT8_MAX,
      .help = "the GID, if not that of the route's source address"},
+    {"pkey-index", .alias = "pkey_index", .type = LH_OPTION_U32, AT(wish.partition.index), .max = UINT16_MAX,
+     .help = "the InfiniBand partition, by its index here, if not that of the route's IPoIB netdev"},
     {"tos", 'T', "tclass", LH_OPTION_U32, AT(marking.tos), .max = UINT8_MAX,
-     .help = "the whole TOS or traffic class byte: 4 x DSCP, plus ECN"},
+     .help = "the whole TOS or traffic class byte: 4 x DSCP, plus ECN; otherwise rdma_cm's default"},
     {"flow-label", .alias = "flow_label", .type = LH_OPTION_U32, AT(marking.flow_label), .min = 1,
-     .max = LH_FLOW_LABEL_MAX, .help = "one flow label for all QPs, and so one UDP source port and one ECMP path"},
+     .max = LH_FLOW_LABEL_MAX,
+     .help = "one flow label for all QPs, and so one UDP source port and one path; otherwise QP n has n + 1"},
     {"sl", 'S', .type = LH_OPTION_U32, AT(marking.service_level), .max = LH_SERVICE_LEVEL_MAX,
      .help = "the service level"},
     {0},
@@ -41,6 +44,8 @@ const struct lh_option lh_engine_options[] = {
      .help = "threads to share the QPs among, on the device's NUMA node"},
     {"hugepages", .alias = "use_hugepages", .type = LH_OPTION_FLAG, RUN(hugepages),
      .help = "put both ends' buffers in huge pages"},
+    {"no-relaxed-ordering", .alias = "disable_pcie_relaxed", .type = LH_OPTION_FLAG, RUN(strict_ordering),
+     .help = "register both ends' buffers without PCIe relaxed ordering"},
     {"CPU-freq", 'F', .type = LH_OPTION_IGNORED, .help = "accepted as in perftest, and changes nothing"},
     {"report_gbits", .type = LH_OPTION_IGNORED, .help = "accepted as in perftest: rates are always in bits"},
     {0},
@@ -78,6 +83,9 @@ static bool open_real(struct lh_connection *connection, const struct lh_call *ca
                                .marking = settings->marking,
                                .by_cm = settings->by_cm};
     target.wish.has_gid_index = lh_call_given(call, "gid-index");
+    target.wish.partition.has_index = lh_call_given(call, "pkey-index");
+    target.has_tos = lh_call_given(call, "tos");
+    target.has_service_level = lh_call_given(call, "sl");
     if (settings->key_file && !lh_key_read(settings->key_file, &key, err))
         return false;
     if (settings->ssh) {
@@ -142,6 +150,10 @@ static json_t *json_end(const struct lh_end_facts *end, bool simulated)
         {"gid", lh_json_text(simulated ? NULL : lh_address_text(&gid).text)},
         {"framing", json_string(lh_framing_names[port->framing])}, {"mtu", json_integer(port->mtu)},
         {"rate_bps", lh_json_nonzero(port->rate_bps)}, {"pcie_goodput_bps", lh_json_whole(end->host.pcie_goodput_bps)},
+        {"bond_members", lh_json_whole(end->host.bond_members)},
+        {"member_rate_bps", lh_json_whole(end->host.member_rate_bps)},
+        {"pkey", port->address.pkey ? json_sprintf("0x%04x", port->address.pkey) : json_null()},
+        {"ignores_qp_timers", json_boolean(lh_host_ignores_qp_timers(&end->host))},
         {"max_depth", json_integer(port->max_depth)}, {"max_read_depth", json_integer(port->max_read_depth)});
 }
 

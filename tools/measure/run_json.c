@@ -17,7 +17,11 @@ static json_t *json_ece(const struct lh_ece *ece)
 json_t *lh_json_run_settings(const struct lh_session_facts *facts, const struct lh_run_settings *settings,
                              const struct lh_ece ece[LH_END_COUNT])
 {
-    double ack_timeout = facts->needs_cm || settings->uc ? LH_UNKNOWN : settings->ack_timeout;
+    const struct lh_end_facts *ends = facts->ends;
+    bool relaxed = !settings->strict_ordering && ends[LH_END_CLIENT].port.has_relaxed_ordering &&
+                   ends[LH_END_SERVER].port.has_relaxed_ordering;
+    bool ignored = lh_host_ignores_qp_timers(&ends[lh_run_main_end(settings)].host);
+    double ack_timeout = facts->needs_cm || settings->uc || ignored ? LH_UNKNOWN : settings->ack_timeout;
     double ack_timeout_ns = lh_known(ack_timeout) ? (double)lh_ack_timeout_ns(settings->ack_timeout) : LH_UNKNOWN;
     json_t *more = LH_JSON_OBJECT(
         {"mtu", json_integer(settings->mtu)}, {"service", json_string(settings->uc ? "uc" : "rc")},
@@ -28,7 +32,7 @@ json_t *lh_json_run_settings(const struct lh_session_facts *facts, const struct 
         {"threads", json_integer(settings->threads)}, {"rate_limit_bps", lh_json_nonzero(settings->rate_limit_bps)},
         {"tos", json_integer(facts->marking.tos)}, {"flow_label", lh_json_nonzero(facts->marking.flow_label)},
         {"service_level", json_integer(facts->marking.service_level)}, {"verify", json_boolean(settings->verify)},
-        {"hugepages", json_boolean(settings->hugepages)});
+        {"hugepages", json_boolean(settings->hugepages)}, {"relaxed_ordering", json_boolean(relaxed)});
     return lh_json_merge(lh_json_workload(&settings->workload), more);
 }
 

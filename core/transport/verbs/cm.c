@@ -12,6 +12,7 @@
 #include "core/transport/real_time.h"
 #include "core/transport/verbs/data.h"
 #include "core/transport/verbs/group.h"
+#include "core/transport/verbs/verbs.h"
 
 enum {
     HANDSHAKES_AT_ONCE = 512, /* the kernel's queue for management datagrams holds no more */
@@ -21,7 +22,9 @@ enum {
     TICKET_BYTES = 8, /* a request's private data: the QP's index, and the PSN that the passive end announced for it */
 };
 
-#define ADDRESS_ADVICE "name the server by an address of its RDMA port, and let the route choose the device"
+#define ADDRESS_ADVICE                                                                                                 \
+    "name the server by an address of its RDMA port (on InfiniBand, its IPoIB address), and let the route choose the " \
+    "device"
 
 struct connection {
     struct rdma_cm_id *id;
@@ -131,6 +134,26 @@ void lh_cm_free(struct lh_cm *cm)
     free(cm);
 }
 
+/*
+ * The setting is in configfs, but shows there only while root keeps a folder for the device. A route to the port's own
+ * address has it for anyone, and takes no packet.
+ */
+void lh_verbs_default_marking(const struct lh_port *port, uint32_t *tos, uint32_t *service_level)
+{
+    *tos = *service_level = 0;
+    struct rdma_cm_id *id;
+    if (port->facts.framing == LH_FRAMING_INFINIBAND || port->facts.framing == LH_FRAMING_IWARP ||
+        rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) != 0)
+        return;
+    union socket_address own = socket_address(&port->facts.address, 0);
+    if (rdma_resolve_addr(id, &own.any, &own.any, RESOLVE_MS) == 0 && rdma_resolve_route(id, RESOLVE_MS) == 0 &&
+        id->route.num_paths > 0) {
+        *tos = id->route.path_rec->traffic_class;
+        *service_level = id->route.path_rec->sl;
+    }
+    rdma_destroy_id(id);
+}
+
 static bool set_option(struct rdma_cm_id *id, int option, uint32_t value, struct lh_error *err)
 {
     uint8_t byte = (uint8_t)value;
@@ -143,7 +166,7 @@ static bool begin_handshake(struct lh_cm *cm, struct connection *connection, str
     union socket_address own = socket_address(&base->port->facts.address, 0);
     union socket_address peer = socket_address(&cm->peer, cm->peer_port);
     return called(rdma_create_id(cm->channel, &connection->id, connection, RDMA_PS_TCP), "create an id", err) &&
-           (!base->settings.tos || set_option(connection->id, RDMA_OPTION_ID_TOS, base->settings.tos, err)) &&
+           set_option(connection->id, RDMA_OPTION_ID_TOS, base->settings.tos, err) &&
            set_option(connection->id, RDMA_OPTION_ID_ACK_TIMEOUT, base->settings.ack_timeout, err) &&
            called(rdma_resolve_addr(connection->id, &own.any, &peer.any, RESOLVE_MS), "resolve the address", err);
 }
@@ -249,10 +272,10 @@ static bool answer_request(struct lh_cm *cm, const struct event *request, struct
            called(rdma_accept(request->id, &parameters), "accept", err);
 }
 
-static bool fail_event(const struct event *event, struct lh_error *err)
+static bool fail_event(const struct lh_cm *cm, const struct event *event, struct lh_error *err)
 {
     const char *remedy = event->type == RDMA_CM_EVENT_UNREACHABLE
-                             ? "check that the firewalls pass UDP port 4791 (RoCE), or any TCP port (iWARP)"
+                             ? lh_unreachable_advice(cm->group->base.port->facts.framing)
                              : ADDRESS_ADVICE;
     if (event->status > 0)
         return lh_fail(err, remedy, "rdma_cm could not connect: %s, reason %d", rdma_event_str(event->type),
@@ -267,7 +290,7 @@ static bool handle_event(struct lh_cm *cm, const struct event *event, struct lh_
     if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST)
         return answer_request(cm, event, err);
     if (!connection)
-        return fail_event(event, err);
+        return fail_event(cm, event, err);
     uint32_t qp = (uint32_t)(connection - cm->connections);
     switch (event->type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -286,7 +309,7 @@ static bool handle_event(struct lh_cm *cm, const struct event *event, struct lh_
         cm->connected++;
         return lh_verbs_speak_first(cm->group, qp, err);
     default:
-        return fail_event(event, err);
+        return fail_event(cm, event, err);
     }
 }
 
@@ -299,7 +322,7 @@ static bool next_event(struct lh_cm *cm, int cancel_fd, int64_t until_ns, struct
         struct pollfd fds[] = {{.fd = cm->channel->fd, .events = POLLIN}, {.fd = cancel_fd, .events = POLLIN}};
         struct timespec left = lh_time_until(until_ns);
         if (ppoll(fds, LH_COUNT_OF(fds), &left, NULL) == 0)
-            return fail_event(&(struct event){.type = RDMA_CM_EVENT_UNREACHABLE, .status = -ETIMEDOUT}, err);
+            return fail_event(cm, &(struct event){.type = RDMA_CM_EVENT_UNREACHABLE, .status = -ETIMEDOUT}, err);
         if (fds[1].revents && !fds[0].revents)
             return lh_fail(err, NULL, "the other end gave up while rdma_cm was connecting");
     }
@@ -318,7 +341,7 @@ bool lh_cm_establish(struct lh_group *base, int cancel_fd, struct lh_error *err)
         if (seen != cm->connected) /* a stranger's requests must not put off the deadline */
             until_ns = lh_clock_now_ns() + SILENCE_MS * LH_NS_PER_MS;
         seen = cm->connected;
-        struct event event;
+        struct event event = {0};
         if ((!cm->listener && !begin_handshakes(cm, err)) || !next_event(cm, cancel_fd, until_ns, &event, err) ||
             !handle_event(cm, &event, err))
             return false;

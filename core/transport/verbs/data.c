@@ -17,7 +17,7 @@ static uint64_t wr_id_of(uint32_t qp, bool receive, uint32_t id)
 static bool fail_device(const struct lh_group *group, const char *action, int cause, struct lh_error *err)
 {
     return lh_fail(err, "look at dmesg: the device may have been reset or removed", "cannot %s on %s: %s", action,
-                   group->port->facts.device, strerror(cause));
+                   group->port->facts.device, strerror(lh_verbs_errno(cause)));
 }
 
 void lh_verbs_link_chain(struct lh_verbs_group *group)
@@ -119,7 +119,7 @@ int lh_verbs_poll(struct lh_group *base, struct lh_completion *completions, int 
     struct ibv_wc polled[LH_VERBS_CHAIN];
     int count = ibv_poll_cq(lh_verbs_group_of(base)->cq, LH_MIN(most, LH_VERBS_CHAIN), polled);
     if (count < 0) {
-        fail_device(base, "poll for completions", EIO, err);
+        fail_device(base, "poll for completions", count == -1 ? EIO : count, err);
         return -1;
     }
     for (int i = 0; i < count; i++)
@@ -138,7 +138,11 @@ static bool take_device_event(struct lh_verbs_group *group, struct lh_error *err
         return errno == EAGAIN || fail_device(&group->base, "read an event", errno, err);
     enum ibv_event_type type = event.event_type;
     ibv_ack_async_event(&event);
-    if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR)
+    if (type == IBV_EVENT_CQ_ERR)
+        return lh_fail(err, "lower --depth or --qps, or raise --threads, to see the error that caused it",
+                       "the completion queue of %s overflowed, as when failed QPs flush more requests than it can hold",
+                       group->base.port->facts.device);
+    if (type == IBV_EVENT_DEVICE_FATAL)
         return lh_fail(err, "look at dmesg", "%s failed or was removed: %s", group->base.port->facts.device,
                        ibv_event_type_str(type));
     return true;

@@ -20,7 +20,7 @@ enum { HUGE_PAGE_BYTES = 2 << 20 };
 /* For a call that pins memory, and has just failed and set errno. */
 static bool fail_to_pin(const struct lh_verbs_group *group, const char *action, struct lh_error *err)
 {
-    int cause = errno;
+    int cause = lh_verbs_errno(errno);
     const struct lh_verbs_port *port = lh_verbs_port_of(group->base.port);
     double limit_bytes = lh_memlock_bytes();
     if ((cause == ENOMEM || cause == EPERM) && (double)port->pinned_bytes > limit_bytes) {
@@ -59,7 +59,9 @@ static bool open_memory(struct lh_verbs_group *group, struct lh_error *err)
     group->pd = ibv_alloc_pd(lh_verbs_port_of(group->base.port)->context);
     if (!group->pd)
         return fail_to_pin(group, "allocate a protection domain", err);
-    group->mr = ibv_reg_mr(group->pd, buffer, used_bytes, LH_VERBS_ACCESS);
+    /* Data is whole by its completion in either order, and none is read before that. A device may ignore the flag. */
+    unsigned access = LH_VERBS_ACCESS | (settings->strict_ordering ? 0U : IBV_ACCESS_RELAXED_ORDERING);
+    group->mr = ibv_reg_mr_iova2(group->pd, buffer, used_bytes, (uintptr_t)buffer, access);
     if (!group->mr)
         return fail_to_pin(group, "register memory", err);
     group->base.address.buffer = (uintptr_t)buffer;
@@ -67,13 +69,27 @@ static bool open_memory(struct lh_verbs_group *group, struct lh_error *err)
     return true;
 }
 
+static struct ibv_qp_cap capacity_of(const struct lh_verbs_group *group)
+{
+    const struct lh_group_settings *settings = &group->base.settings;
+    return (struct ibv_qp_cap){.max_send_wr = lh_verbs_is_iwarp(group) ? 2 * settings->depth + 1 : settings->depth,
+                               .max_recv_wr = LH_MAX(settings->receive_depth, 1),
+                               .max_send_sge = 1,
+                               .max_recv_sge = 1,
+                               .max_inline_data = group->inline_bytes};
+}
+
+/* A QP that fails completes its unsignalled requests too. A queue that overflowed would lose the error itself. */
 static bool open_completion_queue(struct lh_verbs_group *group, struct lh_error *err)
 {
     struct ibv_context *context = group->pd->context;
     group->channel = ibv_create_comp_channel(context);
     if (!group->channel || fcntl(group->channel->fd, F_SETFL, O_NONBLOCK) != 0)
         return lh_fail(err, "raise ulimit -n", "cannot create a completion channel: %s", strerror(errno));
-    group->cq = ibv_create_cq(context, (int)group->base.settings.completions, NULL, group->channel, 0);
+    struct ibv_qp_cap capacity = capacity_of(group);
+    uint64_t requests = ((uint64_t)capacity.max_send_wr + capacity.max_recv_wr) * group->base.settings.qps;
+    group->cq =
+        ibv_create_cq(context, (int)LH_MIN(requests, group->base.port->facts.max_completions), NULL, group->channel, 0);
     return group->cq || fail_to_pin(group, "create a completion queue", err);
 }
 
@@ -84,11 +100,7 @@ static struct ibv_qp *create_qp(const struct lh_verbs_group *group, uint32_t ind
         .send_cq = group->cq,
         .recv_cq = group->cq,
         .qp_type = index < settings->uc_qps ? IBV_QPT_UC : IBV_QPT_RC,
-        .cap = {.max_send_wr = lh_verbs_is_iwarp(group) ? 2 * settings->depth + 1 : settings->depth,
-                .max_recv_wr = LH_MAX(settings->receive_depth, 1),
-                .max_send_sge = 1,
-                .max_recv_sge = 1,
-                .max_inline_data = group->inline_bytes},
+        .cap = capacity_of(group),
     };
     return ibv_create_qp(group->pd, &attr);
 }
@@ -104,7 +116,9 @@ static bool open_qp(struct lh_verbs_group *group, uint32_t index, struct lh_erro
         return fail_to_pin(group, "create a QP", err);
     group->base.address.qps[index].qpn = group->qps[index]->qp_num;
 
-    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = (uint8_t)group->base.port->facts.port};
+    const struct lh_port_facts *facts = &group->base.port->facts;
+    struct ibv_qp_attr attr = {
+        .qp_state = IBV_QPS_INIT, .port_num = (uint8_t)facts->port, .pkey_index = (uint16_t)facts->pkey_index};
     int mask = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS | (lh_verbs_is_iwarp(group) ? 0 : IBV_QP_PKEY_INDEX);
     return lh_verbs_move_qp(group, index, &attr, mask, err);
 }
@@ -176,6 +190,7 @@ bool lh_verbs_move_qp(struct lh_verbs_group *group, uint32_t qp, struct ibv_qp_a
     static const char *const states[] = {[IBV_QPS_INIT] = "INIT", [IBV_QPS_RTR] = "RTR", [IBV_QPS_RTS] = "RTS"};
     const struct lh_group_settings *settings = &group->base.settings;
     enum ibv_qp_state state = attr->qp_state;
+    bool infiniband = group->base.port->facts.framing == LH_FRAMING_INFINIBAND;
 
     attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE | (qp < settings->uc_qps ? 0 : IBV_ACCESS_REMOTE_READ);
     attr->path_mtu = (enum ibv_mtu)(IBV_MTU_256 + lh_log2_up(settings->mtu / LH_MTU_MIN));
@@ -185,17 +200,22 @@ bool lh_verbs_move_qp(struct lh_verbs_group *group, uint32_t qp, struct ibv_qp_a
     attr->retry_cnt = attr->rnr_retry = LH_VERBS_RETRIES;
     if (settings->tos)
         attr->ah_attr.grh.traffic_class = (uint8_t)settings->tos;
+    /* Consecutive labels give consecutive UDP source ports, which even a plain XOR hash spreads. */
     if (settings->flow_label)
         attr->ah_attr.grh.flow_label = settings->flow_label;
+    else if (!infiniband)
+        attr->ah_attr.grh.flow_label = 1 + settings->first_qp + (qp < settings->data_qps ? qp : 0);
     if (settings->service_level)
         attr->ah_attr.sl = (uint8_t)settings->service_level;
 
-    int cause = ibv_modify_qp(group->qps[qp], attr, mask);
-    if (cause == ETIMEDOUT || cause == ENETUNREACH || cause == EHOSTUNREACH)
+    int cause = lh_verbs_errno(ibv_modify_qp(group->qps[qp], attr, mask));
+    if (!infiniband && (cause == ETIMEDOUT || cause == ENETUNREACH || cause == EHOSTUNREACH))
         return lh_fail(err, "check that the far end's RDMA address answers a ping, or choose another with --gid-index",
                        "cannot find the next hop to the far end's GID: %s", strerror(cause));
     if (cause != 0)
-        return lh_fail(err, "check that both ends use GIDs of one kind ('longhaul doctor'), and look at dmesg",
+        return lh_fail(err,
+                       infiniband ? "check --sl and --pkey-index, and look at dmesg"
+                                  : "check that both ends use GIDs of one kind ('longhaul doctor'), and look at dmesg",
                        "cannot move a QP to %s on %s: %s", states[state], group->base.port->facts.device,
                        strerror(cause));
     return true;
@@ -209,8 +229,7 @@ static struct ibv_ah_attr path_to(const struct lh_port_facts *own, const struct 
         .grh = {.sgid_index = (uint8_t)own->gid_index, .hop_limit = LH_VERBS_HOP_LIMIT},
     };
     memcpy(path.grh.dgid.raw, peer->gid, sizeof(peer->gid));
-    /* Within one InfiniBand subnet, which the first half of a GID names, the LID is enough. */
-    path.is_global = own->framing != LH_FRAMING_INFINIBAND || memcmp(own->address.gid, peer->gid, 8) != 0;
+    path.is_global = own->framing != LH_FRAMING_INFINIBAND || own->address.needs_grh || peer->needs_grh;
     return path;
 }
 

@@ -16,6 +16,7 @@ enum {
 struct lh_verbs_port {
     struct lh_port base;
     struct ibv_context *context;
+    uint32_t pkey_count;
     uint64_t pinned_bytes; /* by its groups */
 };
 
@@ -47,6 +48,12 @@ static inline struct lh_verbs_port *lh_verbs_port_of(struct lh_port *port)
 static inline struct lh_verbs_group *lh_verbs_group_of(struct lh_group *group)
 {
     return (struct lh_verbs_group *)group;
+}
+
+/* Verbs should give an errno value, but cxgb4 and erdma negate theirs. */
+static inline int lh_verbs_errno(int status)
+{
+    return status < 0 ? -status : status;
 }
 
 static inline bool lh_verbs_is_iwarp(const struct lh_verbs_group *group)

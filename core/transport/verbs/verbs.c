@@ -10,6 +10,8 @@
 #include "core/transport/verbs/cm.h"
 #include "core/transport/verbs/data.h"
 #include "core/transport/verbs/group.h"
+#include "core/transport/verbs/partition.h"
+#include "core/transport/verbs/port_limits.h"
 
 static void read_counters(struct lh_port *port, struct lh_counters *counters)
 {
@@ -70,31 +72,6 @@ static enum lh_framing framing_of(const struct lh_egress *egress)
     return egress->on_route && egress->route.vlan ? LH_FRAMING_ROCE2_VLAN : LH_FRAMING_ROCE2;
 }
 
-static bool read_limits(struct lh_verbs_port *port, struct lh_error *err)
-{
-    struct lh_port_facts *facts = &port->base.facts;
-    struct ibv_device_attr device;
-    struct ibv_port_attr attr;
-    int cause = ibv_query_device(port->context, &device);
-    if (cause == 0)
-        cause = ibv_query_port(port->context, (uint8_t)facts->port, &attr);
-    if (cause != 0)
-        return lh_fail(err, "check the device with ibv_devinfo", "cannot query %s: %s", facts->device, strerror(cause));
-
-    bool iwarp = facts->framing == LH_FRAMING_IWARP;
-    int read_depth = LH_MIN(device.max_qp_rd_atom, device.max_qp_init_rd_atom);
-    facts->address.lid = attr.lid;
-    facts->mtu = (uint32_t)LH_MTU_MIN << (LH_MAX(attr.active_mtu, IBV_MTU_256) - IBV_MTU_256);
-    facts->max_qps = (uint32_t)device.max_qp;
-    /* On iWARP a request may take a second entry: see lh_verbs_post(). */
-    facts->max_depth = (uint32_t)(iwarp ? (device.max_qp_wr - 1) / 2 : device.max_qp_wr);
-    facts->max_completions = (uint32_t)device.max_cqe;
-    facts->max_read_depth = (uint32_t)LH_MIN(read_depth, UINT8_MAX - 1); /* to rdma_cm, 255 means "the most" */
-    facts->max_size_bytes = attr.max_msg_sz ? attr.max_msg_sz : LH_SIZE_MAX_BYTES;
-    facts->has_uc = !iwarp; /* no verb tells; a device without it refuses to create the QP */
-    return true;
-}
-
 struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *err)
 {
     struct lh_verbs_port *port = calloc(1, sizeof(*port));
@@ -104,7 +81,10 @@ struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *e
     }
     port->base = (struct lh_port){
         .transport = &verbs_transport,
-        .facts = {.port = egress->port, .gid_index = egress->gid.index, .framing = framing_of(egress)},
+        .facts = {.port = egress->port,
+                  .gid_index = egress->gid.index,
+                  .framing = framing_of(egress),
+                  .has_relaxed_ordering = true},
     };
     struct lh_port_facts *facts = &port->base.facts;
     snprintf(facts->device, sizeof(facts->device), "%s", egress->device);
@@ -114,7 +94,8 @@ struct lh_port *lh_verbs_open(const struct lh_egress *egress, struct lh_error *e
     memcpy(facts->address.ip, egress->protocol == LH_PROTOCOL_ROCE ? &egress->gid.address : &egress->route.source,
            sizeof(facts->address.ip));
 
-    if (!open_device(port, egress->device, err) || !read_limits(port, err)) {
+    if (!open_device(port, egress->device, err) || !lh_verbs_read_limits(port, err) ||
+        !lh_verbs_choose_partition(port, &egress->partition, err)) {
         close_port(&port->base);
         return NULL;
     }

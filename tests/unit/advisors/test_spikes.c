@@ -10,7 +10,7 @@ static void measure(const int64_t *spikes_ms)
     latency = (struct lh_latency){.settings.ack_timeout = 16};
     facts = (struct lh_session_facts){.ends[LH_END_CLIENT].host = lh_host_facts_blank()};
     lh_histogram_add(&latency.rtt_ns, 10 * LH_NS_PER_MS);
-    lh_histogram_add(&latency.above_floor_ns, 10 * LH_NS_PER_MS);
+    lh_quantiles_add(&latency.quantiles_ns, 10 * LH_NS_PER_MS);
     for (; *spikes_ms; spikes_ms++)
         latency.spikes[latency.spike_count++].rtt_ns = *spikes_ms * LH_NS_PER_MS;
 }
@@ -54,12 +54,22 @@ TEST(nvidias_timer_is_twice_as_long_and_has_a_floor)
     assert_false(is_timeout(547));
 }
 
+TEST(a_driver_that_ignores_the_timers_has_no_spike_put_down_to_them)
+{
+    measure((const int64_t[]){278, 0});
+    assert_true(is_timeout(278));
+    facts.ends[LH_END_CLIENT].host.pci_vendor = LH_PCI_VENDOR_INTEL;
+    facts.ends[LH_END_CLIENT].host.protocol = LH_PROTOCOL_ROCE;
+    assert_false(is_timeout(278));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(soft_roce_resends_at_any_phase_so_only_its_counters_tell),
         cmocka_unit_test(soft_roces_needless_resends_explain_no_spike),
         cmocka_unit_test(nvidias_timer_is_twice_as_long_and_has_a_floor),
+        cmocka_unit_test(a_driver_that_ignores_the_timers_has_no_spike_put_down_to_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

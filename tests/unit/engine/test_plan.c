@@ -152,6 +152,18 @@ TEST(no_end_pins_more_than_its_host_has)
     lh_port_close(server);
 }
 
+TEST(two_infiniband_subnets_are_joined_by_rdma_cm)
+{
+    struct lh_session_facts facts = hardware();
+    struct lh_run_settings asked = usual_settings();
+    facts.ends[LH_END_SERVER].port.address.gid[7] = 1;
+    assert_false(plan_of(&facts, &asked).settings.by_cm);
+    facts.ends[LH_END_CLIENT].port.framing = facts.ends[LH_END_SERVER].port.framing = LH_FRAMING_INFINIBAND;
+    assert_true(plan_of(&facts, &asked).settings.by_cm);
+    facts.ends[LH_END_CLIENT].port.address.gid[7] = 1;
+    assert_false(plan_of(&facts, &asked).settings.by_cm);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_server_refuses_a_plan_beyond_its_caps),
         cmocka_unit_test(a_run_that_would_take_hours_must_be_asked_for),
         cmocka_unit_test(no_end_pins_more_than_its_host_has),
+        cmocka_unit_test(two_infiniband_subnets_are_joined_by_rdma_cm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
