@@ -32,7 +32,8 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     double pause_ns = qps * PAUSE_MOST_BITS / fmax(evidence->port_rate_bps, evidence->goodput_bps) * 1e9;
     switch (limit) {
     case LH_LIMIT_LOSS:
-        return (struct cost){events->losses, rtt_ns, timeout_ns};
+        return (struct cost){
+            events->losses, rtt_ns + fmax(events->timeouts / events->losses * evidence->ack_timeout_ns, 0), timeout_ns};
     case LH_LIMIT_REORDERING:
         return (struct cost){events->reorderings, rtt_ns, timeout_ns};
     case LH_LIMIT_EARLY_RESEND:
@@ -49,9 +50,12 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
 }
 
 /* The time over which the events were counted, summed over the QPs. */
-static double counted_ns(const struct lh_evidence *evidence)
+static double counted_ns(const struct lh_observation *observation)
 {
+    const struct lh_evidence *evidence = &observation->evidence;
     const struct lh_workload *workload = &evidence->workload;
+    if (observation->counted_ns > 0)
+        return observation->counted_ns * LH_MAX(workload->qps, 1);
     if (!evidence->path.mtu || !workload->size_bytes)
         return LH_UNKNOWN;
     double messages =
@@ -69,7 +73,7 @@ struct lh_delay lh_delay_of(const struct lh_observation *observation, enum lh_li
         return (struct lh_delay){.observed = cost.count == 0};
     /* No event is sure to cost anything: selective repeat hides a loss, and a sender that waits anyway ignores a pause.
      * Where a cost is unknown, fmin() gives all of the time. */
-    double per_ns = cost.count / counted_ns(&observation->evidence);
+    double per_ns = cost.count / counted_ns(observation);
     return (struct lh_delay){{0, fmin(per_ns * cost.most_ns, 1)}, fmin(fmax(per_ns * cost.likely_ns, 0), 1), true};
 }
 

@@ -12,7 +12,7 @@ struct context {
     const struct lh_question *question;
     const struct lh_observation *seen;
     struct lh_guess slowest, fastest;
-    struct lh_range undelayed_bps; /* what a cap on what is in flight has to explain */
+    double undelayed_most_bps, undelayed_likely_bps; /* what a cap on what is in flight has to explain */
     bool queue_stands;
 };
 
@@ -21,12 +21,17 @@ static bool is_iwarp(const struct lh_evidence *evidence)
     return evidence->nic == LH_NIC_IWARP || evidence->path.framing == LH_FRAMING_IWARP;
 }
 
-/* Whether a steady run with more QPs, and otherwise the same, gained (1), gained nothing (-1), or was not made (0). */
-static int gain_from_more_qps(const struct lh_question *question)
+static bool is_steady(const struct lh_observation *observation)
+{
+    return observation->goodput_bps.low >= LH_FULL_SHARE * observation->evidence.goodput_bps;
+}
+
+/* The goodput of a steady run with more QPs, and otherwise the same, over this one's. Unknown if none was made. */
+static double gain_from_more_qps(const struct lh_question *question)
 {
     const struct lh_observation *seen = question->observation;
     const struct lh_workload *own = &seen->evidence.workload;
-    int gain = 0;
+    double gain = LH_UNKNOWN;
     for (const struct lh_observation *other = question->others; other < question->others + question->other_count;
          other++) {
         const struct lh_workload *workload = &other->evidence.workload;
@@ -34,12 +39,18 @@ static int gain_from_more_qps(const struct lh_question *question)
         if (other->obstacle || 2 * workload->qps < 3 * own->qps || workload->size_bytes != own->size_bytes ||
             workload->depth != own->depth || workload->op != own->op)
             continue;
-        if (ratio * LH_FULL_SHARE > 1)
-            return 1;
-        if (ratio > LH_FULL_SHARE && !(other->evidence.goodput_bps > LH_FULL_SHARE * other->evidence.rate_limit_bps))
-            gain = -1;
+        /* One that lost ground, scattered or met its pace says nothing of what more in flight would gain. */
+        bool paced = other->evidence.goodput_bps > LH_FULL_SHARE * other->evidence.rate_limit_bps;
+        if (ratio * LH_FULL_SHARE > 1 || (ratio > LH_FULL_SHARE && !paced && is_steady(seen) && is_steady(other)))
+            gain = fmax(gain, ratio);
     }
     return gain;
+}
+
+/* Twice the QPs came nearer to twice the goodput than to the same. */
+static bool more_qps_gain_much(const struct lh_question *question)
+{
+    return gain_from_more_qps(question) > M_SQRT2;
 }
 
 /* How a cap fits, by the least and the most that it can allow. `usual` is whether it fits at a usual value. */
@@ -48,14 +59,14 @@ static enum lh_fit fit_cap(const struct context *c, enum lh_ceiling ceiling, boo
     struct lh_guess slowest = c->slowest; /* jitter and busy hosts lengthen the round trip as a queue does */
     if (lh_known(c->seen->loaded_rtt_ns.high))
         slowest.rtt_ns = fmax(slowest.rtt_ns, c->seen->loaded_rtt_ns.high);
-    if (c->seen->stops == LH_STOPS_NEVER || gain_from_more_qps(c->question) < 0 ||
-        lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_bps.high / LH_FULL_SHARE)
+    if (c->seen->stops == LH_STOPS_NEVER || gain_from_more_qps(c->question) * LH_FULL_SHARE <= 1 ||
+        lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_most_bps / LH_FULL_SHARE)
         return LH_FIT_REFUTED;
     struct lh_guess likely = c->fastest;
     likely.ack_every = c->slowest.ack_every;
-    if (lh_guess_ceiling_bps(c->seen, likely, ceiling) <= c->undelayed_bps.high)
+    if (lh_guess_ceiling_bps(c->seen, likely, ceiling) <= c->undelayed_likely_bps)
         return LH_FIT_PREDICTED;
-    return usual && !c->queue_stands ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
+    return (usual && !c->queue_stands) || more_qps_gain_much(c->question) ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
 }
 
 uint32_t lh_usual_window_that_fits(const struct lh_question *question)
@@ -75,7 +86,11 @@ uint32_t lh_usual_window_that_fits(const struct lh_question *question)
 
 static enum lh_fit fit_window(const struct context *c)
 {
-    if (c->slowest.window_packets > c->seen->in_flight_packets.high)
+    const struct lh_workload *workload = &c->seen->evidence.workload;
+    double messages = fmin(c->fastest.depth, workload->op == LH_OP_READ ? c->fastest.read_depth : INFINITY);
+    double posted = messages * (double)lh_message_packets(workload->size_bytes, c->slowest.mtu);
+    if (c->slowest.window_packets > c->seen->in_flight_packets.high ||
+        (workload->size_bytes && c->slowest.window_packets >= posted))
         return LH_FIT_REFUTED;
     bool usual = is_iwarp(&c->seen->evidence) || c->seen->stops == LH_STOPS_WITHIN_MESSAGES ||
                  lh_usual_window_that_fits(c->question);
@@ -127,10 +142,12 @@ static enum lh_fit fit_link(const struct context *c)
     struct lh_range link_bps = c->question->path.link_bps;
     double wire_bps = seen->evidence.goodput_bps / lh_guess_efficiency(seen, c->fastest);
     if (wire_bps >= LH_FULL_SHARE * link_bps.high)
-        return LH_FIT_CERTAIN;
+        return is_steady(seen) ? LH_FIT_CERTAIN : LH_FIT_PREDICTED;
     if (seen->goodput_bps.high / lh_guess_efficiency(seen, c->slowest) < LH_FULL_SHARE * link_bps.low)
         return LH_FIT_REFUTED;
-    if (wire_bps >= LH_FULL_SHARE * sqrt(link_bps.low * link_bps.high))
+    /* The port's rate is the likeliest for the link. Any other upper bound was measured, and the middle is likeliest.
+     */
+    if (link_bps.high != seen->evidence.port_rate_bps && wire_bps >= LH_FULL_SHARE * sqrt(link_bps.low * link_bps.high))
         return LH_FIT_PREDICTED;
     return c->queue_stands || lh_is_usual_link_rate(wire_bps) ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
 }
@@ -139,23 +156,36 @@ static enum lh_fit fit_bus(const struct context *c)
 {
     struct lh_range bus_bps = c->seen->bus_bps;
     if (c->seen->goodput_bps.high < fmax(bus_bps.low, lh_known(bus_bps.high) ? 0 : SLOWEST_BUS_BPS) ||
-        c->seen->goodput_bps.low * LH_FULL_SHARE > bus_bps.high || gain_from_more_qps(c->question) > 0)
+        c->seen->goodput_bps.low * LH_FULL_SHARE > bus_bps.high || gain_from_more_qps(c->question) * LH_FULL_SHARE > 1)
         return LH_FIT_REFUTED;
     return lh_known(bus_bps.high) ? LH_FIT_PREDICTED : LH_FIT_POSSIBLE;
 }
 
 /*
  * The share of the time from which ending a delay gains more than lifting a cap does. Ending it gains 1 / (1 - share).
- * Lifting the cap gains 1 / share at most, and no more than the link has room for. CNPs and pause frames set a rate,
- * though, and while that holds the sender, a higher cap gains nothing.
+ * Lifting the cap gains 1 / share at most, and no more than the link has room for.
  */
-static double leading_share(const struct context *c, enum lh_limit limit, double link_bps)
+static double leading_share(const struct context *c, double link_bps)
 {
-    bool sets_rate = limit == LH_LIMIT_CONGESTION || limit == LH_LIMIT_PAUSE;
-    if (sets_rate && !lh_known(c->seen->time_share[limit].high))
-        return 1 - LH_FULL_SHARE * LH_FULL_SHARE;
     double link_use = c->seen->evidence.goodput_bps / lh_guess_efficiency(c->seen, c->fastest) / link_bps;
     return fmin(0.5, 1 - sqrt(fmin(link_use, LH_FULL_SHARE)));
+}
+
+/* The rate of a link that would leave as much room as there is between the lowest ceiling and the next. */
+static double next_ceiling_as_link_bps(const struct context *c)
+{
+    double lowest = INFINITY, next = INFINITY;
+    for (enum lh_ceiling ceiling = 0; ceiling < LH_CEILING_COUNT; ceiling++) {
+        double bps = lh_guess_ceiling_bps(c->seen, c->fastest, ceiling);
+        next = fmin(next, fmax(lowest, bps));
+        lowest = fmin(lowest, bps);
+    }
+    return fmin(next / lh_guess_efficiency(c->seen, c->fastest), c->fastest.link_bps);
+}
+
+static bool sets_a_rate(enum lh_limit limit)
+{
+    return limit == LH_LIMIT_CONGESTION || limit == LH_LIMIT_PAUSE;
 }
 
 /* Together, the delays cost what the goodput lacks of the model's. That narrows down what each of them cost. */
@@ -170,29 +200,40 @@ static void share_out_delays(const struct context *c, struct lh_delay *delays)
     double most = 1 - goodput_bps.low / fmin(lh_guess_goodput_bps(c->seen, c->fastest), pace_bps);
     double lacking = 1 - c->seen->evidence.goodput_bps / fmin(lh_guess_goodput_bps(c->seen, likely), pace_bps);
 
-    double highs = 0, likelies = 0;
+    /* What a recovery costs is known far better than what a CNP or a pause frame does, so those get the rest. */
+    double highs = 0, likelies[2] = {0};
     for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
         highs += delays[limit].share.high;
-        likelies += delays[limit].likely_share;
+        likelies[sets_a_rate(limit)] += delays[limit].likely_share;
     }
-    for (struct lh_delay *delay = delays; delay < delays + LH_LIMIT_COUNT; delay++) {
+    double total = fmin(fmax(lacking, likelies[false] + likelies[true]), fmin(most, 1));
+    double recovering = likelies[true] > 0 ? fmin(likelies[false], total) : total;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        struct lh_delay *delay = &delays[limit];
         delay->share = lh_range_narrow(delay->share, (struct lh_range){least - (highs - delay->share.high), most});
-        double likely_share = likelies > 0 ? delay->likely_share * fmin(fmax(lacking, likelies), most) / likelies : 0;
+        double part = delay->likely_share / likelies[sets_a_rate(limit)]; /* unknown if there is none to share out */
+        double likely_share = part * (sets_a_rate(limit) ? total - recovering : recovering);
         delay->likely_share = fmin(fmax(likely_share, delay->share.low), delay->share.high);
     }
 }
 
-static enum lh_fit fit_delay(const struct context *c, enum lh_limit limit, const struct lh_delay *delay, bool capped)
+static enum lh_fit fit_delay(const struct context *c, enum lh_limit limit, const struct lh_delay *delay,
+                             const struct lh_fits *fits, bool capped)
 {
     struct lh_range link_bps = c->question->path.link_bps;
-    double leading = leading_share(c, limit, link_bps.high);
-    if (limit == LH_LIMIT_PAUSE && gain_from_more_qps(c->question) > 0)
-        leading = 0.5; /* it did not set the rate, but may still have delayed each round trip */
-    if (delay->share.low >= leading)
+    if (delay->share.low >= leading_share(c, link_bps.high))
         return LH_FIT_CERTAIN;
-    if (delay->likely_share >= leading)
+    /* A queue shows that the link has no room, so resends take from the goodput, and pause frames only keep to its
+     * rate. */
+    bool link_is_busy = c->queue_stands && fits->of[LH_LIMIT_LINK] != LH_FIT_REFUTED;
+    bool resends = limit != LH_LIMIT_SENDER && !sets_a_rate(limit);
+    double leading = link_is_busy && resends ? 1 - LH_FULL_SHARE : leading_share(c, next_ceiling_as_link_bps(c));
+    /* A pause stops all QPs together, so it is not what holds a rate that more QPs raise. */
+    bool harmless_pause =
+        limit == LH_LIMIT_PAUSE && (fits->of[LH_LIMIT_LINK] >= LH_FIT_USUAL || more_qps_gain_much(c->question));
+    if (delay->likely_share >= leading && !harmless_pause)
         return LH_FIT_PREDICTED;
-    double least_share = capped ? leading_share(c, limit, link_bps.low) / 2 : 0;
+    double least_share = capped ? leading_share(c, link_bps.low) / 2 : 0;
     return delay->share.high > fmax(least_share, (1 - LH_FULL_SHARE) / 2) ? LH_FIT_POSSIBLE : LH_FIT_REFUTED;
 }
 
@@ -220,7 +261,7 @@ static void try_delays(const struct context *c, const struct lh_delay *delays, u
         fits->time_share[limit] = delays[limit].likely_share;
         costliest = delays[limit].likely_share > delays[costliest].likely_share ? limit : costliest;
         if (delays[limit].observed)
-            fits->of[limit] = fit_delay(c, limit, &delays[limit], cap_fit != LH_FIT_REFUTED);
+            fits->of[limit] = fit_delay(c, limit, &delays[limit], fits, cap_fit != LH_FIT_REFUTED);
     }
     lower_fits(fits, lh_delay_limits() & ~lh_limit_bit(costliest), LH_FIT_CERTAIN, LH_FIT_POSSIBLE);
     if (fits->of[costliest] >= LH_FIT_PREDICTED)
@@ -246,7 +287,7 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
         .seen = seen,
         .slowest = lh_slowest_guess(seen, &question->path),
         .fastest = lh_fastest_guess(seen, &question->path),
-        .undelayed_bps = lh_goodput_to_explain(seen),
+
         .queue_stands = seen->loaded_rtt_ns.low * LH_FULL_SHARE > seen->rtt_ns.high,
     };
     struct lh_delay delays[LH_LIMIT_COUNT] = {0};
@@ -254,10 +295,15 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
         if (lh_delay_limits() & lh_limit_bit(limit))
             delays[limit] = lh_delay_of(seen, limit);
     share_out_delays(&c, delays);
-    double delayed = 0;
-    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
-        delayed += delays[limit].share.high;
-    c.undelayed_bps.high /= 1 - fmin(delayed, 0.5); /* beyond half of the time, the delay is the limit */
+    double most = 0, likely = 0;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
+        most += delays[limit].share.high;
+        likely += delays[limit].likely_share;
+    }
+    /* Beyond half of the time, the delay is the limit. No cap is the limit if another is lower. */
+    double lowest_cap_bps = lh_guess_goodput_bps(seen, c.fastest), goodput_bps = lh_goodput_to_explain(seen).high;
+    c.undelayed_most_bps = fmin(goodput_bps / (1 - fmin(most, 0.5)), fmax(lowest_cap_bps, goodput_bps));
+    c.undelayed_likely_bps = fmin(goodput_bps / (1 - fmin(likely, 0.5)), c.undelayed_most_bps);
 
     struct lh_fits fits = {0};
     enum lh_limit window = is_iwarp(&seen->evidence) ? LH_LIMIT_TCP_WINDOW : LH_LIMIT_NIC_WINDOW;
@@ -269,12 +315,15 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
     fits.of[LH_LIMIT_LINK] = fit_link(&c);
     fits.of[LH_LIMIT_PCIE] = fit_bus(&c);
 
-    /* Where a known cap explains the rate, another could only happen to stand at the same height. */
+    /* Where a known cap or pace explains the rate, another could only happen to stand at the same height. */
     uint32_t caps = lh_limit_bit(window) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
-    if (best_fit(&fits, caps) == LH_FIT_PREDICTED)
-        lower_fits(&fits, caps | lh_limit_bit(LH_LIMIT_PCIE), LH_FIT_USUAL, LH_FIT_REFUTED);
-    try_delays(&c, delays, caps, &fits);
-    if (seen->evidence.goodput_bps >= LH_FULL_SHARE * seen->evidence.rate_limit_bps)
-        fits.of[LH_LIMIT_SENDER] = LH_FIT_CERTAIN;
+    bool paced = goodput_bps >= seen->evidence.rate_limit_bps;
+    bool undelayed = LH_FULL_SHARE * c.undelayed_likely_bps <= goodput_bps;
+    if (paced || (undelayed && best_fit(&fits, caps) == LH_FIT_PREDICTED))
+        lower_fits(&fits, caps | lh_limit_bit(LH_LIMIT_PCIE), paced ? LH_FIT_PREDICTED : LH_FIT_USUAL, LH_FIT_REFUTED);
+    if (paced)
+        fits.of[LH_LIMIT_SENDER] = LH_FIT_PREDICTED;
+    else
+        try_delays(&c, delays, caps, &fits);
     return fits;
 }

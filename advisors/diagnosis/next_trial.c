@@ -10,14 +10,11 @@
 #include "advisors/diagnosis/hypotheses.h"
 #include "core/wire/usual.h"
 
-/* So few packets pass between two pause frames, and fill no switch's queue. */
-enum { FEW_PACKETS = 16 };
-
 /* Sparse ACKs can waste half of a window, and a delay is the limit if the window allows twice the rate. */
 #define AMPLE_WINDOW 4.5
 
-/* The search for a window that is not a usual one ends within this factor. */
-#define WINDOW_PRECISION 1.03
+/* Once a window is known to within this factor, the search tries the roundest number that is left. */
+#define WINDOW_PRECISION 1.06
 
 static double packets_of(const struct lh_observation *observation)
 {
@@ -60,7 +57,12 @@ static double window_trial_packets(const struct lh_diagnosis *diagnosis, const s
                        : exp2(ceil(log2(passed)));
     if (usual < fmin(failed, ample))
         return usual > passed ? usual : usual + 1;
-    return failed > WINDOW_PRECISION * passed ? floor(fmin(sqrt(passed * failed) + 0.5, ample)) : 0;
+    if (failed > WINDOW_PRECISION * passed)
+        return floor(fmin(sqrt(passed * failed) + 0.5, ample));
+    double step = exp2(floor(log2(failed)));
+    while (ceil(passed / step) * step >= failed)
+        step /= 2;
+    return is_limit ? fmax(ceil(passed / step) * step, passed + 1) : 0;
 }
 
 struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const struct lh_observation *observations,
@@ -80,8 +82,8 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
     if (in_doubt && !lh_known(least_timed_above(observations, count, 0)))
         packets = fmin(diagnosis->path.window_packets.low, floor((double)LH_SIZE_MAX_BYTES / evidence->path.mtu));
     else if (in_doubt && (evidence->events.pause_frames > 0 || evidence->events.losses > 0) &&
-             fitting & lh_limit_bit(LH_LIMIT_LINK) && !was_timed(observations, count, FEW_PACKETS))
-        packets = FEW_PACKETS;
+             fitting & lh_limit_bit(LH_LIMIT_LINK) && !was_timed(observations, count, LH_FEW_PACKETS))
+        packets = LH_FEW_PACKETS;
     else if (in_doubt || verdict->limit == LH_LIMIT_NIC_WINDOW) {
         packets = window_trial_packets(diagnosis, observations, count);
         op = LH_OP_WRITE; /* a READ is answered whole, whatever the window */

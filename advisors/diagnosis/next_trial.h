@@ -3,6 +3,9 @@
 
 #include "advisors/diagnosis/diagnosis.h"
 
+/* So few packets pass between two pause frames, and fill no switch's queue. */
+enum { LH_FEW_PACKETS = 16 };
+
 struct lh_next_trial {
     enum { LH_TRIAL_NONE, LH_TRIAL_ONE_MESSAGE, LH_TRIAL_STEADY } kind;
     struct lh_workload workload;

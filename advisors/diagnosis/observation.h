@@ -38,6 +38,8 @@ struct lh_observation {
      */
     struct lh_range time_share[LH_LIMIT_COUNT];
 
+    double counted_ns; /* the time over which the events were counted; 0 if the data packets and the goodput give it */
+
     bool one_message;     /* the goodput is of the quickest of several single messages, which nothing disturbed */
     bool unanswered;      /* data was sent, and none was ever acknowledged */
     const char *obstacle; /* a literal sentence on why no limit can be read from this, or NULL */

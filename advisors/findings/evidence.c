@@ -18,7 +18,7 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
         .goodput_bps = unknown,
         .loaded_rtt_ns = unknown,
         .in_flight = {unknown, unknown, unknown},
-        .events = {unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown},
+        .events = {unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown},
         .ack_timeout_ns = unknown,
         .resend_after_ns = unknown,
         .resend_growth = unknown,

@@ -17,6 +17,7 @@ struct lh_events {
     double data_packets; /* first copies only */
     double resent_packets;
     double losses;           /* recoveries from a packet that the network lost, by NAK or by timeout */
+    double timeouts;         /* those of the losses that only the ACK timeout found */
     double reorderings;      /* recoveries from a packet that only came late */
     double early_resends;    /* bursts of resends that no NAK caused, before one RTT had passed */
     double adaptive_resends; /* those that an NVIDIA NIC counted as its own adaptive timer's */

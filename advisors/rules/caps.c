@@ -34,17 +34,13 @@ struct lh_finding *lh_rule_nic_window(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
     double window_packets = known_or(evidence->path.window_packets, evidence->in_flight.packets);
-    bool from_rate = evidence->origin == LH_ORIGIN_RUN || evidence->origin == LH_ORIGIN_PERFTEST;
     struct lh_finding *finding =
         lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
-                     "a QP keeps %s %s packets unacknowledged, so a round trip of %s holds the rate to %s",
-                     from_rate ? "about" : "at most", lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
+                     "a QP keeps at most %s packets unacknowledged, so a round trip of %s holds the rate to %s",
+                      lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
     lh_finding_number(finding, "window_packets", window_packets);
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "A deeper send queue, more iterations or a faster link.");
-    if (from_rate && !evidence->path.ack_every)
-        lh_finding_detail(finding, "This is rate times round trip: the part of the window that is in use. Sparse ACKs "
-                                   "can leave up to half of a window idle.");
     return finding;
 }
 
@@ -80,10 +76,9 @@ struct lh_finding *lh_rule_read_depth(const struct lh_case *c)
                      "a QP has at most %s READ%s outstanding, so a round trip of %s holds the rate to %s",
                      lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", reads);
-    add_facts_and_remedies(c, finding);
     if (reads < LH_USUAL_READS)
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "Raise max_rd_atomic, and the peer's max_dest_rd_atomic; most NICs allow 16 or more.");
+        lh_fill_advise_read_depth(c, finding);
+    add_facts_and_remedies(c, finding);
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                       "Let the end that has the data WRITE it: no read depth applies to that.");
     lh_finding_futile(finding, "A send queue deeper than the read depth, or a faster link.");

@@ -34,7 +34,7 @@ static void advise_telling_apart(const struct lh_case *c, struct lh_finding *fin
                           "To tell them apart, send messages of %s. If the packets in flight double, the limit counts "
                           "messages; if they stay, it is the window.",
                           lh_format_size((double)larger.size_bytes).text);
-    lh_remedy_longhaul_line(remedy, &plan, complete.host, complete.by_cm);
+    lh_remedy_bw_line(remedy, &plan, &complete, 0);
 }
 
 struct lh_finding *lh_rule_ambiguous(const struct lh_case *c)

@@ -41,8 +41,7 @@ struct lh_finding *lh_rule_link(const struct lh_case *c)
         struct lh_plan plan = lh_plan_of(&evidence->path, &evidence->workload);
         struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PREDICTED, evidence->goodput_bps,
                                                      "Keep these settings, and confirm them on the real path.");
-        lh_remedy_longhaul_line(remedy, &plan, evidence->host, evidence->by_cm);
-        lh_remedy_perftest_line(remedy, &plan, evidence->host, evidence->by_cm);
+        lh_remedy_run_lines(remedy, &plan, evidence, 0);
     }
     advise_larger_mtu(evidence, finding);
     lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: they only lengthen a queue.");

@@ -56,6 +56,12 @@ static void complete_path(const struct lh_verdict *verdict, struct lh_evidence *
     }
 }
 
+/* A bound of 0 is none. */
+static uint64_t tighter(uint64_t one, uint64_t other)
+{
+    return one && other ? LH_MIN(one, other) : LH_MAX(one, other);
+}
+
 bool lh_fill_complete(const struct lh_case *c, struct lh_evidence *complete)
 {
     *complete = *c->evidence;
@@ -63,6 +69,10 @@ bool lh_fill_complete(const struct lh_case *c, struct lh_evidence *complete)
         return false;
     complete_workload(c->verdict, complete);
     complete_path(c->verdict, complete);
+    struct lh_bounds *bounds = &complete->bounds, app = lh_app_bounds(c->app);
+    bounds->max_qps = (uint32_t)tighter(bounds->max_qps, app.max_qps);
+    bounds->max_depth = (uint32_t)tighter(bounds->max_depth, app.max_depth);
+    bounds->max_size_bytes = tighter(bounds->max_size_bytes, app.max_size_bytes);
     return true;
 }
 
@@ -74,7 +84,7 @@ struct phrase {
 static struct phrase changes(const struct lh_evidence *before, const struct lh_plan *plan)
 {
     const struct lh_workload *after = &plan->workload;
-    char parts[4][40];
+    char parts[5][40];
     size_t count = 0;
     if (plan->path.mtu != before->path.mtu)
         snprintf(parts[count++], sizeof *parts, "MTU %u", plan->path.mtu);
@@ -82,6 +92,8 @@ static struct phrase changes(const struct lh_evidence *before, const struct lh_p
         snprintf(parts[count++], sizeof *parts, "%s QPs", lh_format_count(after->qps).text);
     if (after->depth != before->workload.depth)
         snprintf(parts[count++], sizeof *parts, "a depth of %u", after->depth);
+    if (after->op == LH_OP_READ && after->read_depth != before->workload.read_depth)
+        snprintf(parts[count++], sizeof *parts, "a read depth of %u", after->read_depth);
     if (after->size_bytes != before->workload.size_bytes)
         snprintf(parts[count++], sizeof *parts, "messages of %s", lh_format_size((double)after->size_bytes).text);
 
@@ -92,20 +104,26 @@ static struct phrase changes(const struct lh_evidence *before, const struct lh_p
 }
 
 /* What the prediction takes for granted. */
-static const char *proviso(const struct lh_evidence *known, const struct lh_way *way)
+static struct phrase proviso(const struct lh_evidence *known, const struct lh_way *way)
 {
+    struct phrase phrase = {""};
     bool per_qp = way->kind == LH_WAY_DEEPER_QUEUE || way->kind == LH_WAY_LARGER_MESSAGES;
+    bool rate_is_known = known->path.rate_bps > 0;
+    const char *text = NULL;
     if (way->kind == LH_WAY_LARGER_MTU)
-        return ", if every hop takes jumbo frames";
-    if (per_qp && !way->plan.path.window_packets && known->origin != LH_ORIGIN_MODEL)
-        return known->path.rate_bps > 0 ? ", if the NIC's window has room"
-                                        : ", if the link and the NIC's window have room";
-    if (known->path.rate_bps > 0)
-        return way->plan.fills_link ? "" : ", which still leaves the link short of full";
-    if (!(known->port_rate_bps > 0))
-        return ", if the link has room";
-    return known->origin == LH_ORIGIN_MODEL ? ", if the link is as fast as assumed"
-                                            : ", if the path is as fast as the port";
+        text = ", if every hop takes jumbo frames";
+    else if (per_qp && !way->plan.path.window_packets && known->origin != LH_ORIGIN_MODEL)
+        text = rate_is_known ? ", if the NIC's window has room" : ", if the link and the NIC's window have room";
+    else if (rate_is_known)
+        text = way->plan.fills_link ? "" : ", which still leaves the link short of full";
+    else if (!(known->port_rate_bps > 0) || !way->plan.fills_link)
+        text = ", if the link has room";
+    if (text)
+        lh_append(phrase.text, sizeof phrase.text, "%s", text);
+    else
+        lh_append(phrase.text, sizeof phrase.text, ", if the whole path runs at %s",
+                  lh_format_rate(known->port_rate_bps).text);
+    return phrase;
 }
 
 static void advise_way(const struct lh_case *c, const struct lh_evidence *complete, const struct lh_way *way,
@@ -118,11 +136,9 @@ static void advise_way(const struct lh_case *c, const struct lh_evidence *comple
     bool first = finding && finding->remedy_count == 0;
     struct lh_remedy *remedy =
         lh_finding_remedy(finding, LH_STANDING_PREDICTED, way->plan.prediction.goodput_bps, "Use %s%s.",
-                          changes(complete, &way->plan).text, proviso(c->evidence, way));
-    if (!first)
-        return;
-    lh_remedy_longhaul_line(remedy, &way->plan, complete->host, complete->by_cm);
-    lh_remedy_perftest_line(remedy, &way->plan, complete->host, complete->by_cm);
+                          changes(complete, &way->plan).text, proviso(c->evidence, way).text);
+    if (first)
+        lh_remedy_run_lines(remedy, &way->plan, complete, 0);
 }
 
 /* The present goodput, times what the plan gains on a link too fast to matter. */
@@ -139,8 +155,13 @@ static double scaled_goodput_bps(const struct lh_evidence *complete, const struc
 static bool is_offered(const struct lh_case *c, const struct lh_way *way, bool only_more_qps)
 {
     if (c->app != LH_APP_NONE)
-        return !only_more_qps && way->kind == LH_WAY_LARGER_WINDOW;
+        return !only_more_qps && way->kind == LH_WAY_LARGER_WINDOW && lh_app_allows(c->app, &way->plan.workload);
     return !only_more_qps || way->kind == LH_WAY_MORE_QPS;
+}
+
+static bool is_blind(const struct lh_evidence *evidence)
+{
+    return evidence->path.rate_bps == 0 && !(evidence->port_rate_bps > 0);
 }
 
 static void advise(const struct lh_case *c, bool only_more_qps, struct lh_finding *finding)
@@ -149,19 +170,38 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
     if (!lh_fill_complete(c, &complete))
         return;
     if (c->app != LH_APP_NONE)
-        lh_app_advise(c->app, &complete, finding);
+        lh_app_advise_within(c->app, &complete, &(struct lh_app_limits){.max_qps = complete.bounds.max_qps}, finding);
 
     struct lh_way ways[LH_WAY_COUNT];
-    size_t count = lh_ways_to_fill(&complete.path, &complete.workload, ways);
-    bool blind = c->evidence->path.rate_bps == 0 && !(c->evidence->port_rate_bps > 0);
-    for (size_t i = 0; i < count; i++) {
-        if (blind)
-            ways[i].plan.prediction.goodput_bps = scaled_goodput_bps(&complete, &ways[i].plan);
-        if ((ways[i].plan.fills_link || i == 0) && is_offered(c, &ways[i], only_more_qps))
-            advise_way(c, &complete, &ways[i], finding);
+    size_t count = lh_ways_within(&complete.path, &complete.workload, &complete.bounds, ways);
+    /* A way that leaves the link short of full is worth naming only if no setting of the program fills it. */
+    bool program_fills = count > 0 && ways[0].plan.fills_link && ways[0].kind != LH_WAY_LARGER_WINDOW;
+    for (struct lh_way *way = ways; way < ways + count; way++) {
+        if (is_blind(c->evidence))
+            way->plan.prediction.goodput_bps = scaled_goodput_bps(&complete, &way->plan);
+        if ((way->plan.fills_link || !program_fills) && is_offered(c, way, only_more_qps))
+            advise_way(c, &complete, way, finding);
     }
     if (c->evidence->path.rate_bps == 0 && !c->evidence->tuned)
         lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune");
+}
+
+void lh_fill_advise_read_depth(const struct lh_case *c, struct lh_finding *finding)
+{
+    struct lh_evidence complete;
+    bool predictable = lh_fill_complete(c, &complete);
+    struct lh_workload raised = complete.workload;
+    raised.read_depth = LH_USUAL_READS;
+    raised.depth = LH_MAX(raised.depth, LH_USUAL_READS);
+    struct lh_plan plan = predictable ? lh_plan_of(&complete.path, &raised) : (struct lh_plan){0};
+    double goodput_bps = !predictable ? LH_UNKNOWN
+                         : is_blind(c->evidence) ? scaled_goodput_bps(&complete, &plan) : plan.prediction.goodput_bps;
+    struct lh_remedy *remedy = lh_finding_remedy(
+        finding, predictable ? LH_STANDING_PREDICTED : LH_STANDING_PRACTICE, goodput_bps,
+        "Raise the read depth to %d, which most NICs allow%s: max_rd_atomic here, and max_dest_rd_atomic at the peer.",
+        LH_USUAL_READS, c->evidence->path.rate_bps > 0 ? "" : ", if the link has room");
+    if (predictable)
+        lh_remedy_run_lines(remedy, &plan, &complete, 0);
 }
 
 void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding)

@@ -10,3 +10,6 @@ bool lh_fill_complete(const struct lh_case *c, struct lh_evidence *complete);
 /* Adds a remedy for each way that helps; or only for more QPs, which lift any cap that is per QP. */
 void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding);
 void lh_fill_advise_more_qps(const struct lh_case *c, struct lh_finding *finding);
+
+/* Adds the remedy of raising the read depth to what most NICs allow. */
+void lh_fill_advise_read_depth(const struct lh_case *c, struct lh_finding *finding);

@@ -34,7 +34,8 @@ void lh_nvidia_advise_window(const struct lh_evidence *evidence, const struct lh
     struct lh_remedy *remedy = lh_finding_remedy(
         finding, LH_STANDING_DOCUMENTED, plan->prediction.goodput_bps,
         "%s raise the sender's %s to %s %s, to keep to %u QP%s at a depth of %u. The firmware lowers a value that is "
-        "too large without a word, so measure afterwards.",
+        "too large without a word, so measure afterwards. To undo the change, set each parameter to 0, which is the "
+        "device's default, and reset again.",
         opening(evidence), window ? "window" : "cap",
         lh_format_count(window ? plan->path.window_packets : plan->path.max_requests).text,
         window ? "packets" : "requests", qps, qps == 1 ? "" : "s", plan->workload.depth);

@@ -83,7 +83,8 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
     timeouts = real_timeouts(timeouts, duplicates, longest_wait_ns, evidence);
 
     /* A timer that fires for nothing makes the receiver see packets twice. */
-    bool timer_is_short = evidence->ack_timeout_ns < fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns);
+    double queued_rtt_ns = gaps > 0 ? LH_UNKNOWN : evidence->loaded_rtt_ns; /* a lost ping waits for the timer too */
+    bool timer_is_short = evidence->ack_timeout_ns < fmax((double)evidence->path.rtt_ns, queued_rtt_ns);
     bool adaptive_is_early = events->adaptive_resends > 0 && !(duplicates < events->adaptive_resends);
     double timer_resends = sum_of_known(timeouts, events->adaptive_resends);
     if (lh_known(timer_resends))
@@ -96,6 +97,7 @@ static void read_recoveries(const struct lh_counters *own, const struct lh_count
                      !(timer_resends > 0) && !(events->rnr_naks > 0);
     events->reorderings = only_late ? gaps : LH_UNKNOWN;
     events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
+    events->timeouts = less(timeouts, events->early_resends);
 }
 
 static void read_counters(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence)
@@ -155,6 +157,11 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     if (transfer->margin_bps > METER_ERROR * transfer->goodput_bps)
         observation.goodput_bps =
             lh_range_around(transfer->goodput_bps, fmin(transfer->margin_bps / transfer->goodput_bps, 1));
+    observation.counted_ns = transfer->elapsed_ns;
+    /* QPs that lost a packet and then waited for most of the run have not yet counted their timeouts. */
+    struct lh_events *events = &observation.evidence.events;
+    if (events->losses > 0 && transfer->longest_wait_ns > transfer->elapsed_ns / 2)
+        events->timeouts = fmax(events->timeouts, fmin(events->losses, result->settings.workload.qps));
     /* longhaul posts as soon as it may, unless its own thread never gets to wait. */
     observation.time_share[LH_LIMIT_SENDER] =
         transfer->busy_fraction > BUSY_FRACTION ? LH_RANGE_UNKNOWN : lh_range_exactly(0);
@@ -165,11 +172,13 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     }
 
     observation.unanswered = result->unreachable;
-    if (result->retries_exceeded) { /* the QP that gave up spent all its time on resends */
-        bool too_soon = evidence.events.early_resends > fmax(evidence.events.losses, 0);
+    if (result->retries_exceeded || (events->losses > 0 && !(transfer->goodput_bps > 0))) { /* nothing but resends */
+        bool too_soon = events->early_resends > fmax(events->losses, 0);
         observation.time_share[too_soon ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS] = lh_range_exactly(1);
     } else if (!result->unreachable && !lh_known(transfer->goodput_bps)) {
         observation.obstacle = "No message completed.";
+    } else if (!transfer->steady && events->timeouts > 0) {
+        observation.goodput_bps.high = INFINITY; /* a QP that waits for its timer keeps the run from settling */
     } else if (!result->unreachable && !transfer->steady) {
         observation.obstacle =
             "The run ended before it reached a steady rate: it needs five round trips, and a few messages.";

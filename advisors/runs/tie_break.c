@@ -37,16 +37,18 @@ static void observe_message(const struct lh_session_facts *facts, const struct l
     *observation = lh_observation_of(&evidence, 0);
     observation->one_message = true;
 
-    /* With fewer events than tries, one try was undisturbed. CNPs come too late for the first. */
+    /* With fewer events than tries, one try was undisturbed. CNPs come too late for the first, and a few packets
+     * pass between two pause frames. */
     const struct lh_events *events = &evidence.events;
-    double disturbed = fmax(events->losses, 0) + fmax(events->reorderings, 0) + fmax(events->pause_frames, 0);
+    double packets = (double)lh_message_packets(workload->size_bytes, evidence.path.mtu);
+    double recoveries = fmax(events->losses, 0) + fmax(events->reorderings, 0), pauses = fmax(events->pause_frames, 0);
+    bool undisturbed = recoveries + (packets > LH_FEW_PACKETS ? pauses : 0) < tries;
     for (size_t limit = 0; limit < LH_LIMIT_COUNT; limit++)
-        observation->time_share[limit] = (struct lh_range){0, disturbed < tries ? 0 : 1};
+        observation->time_share[limit] = (struct lh_range){0, undisturbed ? 0 : 1};
 
     /* Jitter is in this time and in the round trip alike. They also differ by a packet that a switch stores whole. */
-    double rtt_ns = (double)facts->rtt_ns,
-           packets = (double)lh_message_packets(workload->size_bytes, evidence.path.mtu);
-    double spread_ns = disturbed == 0 && !(events->cnps > 0)
+    double rtt_ns = (double)facts->rtt_ns;
+    double spread_ns = recoveries + pauses == 0 && !(events->cnps > 0)
                            ? (double)latency->rtt_ns.max - timed->quickest_ns
                            : lh_latency_quantile_ns(latency, 2 / tries) - timed->quickest_ns;
     double noise_ns =

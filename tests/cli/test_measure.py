@@ -40,12 +40,35 @@ class Bandwidth(harness.Case):
                 self.expect(result, has=[name], lacks=others)
                 self.assertTrue(result["counters"])
 
-    def test_a_capture_shows_the_window_that_sparse_acks_hide(self):
+    def test_the_window_that_sparse_acks_hide_is_found_with_and_without_a_capture(self):
         path, capture = "sim:rate=10G,rtt=20ms,mtu=1024,window=129,ack-every=66", self.scratch() / "run.pcap"
-        self.expect(self.json("bw", path, "-s", "1M", "-D", "2"), {"window_packets": (60, 80)})
+        self.expect(self.json("bw", path, "-s", "1M", "-D", "2"), {"window_packets": 129})
         self.expect(self.json("bw", path, "-s", "1M", "-D", "2", "--capture", capture),
                     {"limit": "nic-window", "window_packets": 129, "capture.limit": "nic-window"})
         self.expect(self.json("analyze", capture), {"flows.0.window_packets": 129})
+
+    def test_a_window_that_is_no_power_of_two_is_found_exactly(self):
+        self.expect(self.json("bw", "sim:rate=40G,rtt=5ms,mtu=1024,window=320"),
+                    {"limit": "nic-window", "confidence": "high", "window_packets": 320})
+
+    def test_a_bottleneck_behind_a_faster_port_is_full_or_loses(self):
+        for limit, path, *options in [
+                ("link", "rate=10G,port=100G,rtt=5ms,window=512", "-q", "3"),
+                ("link", "rate=100G,port=400G,rtt=11.8ms,pfc=1M", "-q", "32", "-s", "1M"),
+                ("loss", "rate=25G,rtt=2ms,port=100G,tap=server", "-s", "8M")]:
+            with self.subTest(path):
+                self.expect(self.json("bw", "sim:" + path, *options), {"limit": limit})
+
+    def test_a_qp_that_runs_out_of_retries_in_a_full_queue_is_loss_and_not_a_dead_path(self):
+        result = self.json("bw", "sim:rate=1G,rtt=5ms,mtu=1024,window=512,port=100G", "-q", "16", status=1)
+        self.expect(result, {"limit": "loss"}, lacks=["unreachable"])
+
+    def test_extra_trials_stay_out_of_the_capture(self):
+        capture = self.scratch() / "run.pcap"
+        result = self.json("bw", "sim:rate=40G,rtt=5ms,mtu=1024,window=320", "-n", "200", "--capture", capture)
+        self.assertGreater(result["extra_trials"], 0)
+        flows = self.json("analyze", capture)["flows"]
+        self.assertEqual([flow["payload_bytes"] for flow in flows if flow["payload_bytes"] > 65536], [200 * 65536])
 
     def test_the_receivers_counters_keep_a_capture_from_calling_reordering_loss(self):
         result = self.json("bw", WINDOWED + ",reorder=1%", "-D", "200ms", "--capture", self.scratch() / "run.pcap")

@@ -100,7 +100,7 @@ class WhatIf(harness.Case):
     def test_the_advice_fills_the_link_that_it_assumed(self):
         # 1 Gb/s carries 926 Mb/s at MTU 1024, and a QP gets 13.9
         remedy = harness.finding(self.json("replay", WINDOW, "--qps", "8"), "nic-window")["remedies"][0]
-        self.assertRegex(remedy["summary"], "^Use 6[5-8] QPs, if the link is as fast as assumed")
+        self.assertRegex(remedy["summary"], "^Use 6[5-8] QPs, if the whole path runs at 1 Gb/s")
         self.expect(remedy, {"goodput_bps": (900e6, 927e6)})
 
     def test_an_ambiguous_ceiling_gives_both_answers(self):

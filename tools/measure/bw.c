@@ -30,7 +30,7 @@ static const struct lh_option options[] = {
     {"uc", .type = LH_OPTION_FLAG, AT(run.uc),
      .help = "send unacknowledged packets at --rate-limit, and count those that arrive"},
     {"verify", .type = LH_OPTION_FLAG, AT(run.verify), .help = "check the bytes of every message that arrives"},
-    {"capture", .type = LH_OPTION_OUTPUT, AT(capture), .help = "record the run as a pcap, and judge it by that too"},
+    {"capture", .type = LH_OPTION_OUTPUT, AT(capture), .help = "record the run as a pcap, and use it in the diagnosis"},
     {"interval", .type = LH_OPTION_I64, AT(run.interval_ns), .unit = LH_UNIT_SECONDS, .min = 10 * LH_NS_PER_MS,
      .max = LH_RUN_MAX_NS, .help = "the time between two lines of progress; otherwise about 1 s"},
     {"json-stream", .type = LH_OPTION_FLAG, AT(json_stream),
@@ -92,7 +92,7 @@ static bool measure_size(struct measurement *measurement, uint64_t size_bytes, s
     measurement->latest = result;
     lh_run_result_free(&result->run);
     bool measured = lh_session_run(measurement->connection.session, &settings, &observer, &result->run, err);
-    lh_bw_judge(&measurement->connection, measurement->settings->path_rate_bps, result);
+    lh_bw_diagnose(&measurement->connection, measurement->settings->path_rate_bps, result);
 
     double goodput_bps = lh_run_goodput_bps(&result->run);
     if (measurement->settings->all && lh_known(goodput_bps)) {
@@ -133,6 +133,8 @@ static enum lh_exit report(struct measurement *measurement, bool measured, struc
     if (settings->capture)
         measured &=
             lh_bw_capture_read(&capture, &measurement->connection, settings->capture, best, measured ? err : &later);
+    if (measured && !best->run.interrupted)
+        lh_bw_break_ties(&measurement->connection, &(struct lh_progress){report_progress, measurement}, best);
     lh_bw_findings(&measurement->connection, best, settings->app, &call->findings);
     json_t *result = lh_json_bw(&measurement->connection, best, &call->findings);
     if (settings->capture)
@@ -169,7 +171,7 @@ static bool check_usage(const struct lh_call *call, const struct settings *setti
     if (run->uc && run->rate_limit_bps == 0)
         return lh_fail(err, "add --rate-limit, such as 1G", "--uc needs a rate, since nothing else holds UC back");
     if (run->uc && (run->workload.op != LH_OP_WRITE || settings->connection.by_cm || run->verify))
-        return lh_fail(err, "drop --op, --cm and --verify", "--uc sends only plain WRITEs, on QPs connected by hand");
+        return lh_fail(err, "drop --op, --cm and --verify", "--uc sends only plain WRITEs, on QPs that are connected without rdma_cm");
     if (settings->all && settings->capture)
         return lh_fail(err, "capture one size, with --size", "--capture records one run, and --all makes many");
     if (settings->json_stream && !output->output &&
@@ -236,9 +238,10 @@ const struct lh_command lh_command_bw = {
         "Measures the goodput of RDMA WRITE, READ or SEND to a HOST that runs 'longhaul serve', or across a simulated "
         "path such as sim:rate=40G,rtt=5ms. Only this end takes settings. The device and the GID follow from the "
         "route; the MTU, the ACK timeout and the length of the run follow from probing the path.\n\n"
-        "The rate is that of the steady state, without the first round trips. The limit is named from the rate, the "
-        "round trip under load and both ends' counters; where they do not settle it, it is 'unknown'. Ctrl-C ends the "
-        "run and reports what was measured.",
+        "The rate is that of the steady state, without the first round trips. The run goes on until that rate is "
+        "steady, and gives its margin. The limit is named from the rate, the round trip under load and both ends' "
+        "counters. Where they leave a tie, a few short extra trials break it; these keep to --rate-limit, and are not "
+        "part of the rate or of --capture. Ctrl-C ends the run and reports what was measured.",
     .examples = examples,
     .groups = groups,
     .settings_bytes = sizeof(struct settings),

@@ -22,7 +22,7 @@ bool lh_bw_capture_read(struct lh_bw_capture *capture, const struct lh_connectio
     const struct lh_run_settings *settings = &result->run.settings;
     enum lh_end poster = lh_run_main_end(settings);
     if (capture->analysed && capture->analysis.listed_groups > 0 && settings->direction != LH_RUN_BOTH && !settings->uc)
-        lh_run_sharpen(&capture->analysis.groups[0], &result->evidence[poster], &result->verdicts[poster]);
+        lh_run_sharpen(&capture->analysis.groups[0], &result->diagnoses[poster].evidence, &result->diagnoses[poster].verdict);
     return capture->analysed;
 }
 

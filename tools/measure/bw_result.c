@@ -3,6 +3,7 @@
 #include "advisors/rules/rules.h"
 #include "advisors/runs/run_evidence.h"
 #include "advisors/runs/run_findings.h"
+#include "advisors/runs/tie_break.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
 #include "tools/measure/run_json.h"
@@ -17,13 +18,26 @@ double lh_in_flight_bytes(double goodput_bps, double rtt_ns)
     return goodput_bps / 8 * rtt_ns / (double)LH_NS_PER_S;
 }
 
-void lh_bw_judge(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result)
+void lh_bw_diagnose(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result)
 {
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
-        result->evidence[end] = lh_run_evidence(lh_session_facts(connection->session), &result->run, end);
-        result->evidence[end].host = connection->host;
-        result->evidence[end].path.rate_bps = path_rate_bps;
-        result->verdicts[end] = lh_run_verdict(&result->run, end, &result->evidence[end]);
+        struct lh_observation *observation = &result->observations[end];
+        *observation = lh_run_observation(lh_session_facts(connection->session), &result->run, end);
+        observation->evidence.host = connection->host;
+        observation->evidence.path.rate_bps = path_rate_bps;
+        result->diagnoses[end] = lh_diagnose(observation);
+    }
+}
+
+void lh_bw_break_ties(const struct lh_connection *connection, const struct lh_progress *progress,
+                      struct lh_bw_result *result)
+{
+    for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
+        uint32_t trials = 0;
+        if (lh_run_posts_at(&result->run.settings, end))
+            result->diagnoses[end] = lh_break_tie(connection->session, &result->run.settings, end,
+                                                  &result->observations[end], progress, &trials);
+        result->extra_trials += trials;
     }
 }
 
@@ -31,12 +45,13 @@ void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_r
                     struct lh_findings *findings)
 {
     const struct lh_session_facts *facts = lh_session_facts(connection->session);
-    enum lh_end main = lh_run_main_end(&result->run.settings);
+    const struct lh_diagnosis *main = &result->diagnoses[lh_run_main_end(&result->run.settings)];
+    const struct lh_diagnosis *reverse = &result->diagnoses[LH_END_SERVER];
     if (result->run.started)
-        lh_rules_apply(&result->evidence[main], &result->verdicts[main], app, findings);
+        lh_rules_apply(&main->evidence, &main->verdict, app, findings);
     if (result->run.started && result->run.settings.direction == LH_RUN_BOTH &&
-        result->verdicts[LH_END_SERVER].limit != result->verdicts[main].limit)
-        lh_rules_apply(&result->evidence[LH_END_SERVER], &result->verdicts[LH_END_SERVER], app, findings);
+        reverse->verdict.limit != main->verdict.limit)
+        lh_rules_apply(&reverse->evidence, &reverse->verdict, app, findings);
     lh_run_findings(facts, &result->run, findings);
     lh_session_findings(facts, findings);
 }
@@ -59,12 +74,12 @@ static json_t *json_direction(const struct lh_bw_result *result, enum lh_end pos
 {
     const struct lh_run_result *run = &result->run;
     const struct lh_transfer *transfer = &run->transfers[poster];
-    const struct lh_evidence *evidence = &result->evidence[poster];
+    const struct lh_evidence *evidence = &result->diagnoses[poster].evidence;
     double loss = run->settings.uc ? lh_run_uc_loss(transfer)
                                    : evidence->events.losses / lh_unless_zero(evidence->events.data_packets);
     json_t *row = LH_JSON_OBJECT(
         {"direction", json_direction_name(poster)}, {"goodput_bps", lh_json_whole(transfer->goodput_bps)},
-        {"steady", json_boolean(transfer->steady)}, {"worst_interval_bps", lh_json_whole(transfer->worst.goodput_bps)},
+        {"goodput_margin_bps", lh_json_whole(transfer->margin_bps)}, {"steady", json_boolean(transfer->steady)}, {"worst_interval_bps", lh_json_whole(transfer->worst.goodput_bps)},
         {"worst_interval_start_ns", lh_json_whole(transfer->worst.start_ns)},
         {"messages_per_second", lh_json_real(messages_per_second(run, transfer->goodput_bps))},
         {"loaded_rtt_ns", lh_json_whole(transfer->loaded_rtt_ns)},
@@ -76,7 +91,7 @@ static json_t *json_direction(const struct lh_bw_result *result, enum lh_end pos
         {"checked_messages", lh_json_whole(transfer->checked_messages)},
         {"corrupt_messages", lh_json_whole(transfer->corrupt_messages)},
         {"cpu_fraction", lh_json_real(transfer->cpu_fraction)});
-    return lh_json_merge(row, lh_json_verdict(&result->verdicts[poster]));
+    return lh_json_merge(row, lh_json_verdict(&result->diagnoses[poster].verdict));
 }
 
 static json_t *append_qps(json_t *rows, enum lh_end poster, const struct lh_transfer *transfer)
@@ -131,7 +146,17 @@ json_t *lh_json_bw_point(const struct lh_bw_result *result)
                           {"goodput_bps", lh_json_whole(lh_run_goodput_bps(run))},
                           {"messages_per_second", lh_json_real(messages_per_second(run, lh_run_goodput_bps(run)))},
                           {"loaded_rtt_ns", lh_json_whole(run->transfers[main].loaded_rtt_ns)},
-                          {"limit", json_string(lh_limit_name(result->verdicts[main].limit))});
+                          {"limit", json_string(lh_limit_name(result->diagnoses[main].verdict.limit))});
+}
+
+/* The two directions scatter independently. */
+static double margin_bps(const struct lh_run_result *run)
+{
+    double margin = 0;
+    for (enum lh_end end = 0; end < LH_END_COUNT; end++)
+        if (lh_run_posts_at(&run->settings, end))
+            margin = hypot(margin, run->transfers[end].margin_bps);
+    return margin;
 }
 
 json_t *lh_json_bw(const struct lh_connection *connection, const struct lh_bw_result *result,
@@ -142,10 +167,11 @@ json_t *lh_json_bw(const struct lh_connection *connection, const struct lh_bw_re
     json_t *own = LH_JSON_OBJECT(
         {"goodput_bps", lh_json_whole(lh_run_goodput_bps(run))},
         {"loaded_rtt_ns", lh_json_whole(run->transfers[main].loaded_rtt_ns)},
-        {"window_packets", lh_json_nonzero(result->evidence[main].path.window_packets)},
-        {"interrupted", json_boolean(run->interrupted)}, {"setup_ns", lh_json_whole(run->setup_ns)},
+        {"window_packets", lh_json_nonzero(result->diagnoses[main].evidence.path.window_packets)},
+        {"goodput_margin_bps", lh_json_whole(margin_bps(run))}, {"extra_trials", json_integer(result->extra_trials)},
+{"interrupted", json_boolean(run->interrupted)}, {"setup_ns", lh_json_whole(run->setup_ns)},
         {"settings", lh_json_run_settings(lh_session_facts(connection->session), &run->settings, run->ece)});
-    json_t *document = lh_json_merge(lh_json_connection(connection), lh_json_verdict(&result->verdicts[main]));
+    json_t *document = lh_json_merge(lh_json_connection(connection), lh_json_verdict(&result->diagnoses[main].verdict));
     document = lh_json_merge(lh_json_merge(document, own), json_tables(result));
     json_t *summary = json_summary(run, findings);
     return summary ? lh_json_set(document, "summary", summary) : document;

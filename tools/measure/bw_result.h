@@ -1,17 +1,23 @@
-/* Judges a bandwidth run, and puts it into a document. */
+/* Diagnoses a bandwidth run, and puts it into a document. */
 #pragma once
 
 #include "advisors/apps/apps.h"
+#include "advisors/diagnosis/diagnosis.h"
 #include "tools/measure/connection.h"
 
 struct lh_bw_result {
     struct lh_run_result run;
-    struct lh_evidence evidence[LH_END_COUNT]; /* by the end that posted */
-    struct lh_verdict verdicts[LH_END_COUNT];
+    struct lh_observation observations[LH_END_COUNT]; /* by the end that posted */
+    struct lh_diagnosis diagnoses[LH_END_COUNT];
+    uint32_t extra_trials;
 };
 
-/* `path_rate_bps` is what the user said, or 0. */
-void lh_bw_judge(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result);
+/* Observes and diagnoses `result->run`. `path_rate_bps` is what the user said, or 0. */
+void lh_bw_diagnose(const struct lh_connection *connection, double path_rate_bps, struct lh_bw_result *result);
+
+/* Diagnoses the observations again, with extra trials on the connection where they leave a tie. */
+void lh_bw_break_ties(const struct lh_connection *connection, const struct lh_progress *progress,
+                      struct lh_bw_result *result);
 
 /* The verdict of each direction, and then all that stands beside it. */
 void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_result *result, enum lh_app app,

@@ -19,6 +19,7 @@ static const struct lh_field run_fields[] = {
     {"ends.server.device", "Device there"},
     {"ends.client.gid", "GID here", .detail = true},
     {"ends.server.gid", "GID there", .detail = true},
+    {"extra_trials", "Extra trials"},
     {"capture.file", "Capture"},
     {0},
 };
@@ -31,6 +32,7 @@ static const struct lh_field point_fields[] = {
 static const struct lh_field direction_fields[] = {
     {"direction", "Direction"},
     {"goodput_bps", "Goodput"},
+    {"goodput_margin_bps", "Give or take"},
     {"worst_interval_bps", "Worst interval"},
     {"in_flight_bytes", "In flight"},
     {"loss_fraction", "Loss"},

@@ -95,7 +95,10 @@ static void put_lesser(struct lh_terminal *terminal, const json_t *finding)
     put_label(terminal, severities[severity].style, severities[severity].label);
     lh_terminal_wrap(terminal, LH_STYLE_PLAIN, lh_value_text(finding, "summary"), MARGIN);
     lh_terminal_end_line(terminal);
-    put_remedy(terminal, "", json_array_get(lh_value_at(finding, "remedies"), 0));
+    const json_t *remedies = lh_value_at(finding, "remedies");
+    size_t shown = severity == LH_SEVERITY_INFO ? 1 : json_array_size(remedies);
+    for (size_t i = 0; i < shown; i++)
+        put_remedy(terminal, "", json_array_get(remedies, i));
 }
 
 static void put_headline(struct lh_terminal *terminal, enum lh_style style, const char *text)

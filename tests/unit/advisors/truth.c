@@ -42,7 +42,8 @@ static bool deepen_queue(struct lh_simulation *simulation)
     if (path->port_bps <= path->rate_bps || path->pfc_bytes || path->queue_bytes >= UINT64_C(1) << 30)
         return false;
     path->queue_bytes = UINT64_C(1) << 30;
-    simulation->settings.ack_timeout = LONG_ACK_TIMEOUT;
+    if (path->loss == 0) /* a loss that only the timer finds would cost all of a long one */
+        simulation->settings.ack_timeout = LONG_ACK_TIMEOUT;
     return true;
 }
 
@@ -54,22 +55,33 @@ static bool lift(struct lh_simulation *simulation, enum lh_limit limit)
     struct lh_workload *workload = &simulation->settings.workload;
     switch (limit) {
     case LH_LIMIT_NIC_WINDOW:
+        if (!path->window_packets)
+            return false;
+        /* A READ is answered whole, so a window that is smaller counts as one message. */
+        if (workload->op == LH_OP_READ)
+            path->window_packets =
+                LH_MAX(path->window_packets, (uint32_t)lh_message_packets(workload->size_bytes, path->mtu));
         sim->cm_window *= 2;
         path->window_packets *= 2;
-        return path->window_packets > 0;
+        return true;
     case LH_LIMIT_SEND_QUEUE:
         path->max_requests *= 2;
         workload->depth *= 2;
         return true;
     case LH_LIMIT_READ_DEPTH:
         sim->max_read_depth *= 2;
+        if (workload->depth >= workload->read_depth) /* each outstanding READ takes a place in the send queue */
+            workload->depth = LH_MAX(workload->depth, 2 * workload->read_depth);
         workload->read_depth *= 2;
         return workload->op == LH_OP_READ;
     case LH_LIMIT_SENDER:
         simulation->settings.rate_limit_bps *= 2;
         return simulation->settings.rate_limit_bps > 0;
-    case LH_LIMIT_LOSS:
-        return (int)clear(&path->loss) + clear(&sim->ack_loss) + deepen_queue(simulation) > 0;
+    case LH_LIMIT_LOSS: {
+        bool lossy = path->loss > 0 || sim->ack_loss > 0;
+        path->loss = sim->ack_loss = 0;
+        return deepen_queue(simulation) || lossy;
+    }
     case LH_LIMIT_REORDERING:
         return clear(&sim->reorder);
     case LH_LIMIT_EARLY_RESEND: {
@@ -114,6 +126,10 @@ struct truth truth_of(const struct lh_simulation *simulation)
     if (share >= FULL_SHARE + 0.01)
         return truth;
 
+    /* A queue that does no harm now should not hide what a higher cap gains. */
+    struct lh_simulation roomy = *simulation;
+    if (deepen_queue(&roomy) && goodput_of(&roomy) < LEAST_GAIN * truth.goodput_bps)
+        simulation = &roomy;
     double gains[LH_LIMIT_COUNT], best = 0;
     for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
         gains[limit] = gain_of(simulation, limit, limit, truth.goodput_bps);
