@@ -3,29 +3,47 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "advisors/diagnosis/diagnosis.h"
 #include "advisors/perftest/failures.h"
-#include "advisors/perftest/limit.h"
+#include "advisors/perftest/missing.h"
+#include "advisors/perftest/observe.h"
 #include "advisors/perftest/patterns.h"
 #include "advisors/perftest/reading.h"
 #include "advisors/perftest/repeats.h"
+#include "advisors/perftest/run_checks.h"
 #include "advisors/rules/rules.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
 
-static void report_limit(struct lh_perftest_pick pick, enum lh_app app, struct lh_explanation *explanation,
+/* A sender that fills the link waits only for its last ACK. Any other waits all along, so its average is true. */
+static struct lh_diagnosis diagnose(struct lh_perftest_pick pick, const struct lh_explain_request *request,
+                                    const struct lh_observation *average)
+{
+    struct lh_observation sending = lh_perftest_observe_while_sending(pick, request->rtt_ns, request->rate_bps);
+    struct lh_diagnosis diagnosis = lh_diagnose(&sending);
+    return diagnosis.verdict.limit == LH_LIMIT_LINK && request->rate_bps > 0 ? diagnosis : lh_diagnose(average);
+}
+
+static void report_limit(struct lh_perftest_pick pick, const struct lh_explain_request *request,
+                         const struct lh_observation *average, struct lh_explanation *explanation,
                          struct lh_findings *findings)
 {
-    double average_bps = explanation->evidence.goodput_bps;
+    static const enum lh_app own_apps[] = {
+        [LH_PROGRAM_PERFTEST] = LH_APP_NONE, [LH_PROGRAM_NCCL] = LH_APP_NCCL, [LH_PROGRAM_UCX] = LH_APP_UCX};
+    struct lh_diagnosis diagnosis = diagnose(pick, request, average);
+    explanation->evidence = diagnosis.evidence;
+    explanation->verdict = diagnosis.verdict;
     size_t first = findings->count;
-    explanation->verdict = lh_perftest_judge(pick, &explanation->evidence);
-    lh_rules_apply(&explanation->evidence, &explanation->verdict, app, findings);
+    lh_rules_apply(&diagnosis.evidence, &diagnosis.verdict, request->app ? request->app : own_apps[pick.run->program],
+                   findings);
     struct lh_finding *finding = first < findings->count ? findings->items[first] : NULL;
     if (pick.run->both_ways)
         lh_finding_detail(finding, "These figures are for one direction, taken as half of perftest's sum.");
-    if (explanation->evidence.goodput_bps > 1.01 * average_bps)
-        lh_finding_detail(finding,
-                          "That is the rate while it sent; perftest's average also counts the last round trip.");
+    if (diagnosis.evidence.goodput_bps > 1.01 * average->evidence.goodput_bps)
+        lh_finding_detail(finding, "That is the rate while it sent; the average also counts the last round trip.");
+    if (diagnosis.verdict.limit != LH_LIMIT_LINK)
+        lh_missing_report(pick.run, &average->evidence, finding);
 }
 
 static void report_no_result(const struct lh_perftest_output *output, struct lh_findings *findings)
@@ -107,20 +125,22 @@ struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *outpu
                                           const struct lh_explain_request *request, struct lh_findings *findings)
 {
     struct lh_perftest_pick fastest = lh_perftest_fastest(output, false);
-    const struct lh_perftest_run *run = fastest.run ? fastest.run : &output->runs[output->run_count - 1];
-    struct lh_explanation explanation = {
-        .evidence = lh_perftest_evidence(run, fastest.row, request->rtt_ns, request->rate_bps)};
+    struct lh_perftest_pick pick = {fastest.run ? fastest.run : &output->runs[output->run_count - 1], fastest.row};
+    struct lh_observation average = lh_perftest_observe(pick, request->rtt_ns, request->rate_bps);
+    struct lh_explanation explanation = {.evidence = average.evidence};
+    if (!explanation.evidence.host && output->errors.remote_address[0])
+        explanation.evidence.host = output->errors.remote_address;
+    bool path_given = request->rtt_ns > 0 || request->rate_bps > 0;
 
     lh_failures_report(output, findings);
-    if (fastest.run && (request->rtt_ns > 0 || request->rate_bps > 0))
-        report_limit(fastest, request->app, &explanation, findings);
+    if (pick.row && path_given)
+        report_limit(pick, request, &average, &explanation, findings);
     lh_reading_report_results(output, findings);
-    if (fastest.run && request->rtt_ns == 0)
-        lh_finding_remedy(lh_findings_find(findings, "result"), LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "Add the path's --rtt and --rate, to learn what limits it.");
+    if (pick.row && !path_given)
+        lh_missing_report(pick.run, &average.evidence, lh_findings_find(findings, "result"));
     lh_reading_report_flaws(output, findings);
     report_no_result(output, findings);
-    lh_perftest_check_run(run, fastest.row, request->rtt_ns, findings);
+    lh_perftest_check_run(pick, &average.evidence, findings);
     lh_patterns_report(output, findings);
     lh_repeats_report(output, findings);
     choose_next_step(output, findings, &explanation);

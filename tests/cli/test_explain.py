@@ -356,6 +356,36 @@ class Limits(Explain):
                 self.expect(result, {"limit": "unknown"})
                 self.assertIn(why, json.dumps(result["findings"][0]))
 
+    def test_what_is_missing_is_named_and_what_was_given_is_not(self):
+        table = "ib_write_bw -q $N far\n" + BW_HEADING + " 65536 0 0.00 0.84 0.001602\n"
+        for options, missing in [([], "--rtt --rate"), (["--rate", "40G"], "--rtt"), (LAB[:2], "--rate -q -t -m"),
+                                 (["--rtt", "5ms", "--rate", "40G", "-q", 1, "-t", 128], "-m"),
+                                 (["--rtt", "5ms", "--rate", "40G", "-q", 1, "-t", 128, "-m", 1024], "")]:
+            with self.subTest(options):
+                remedies = self.explain(table, *options)["findings"][0]["remedies"]
+                asked = " ".join(remedy["summary"] for remedy in remedies if "give explain" in remedy["summary"])
+                self.assertEqual(" ".join(re.findall(r"\((-[-a-z]+)\)", asked)), missing)
+
+    def test_a_command_line_and_its_table_are_enough_to_rule_out_the_send_queue(self):
+        text = "$ ib_write_bw -n 8 -s 50000000 far\n" + BW_HEADING + " 50000000 8 1.30 1.30 0.000003\n"
+        self.expect(self.explain(text, "--rtt", "13ms", "--rate", "100G"), {"limit": "nic-window"})
+
+    def test_the_rate_of_a_simulated_run_leads_to_its_limit(self):
+        for path, qps, depth, size, limit in [
+                ("rate=40G,rtt=5ms,mtu=1024,window=512", 1, 128, 65536, "nic-window"),
+                ("rate=10G,rtt=20ms,mtu=4096,window=128", 4, 128, 1 << 20, "nic-window"),
+                ("rate=10G,rtt=20ms,mtu=4096,window=320", 1, 128, 65536, "nic-window"),
+                ("rate=10G,rtt=20ms,mtu=4096", 2, 16, 65536, "send-queue"),
+                ("rate=1G,rtt=2ms,mtu=1024,window=512", 4, 128, 65536, "link"),
+                ("rate=1G,rtt=20ms,mtu=4096,loss=1%", 1, 128, 65536, "loss")]:
+            with self.subTest(path):
+                link = dict(pair.split("=") for pair in path.split(","))
+                bps = self.json("bw", "sim:" + path, "-q", qps, "-t", depth, "-s", size, "-D", 2)["goodput_bps"]
+                text = (f"ib_write_bw -q {qps} -t {depth} -m {link['mtu']} -D 10 -u 20 far\n{BW_HEADING}"
+                        f" {size} 1000 0.00 {bps / 1e9:.2f} {bps / 8e6 / size:.6f}\n")
+                result = self.explain(text, "--rtt", link["rtt"], "--rate", link["rate"])
+                self.assertIn(limit, [result["limit"]] + result["candidates"] * (result["confidence"] != "high"))
+
     def test_options_supply_what_a_bare_table_lacks(self):
         rows = only_rows(recorded("write-bw-send-queue.txt"))
         self.expect(self.explain(rows, *LAB), {"in_flight_bytes": 31875})

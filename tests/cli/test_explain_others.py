@@ -155,6 +155,14 @@ class Tables(Explain):
                         lacks=FLAWS)
         self.expect(self.explain(UCX_LATENCY), {"best.rtt_ns": None}, has=["unit-unknown"])
 
+    def test_the_bus_bandwidth_is_held_against_the_link_only_between_two_ranks_on_two_hosts(self):
+        self.expect(self.explain(NCCL_TABLE, "--rtt", "10ms", "--rate", "6.8G"), {"limit": "link"})
+        result = self.explain(NCCL_TABLE, "--rtt", "10ms", "--rate", "100G")
+        self.assertLessEqual({"nic-window", "send-queue"}, set(result["candidates"]))
+        self.assertIn("NCCL_BUFFSIZE", json.dumps(result))
+        for text in [NCCL_TABLE.replace("west", "east"), without("Rank", NCCL_TABLE)]:
+            self.expect(self.explain(text, "--rtt", "10ms", "--rate", "6.8G"), {"limit": "unknown"})
+
     def test_the_three_programs_in_one_text(self):
         result = self.explain(NCCL_TABLE + recorded("write-bw.txt") + UCX_TABLE + recorded("read-lat.txt") + NCCL_TABLE)
         self.assertEqual([(run["program"], run["rows"]) for run in result["runs"]],

@@ -1,6 +1,6 @@
 #include "tools/explain/result.h"
 
-#include "advisors/perftest/limit.h"
+#include "advisors/perftest/observe.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
 
