@@ -65,8 +65,7 @@ void lh_plain_advise_perftest(const struct lh_evidence *evidence, const struct l
 {
     struct lh_plan plan = plan_for(evidence, limits);
     struct lh_remedy *remedy = add_remedy(finding, "In perftest, use", &plan, limits);
-    lh_remedy_line(remedy, "# start the server first, with the same options and no host");
-    lh_remedy_line(remedy, "# each end needs its own -d and -x, which 'longhaul doctor PEER' names");
+    lh_remedy_line(remedy, "# start the server first, with no host and its own -d and -x");
     lh_remedy_ib_bw_line(remedy, &plan, evidence, limits->rate_limit_bps);
 }
 

@@ -35,6 +35,7 @@ struct lh_evidence {
     const char *host;   /* the far end, likewise */
     uint32_t ib_port;   /* the sender's, or 0 */
     double gid_index;   /* the sender's, on RoCE */
+    bool far_end_posts; /* so the device, port and GID are `host`'s */
     bool by_cm;         /* the QPs were connected by rdma_cm */
     bool tuned;         /* the run was one of tune's, so tuning is no advice */
     bool unreliable;    /* UC, UD or DC, of which no capture shows what is in flight */

@@ -56,8 +56,12 @@ static struct lh_evidence evidence_of(const struct lh_perftest_run *run, const s
 {
     struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_PERFTEST);
     evidence.nic = nic_of(run);
-    evidence.device = run->device[0] && !run->server ? run->device : NULL;
-    evidence.host = run->remote_address[0] && !run->server ? run->remote_address : NULL;
+    if (!run->server) {
+        evidence.device = run->device[0] ? run->device : NULL;
+        evidence.ib_port = run->ib_port;
+        evidence.gid_index = run->has_gid_index ? run->gid_index : LH_UNKNOWN;
+        evidence.host = run->remote_address[0] ? run->remote_address : NULL;
+    }
     evidence.by_cm = run->by_cm;
     evidence.ack_timeout_ns = ack_timeout_ns(run);
     evidence.path =

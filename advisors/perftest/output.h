@@ -59,6 +59,9 @@ struct lh_perftest_run {
     uint32_t least_mtu; /* what a run with -R printed, where rdma_cm may have chosen a larger one */
     uint32_t inline_bytes;
     char device[64];
+    uint32_t ib_port;
+    bool has_gid_index;
+    uint32_t gid_index;
     char connection[16]; /* "RC" */
     char link[16];       /* "Ethernet" or "IB" */
     char transport[16];  /* "IB" or "IW" */

@@ -9,11 +9,39 @@
 
 enum { PERFTEST_DEPTH_MAX = 15000, PERFTEST_SMALL_BYTES = 8192 };
 
+/* rdma_cm takes the GID from the route, and on InfiniBand the first one serves. */
+static bool needs_gid_index(const struct lh_evidence *evidence)
+{
+    enum lh_framing framing = evidence->path.framing;
+    return !evidence->by_cm && framing != LH_FRAMING_IWARP && !lh_framing_is_infiniband(framing);
+}
+
+static void add_device(struct lh_remedy *remedy, const struct lh_evidence *evidence)
+{
+    if (!evidence->device)
+        return;
+    lh_remedy_line_add(remedy, "-d %s", lh_shell_word(evidence->device, "DEVICE").text);
+    if (evidence->ib_port > 1)
+        lh_remedy_line_add(remedy, "-i %u", evidence->ib_port);
+    if (needs_gid_index(evidence) && lh_known(evidence->gid_index))
+        lh_remedy_line_add(remedy, "-x %.0f", evidence->gid_index);
+}
+
+void lh_remedy_command(struct lh_remedy *remedy, const char *command, const struct lh_evidence *evidence)
+{
+    lh_remedy_line(remedy, "longhaul %s %s", command, lh_shell_word(evidence->host, "HOST").text);
+    /* The device of a run may be one that the user chose over the route's. Any other source's may be a mistake. */
+    if (evidence->origin == LH_ORIGIN_RUN && !evidence->far_end_posts)
+        add_device(remedy, evidence);
+}
+
 void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
                        double rate_limit_bps)
 {
     const struct lh_workload *workload = &plan->workload;
-    lh_remedy_line(remedy, "longhaul bw %s", lh_shell_word(evidence->host, "HOST").text);
+    lh_remedy_command(remedy, "bw", evidence);
+    if (evidence->far_end_posts)
+        lh_remedy_line_add(remedy, "--reverse");
     if (workload->op != LH_OP_WRITE)
         lh_remedy_line_add(remedy, "--op %s", lh_op_names[workload->op]);
     lh_remedy_line_add(remedy, "-q %u -t %u -s %s", workload->qps, workload->depth,
@@ -28,14 +56,6 @@ void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, con
         lh_remedy_line_add(remedy, "--rate-limit %s", lh_format_argument(rate_limit_bps, LH_UNIT_BPS).text);
 }
 
-/* Left alone, perftest opens the host's first device, whatever the route. */
-static void add_device(struct lh_remedy *remedy, const struct lh_evidence *evidence)
-{
-    if (!evidence->device || lh_is_simulated_host(evidence->host))
-        return;
-    lh_remedy_line_add(remedy, "-d %s", lh_shell_word(evidence->device, "DEVICE").text);
-}
-
 void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
                           double rate_limit_bps)
 {
@@ -45,6 +65,8 @@ void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, 
     if (evidence->by_cm && !iwarp && plan->path.mtu < LH_MTU_MAX && !lh_framing_is_infiniband(plan->path.framing))
         lh_remedy_line(remedy, "# with -R, perftest ignores -m: for MTU %u, this end's netdev needs an MTU below %u",
                        plan->path.mtu, lh_roce_netdev_mtu(2 * plan->path.mtu));
+    if (evidence->far_end_posts)
+        lh_remedy_line(remedy, "# at the far end, with this end as HOST");
     lh_remedy_line(remedy, "ib_%s_bw -q %u -t %u -s %ju", lh_op_names[workload->op], workload->qps, depth,
                    (uintmax_t)workload->size_bytes);
     if (!iwarp && !evidence->by_cm)
@@ -66,8 +88,15 @@ void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, 
                            rate_limit_bps / 1e9);
     /* perftest measures the middle half of this. */
     double seconds = fmax(10, round(100 * (double)plan->path.rtt_ns / LH_NS_PER_S));
+    bool simulated = lh_is_simulated_host(evidence->host);
     lh_remedy_line_add(remedy, "-D %.0f --report_gbits %s", seconds,
-                       lh_shell_word(lh_is_simulated_host(evidence->host) ? NULL : evidence->host, "HOST").text);
+                       lh_shell_word(simulated || evidence->far_end_posts ? NULL : evidence->host, "HOST").text);
+    /* Left alone, perftest opens the host's first device whatever the route, and older releases its first GID. */
+    if (!simulated && (!evidence->device || (needs_gid_index(evidence) && !lh_known(evidence->gid_index))))
+        lh_remedy_line(remedy, "# add %s, which 'longhaul doctor HOST' names",
+                       evidence->device            ? "-x"
+                       : needs_gid_index(evidence) ? "-d and -x"
+                                                   : "-d");
 }
 
 void lh_remedy_run_lines(struct lh_remedy *remedy, const struct lh_plan *plan, const struct lh_evidence *evidence,
@@ -75,16 +104,6 @@ void lh_remedy_run_lines(struct lh_remedy *remedy, const struct lh_plan *plan, c
 {
     lh_remedy_bw_line(remedy, plan, evidence, rate_limit_bps);
     lh_remedy_ib_bw_line(remedy, plan, evidence, rate_limit_bps);
-}
-
-void lh_remedy_longhaul_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
-{
-    lh_remedy_bw_line(remedy, plan, &(struct lh_evidence){.host = host, .by_cm = by_cm}, 0);
-}
-
-void lh_remedy_perftest_line(struct lh_remedy *remedy, const struct lh_plan *plan, const char *host, bool by_cm)
-{
-    lh_remedy_ib_bw_line(remedy, plan, &(struct lh_evidence){.host = host, .by_cm = by_cm}, 0);
 }
 
 bool lh_is_simulated_host(const char *host)

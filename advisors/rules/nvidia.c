@@ -1,5 +1,6 @@
 #include "advisors/rules/nvidia.h"
 
+#include "advisors/rules/command_lines.h"
 #include "core/base/shell.h"
 #include "core/base/units.h"
 #include "core/wire/usual.h"
@@ -46,7 +47,8 @@ void lh_nvidia_advise_window(const struct lh_evidence *evidence, const struct lh
     if (plan->workload.depth > (evidence->path.max_requests ? evidence->path.max_requests : LH_USUAL_MAX_REQUESTS))
         lh_remedy_line_add(remedy, "LOG_MAX_OUTSTANDING_WQE=%u", lh_log2_up(plan->workload.depth));
     add_reset(remedy, evidence);
-    lh_remedy_line(remedy, "longhaul tune %s --qps %u", lh_shell_word(evidence->host, "HOST").text, qps);
+    lh_remedy_command(remedy, "tune", evidence);
+    lh_remedy_line_add(remedy, "--qps %u", qps);
 }
 
 void lh_nvidia_advise_selective_repeat(const struct lh_evidence *evidence, struct lh_finding *finding)

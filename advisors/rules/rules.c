@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "advisors/rules/command_lines.h"
 #include "advisors/rules/rule.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
@@ -62,7 +63,7 @@ void lh_case_add_rates(const struct lh_case *c, struct lh_finding *finding)
 void lh_case_suggest_run(const struct lh_case *c, struct lh_finding *finding, const char *summary, const char *command)
 {
     struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "%s", summary);
-    lh_remedy_line(remedy, "longhaul %s %s", command, lh_shell_word(c->evidence->host, "HOST").text);
+    lh_remedy_command(remedy, command, c->evidence);
 }
 
 struct lh_limit_names lh_limit_names_of(uint32_t limits)

@@ -128,6 +128,7 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     evidence.device = facts->simulated ? NULL : own->port.device;
     evidence.ib_port = facts->simulated ? 0 : own->port.port;
     evidence.gid_index = facts->simulated || facts->needs_cm ? LH_UNKNOWN : own->port.gid_index;
+    evidence.far_end_posts = poster == LH_END_SERVER;
     evidence.by_cm = settings->by_cm;
     evidence.path = (struct lh_path){.rtt_ns = facts->rtt_ns, .mtu = settings->mtu, .framing = own->port.framing};
     evidence.workload = settings->workload;

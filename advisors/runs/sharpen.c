@@ -20,6 +20,9 @@ static void adopt(const struct lh_evidence *captured, struct lh_evidence *eviden
     *evidence = *captured;
     evidence->nic = run.nic;
     evidence->device = run.device;
+    evidence->ib_port = run.ib_port;
+    evidence->gid_index = run.gid_index;
+    evidence->far_end_posts = run.far_end_posts;
     evidence->host = run.host;
     evidence->by_cm = run.by_cm;
     evidence->workload = run.workload;

@@ -35,13 +35,7 @@ void lh_advise_measured(const struct lh_evidence *evidence, struct lh_finding *f
         .workload = *workload,
         .ack_timeout = lh_ack_timeout_for(fmax(evidence->loaded_rtt_ns, (double)evidence->path.rtt_ns)),
     };
-    lh_remedy_longhaul_line(remedy, &plan, evidence->host, evidence->by_cm);
-    if (paced)
-        lh_remedy_line_add(remedy, "--rate-limit %s", lh_format_argument(evidence->rate_limit_bps, LH_UNIT_BPS).text);
-    lh_remedy_perftest_line(remedy, &plan, evidence->host, evidence->by_cm);
-    if (paced)
-        lh_remedy_line_add(remedy, "--rate_limit=%g --rate_units=g --rate_limit_type=SW --burst_size=1",
-                           evidence->rate_limit_bps / 1e9);
+    lh_remedy_run_lines(remedy, &plan, evidence, paced ? evidence->rate_limit_bps : 0);
 }
 
 /* "from 839 Mb/s to 36.9 Gb/s", or only the second where the first is no less. */

@@ -59,7 +59,8 @@ class Bdp(harness.Case):
         self.assertRegex(top, "window is the limit.*512 packets.*45 QPs")
 
     def test_the_suggested_line_fills_the_simulated_link(self):
-        longhaul, perftest = finding(self.bdp(STALLED), "nic-window")["remedies"][0]["lines"]
+        longhaul, perftest, note = finding(self.bdp(STALLED), "nic-window")["remedies"][0]["lines"]
+        self.assertRegex(note, "^# add -d and -x")
         self.assertRegex(perftest, "^ib_write_bw -q 45 .*-m 1024 -u 16 ")
         words = shlex.split(longhaul.replace("HOST", "sim:rate=40G,rtt=5ms,window=512"))
         self.expect(self.json(*words[1:], "--time", "100ms"), {"goodput_bps": near(37.03e9, 0.02)})

@@ -386,6 +386,18 @@ class Limits(Explain):
                 result = self.explain(text, "--rtt", link["rtt"], "--rate", link["rate"])
                 self.assertIn(limit, [result["limit"]] + result["candidates"] * (result["confidence"] != "high"))
 
+    def test_the_suggested_perftest_line_can_run_where_the_pasted_one_did(self):
+        def lines(text):
+            return self.explain(text, *LAB)["findings"][0]["remedies"][0]["lines"]
+        text = recorded("write-bw-send-queue.txt")
+        self.assertRegex(lines(text)[-1], r"^ib_write_bw .* -m 1024 .* -d rxa -x 1 .* 198\.51\.100\.1$")
+        self.assertIn("-d rxa -i 2 -x 1 ", lines(text.replace(" -d rxa", " -d rxa -i 2"))[-1])
+        self.assertRegex(lines(without("GID index", text))[-1], "^# add -x,")
+        self.assertRegex(lines(without("GID index|Device", text))[-1], "^# add -d and -x,")
+        by_cm = lines(re.sub(r"(rdma_cm QPs\s*): OFF", r"\1: ON", text))[-1]
+        self.assertIn("-d rxa -R ", by_cm)
+        self.assertNotRegex(by_cm, " -[mx] ")
+
     def test_options_supply_what_a_bare_table_lacks(self):
         rows = only_rows(recorded("write-bw-send-queue.txt"))
         self.expect(self.explain(rows, *LAB), {"in_flight_bytes": 31875})
