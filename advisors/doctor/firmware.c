@@ -1,5 +1,6 @@
 #include "advisors/doctor/firmware.h"
 
+#include "advisors/doctor/congestion.h"
 #include "advisors/rules/nvidia.h"
 #include "advisors/rules/rules.h"
 #include "bdp/model.h"
@@ -161,4 +162,5 @@ void lh_doctor_firmware(const struct lh_firmware *firmware, const struct lh_path
     }
     check_pending(firmware, findings);
     check_adaptive_timer(firmware, path, findings);
+    lh_doctor_congestion(firmware, path, findings);
 }

@@ -257,6 +257,23 @@ class Firmware(Case):
         self.expect(self.read(text, "--rtt", "30ms"), {"firmware.0.running": 1}, has=["adaptive-timer"])
         self.expect(self.read(text, "--rtt", "10us"), {"findings": []})
 
+    def test_congestion_settings_are_held_against_the_round_trip(self):
+        def advice(rows, rtt):
+            findings = self.read("".join(f"{name} {value} {value} {value}\n" for name, value in rows.items()),
+                                 "--rtt", rtt)["findings"]
+            return [f["remedies"][0]["lines"][0] for f in findings if f["id"] == "firmware-congestion"]
+        defaults = {"RPG_TIME_RESET_P1": 300, "RPG_MIN_DEC_FAC_P1": 50, "CLAMP_TGT_RATE_P1": "False(0)"}
+        # These are the values that filled 50 to 400 km of fibre, and 7000 the one that filled 500 km.
+        tuned = {"RPG_TIME_RESET_P2": 5000, "RPG_MIN_DEC_FAC_P2": 95, "CLAMP_TGT_RATE_P2": "True(1)"}
+        setting = "sudo mlxconfig -d DEVICE set "
+        self.assertEqual(advice({**defaults, **tuned}, "2ms"),
+                         [setting + "RPG_TIME_RESET_P1=5000 RPG_MIN_DEC_FAC_P1=95 CLAMP_TGT_RATE_P1=1"])
+        self.assertEqual(advice(tuned, "5.179ms"), [setting + "RPG_TIME_RESET_P2=7000"])
+        self.assertEqual(advice(defaults, "10us"), [])
+        self.assertEqual(advice({**defaults, "ROCE_CC_PRIO_MASK_P1": 0}, "2ms"), [])
+        result = self.read((DATA / "mlxreg.txt").read_text(), "--rtt", "2ms")
+        self.assertIn("--set roce_slow_restart_en=0", json.dumps(harness.finding(result, "firmware-congestion")))
+
     def test_what_cannot_be_read_is_refused(self):
         for text, says in [("", "not the output of mlxconfig"), ("hello", "not the output of mlxconfig"),
                            (self.TEXT.replace("9               12", "9"), "line 16.*should have 3 values"),
