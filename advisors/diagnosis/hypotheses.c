@@ -36,7 +36,7 @@ static double gain_from_more_qps(const struct lh_question *question)
          other++) {
         const struct lh_workload *workload = &other->evidence.workload;
         double ratio = other->evidence.goodput_bps / seen->evidence.goodput_bps;
-        if (other->obstacle || 2 * workload->qps < 3 * own->qps || workload->size_bytes != own->size_bytes ||
+        if (other->obstacle || 2 * workload->qps < 3 * LH_MAX(own->qps, 1) || workload->size_bytes != own->size_bytes ||
             workload->depth != own->depth || workload->op != own->op)
             continue;
         /* One that lost ground, scattered or met its pace says nothing of what more in flight would gain. */
