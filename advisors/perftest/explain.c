@@ -25,6 +25,18 @@ static struct lh_diagnosis diagnose(struct lh_perftest_pick pick, const struct l
     return diagnosis.verdict.limit == LH_LIMIT_LINK && request->rate_bps > 0 ? diagnosis : lh_diagnose(average);
 }
 
+/* While the limit is open no rate can be promised, but a program's own buffers are the cheapest cap to rule out. */
+static void advise_own_settings(const struct lh_explain_request *request, enum lh_app app, struct lh_finding *finding)
+{
+    if (app == LH_APP_NONE || request->rtt_ns == 0 || request->rate_bps == 0)
+        return;
+    lh_remedy_line(
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Rule out the program's own queues, with settings that hold enough for this path."),
+        "longhaul bdp --rate %s --rtt %s --for %s", lh_format_argument(request->rate_bps, LH_UNIT_BPS).text,
+        lh_format_argument((double)request->rtt_ns, LH_UNIT_NS).text, lh_app_names[app]);
+}
+
 static void report_limit(struct lh_perftest_pick pick, const struct lh_explain_request *request,
                          const struct lh_observation *average, struct lh_explanation *explanation,
                          struct lh_findings *findings)
@@ -35,13 +47,15 @@ static void report_limit(struct lh_perftest_pick pick, const struct lh_explain_r
     explanation->evidence = diagnosis.evidence;
     explanation->verdict = diagnosis.verdict;
     size_t first = findings->count;
-    lh_rules_apply(&diagnosis.evidence, &diagnosis.verdict, request->app ? request->app : own_apps[pick.run->program],
-                   findings);
+    enum lh_app app = request->app ? request->app : own_apps[pick.run->program];
+    lh_rules_apply(&diagnosis.evidence, &diagnosis.verdict, app, findings);
     struct lh_finding *finding = first < findings->count ? findings->items[first] : NULL;
     if (pick.run->both_ways)
         lh_finding_detail(finding, "These figures are for one direction, taken as half of perftest's sum.");
     if (diagnosis.evidence.goodput_bps > 1.01 * average->evidence.goodput_bps)
         lh_finding_detail(finding, "That is the rate while it sent; the average also counts the last round trip.");
+    if (diagnosis.verdict.limit == LH_LIMIT_UNKNOWN && diagnosis.verdict.candidates & lh_limit_bit(LH_LIMIT_SEND_QUEUE))
+        advise_own_settings(request, app, finding);
     if (diagnosis.verdict.limit != LH_LIMIT_LINK)
         lh_missing_report(pick.run, &average->evidence, finding);
 }

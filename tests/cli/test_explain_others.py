@@ -159,7 +159,8 @@ class Tables(Explain):
         self.expect(self.explain(NCCL_TABLE, "--rtt", "10ms", "--rate", "6.8G"), {"limit": "link"})
         result = self.explain(NCCL_TABLE, "--rtt", "10ms", "--rate", "100G")
         self.assertLessEqual({"nic-window", "send-queue"}, set(result["candidates"]))
-        self.assertIn("NCCL_BUFFSIZE", json.dumps(result))
+        [line] = [line for remedy in result["findings"][0]["remedies"] for line in remedy["lines"] if "--for" in line]
+        self.assertIn("NCCL_BUFFSIZE", self.text(*line.split()[1:]))
         for text in [NCCL_TABLE.replace("west", "east"), without("Rank", NCCL_TABLE)]:
             self.expect(self.explain(text, "--rtt", "10ms", "--rate", "6.8G"), {"limit": "unknown"})
 
