@@ -16,9 +16,15 @@ static bool needs_gid_index(const struct lh_evidence *evidence)
     return !evidence->by_cm && framing != LH_FRAMING_IWARP && !lh_framing_is_infiniband(framing);
 }
 
+/* mlxconfig's name for a device may be a path or a PCI address, which verbs does not know. */
+static bool knows_device(const struct lh_evidence *evidence)
+{
+    return evidence->device && !strpbrk(evidence->device, "/:");
+}
+
 static void add_device(struct lh_remedy *remedy, const struct lh_evidence *evidence)
 {
-    if (!evidence->device)
+    if (!knows_device(evidence))
         return;
     lh_remedy_line_add(remedy, "-d %s", lh_shell_word(evidence->device, "DEVICE").text);
     if (evidence->ib_port > 1)
@@ -92,9 +98,9 @@ void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, 
     lh_remedy_line_add(remedy, "-D %.0f --report_gbits %s", seconds,
                        lh_shell_word(simulated || evidence->far_end_posts ? NULL : evidence->host, "HOST").text);
     /* Left alone, perftest opens the host's first device whatever the route, and older releases its first GID. */
-    if (!simulated && (!evidence->device || (needs_gid_index(evidence) && !lh_known(evidence->gid_index))))
+    if (!simulated && (!knows_device(evidence) || (needs_gid_index(evidence) && !lh_known(evidence->gid_index))))
         lh_remedy_line(remedy, "# add %s, which 'longhaul doctor HOST' names",
-                       evidence->device            ? "-x"
+                       knows_device(evidence)      ? "-x"
                        : needs_gid_index(evidence) ? "-d and -x"
                                                    : "-d");
 }

@@ -257,6 +257,11 @@ class Firmware(Case):
         self.expect(self.read(text, "--rtt", "30ms"), {"firmware.0.running": 1}, has=["adaptive-timer"])
         self.expect(self.read(text, "--rtt", "10us"), {"findings": []})
 
+    def test_perftest_is_not_given_the_path_that_mlxconfig_knows_the_device_by(self):
+        lines = self.read(self.TEXT, "--rate", "40G", "--rtt", "5ms")["findings"][0]["remedies"][0]["lines"]
+        self.assertRegex(lines[1], "^ib_write_bw (?!.*-d )")
+        self.assertRegex(lines[2], "^# add -d and -x")
+
     def test_congestion_settings_are_held_against_the_round_trip(self):
         def advice(rows, rtt):
             findings = self.read("".join(f"{name} {value} {value} {value}\n" for name, value in rows.items()),
