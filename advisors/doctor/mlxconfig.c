@@ -196,6 +196,7 @@ bool lh_mlxconfig_parse(const char *text, struct lh_firmwares *firmwares, struct
     struct reader reader = {.firmwares = firmwares};
     firmwares->count = 0;
     for (size_t number = 1; *text; number++) {
+        text += strspn(text, " \t");
         size_t length = strcspn(text, "\n");
         size_t kept = length;
         while (kept > 0 && isspace((unsigned char)text[kept - 1]))
