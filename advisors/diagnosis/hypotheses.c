@@ -325,5 +325,9 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
         fits.of[LH_LIMIT_SENDER] = LH_FIT_PREDICTED;
     else
         try_delays(&c, delays, caps, &fits);
+    /* One rate in seven is near some slot's by chance, so an unseen bus leads only what is merely possible. */
+    if (fits.of[LH_LIMIT_PCIE] == LH_FIT_POSSIBLE && best_fit(&fits, UINT32_MAX) == LH_FIT_POSSIBLE &&
+        lh_is_usual_bus_goodput(seen->evidence.goodput_bps))
+        fits.of[LH_LIMIT_PCIE] = LH_FIT_USUAL;
     return fits;
 }

@@ -37,7 +37,7 @@ struct lh_finding *lh_rule_nic_window(const struct lh_case *c)
     struct lh_finding *finding =
         lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
                      "a QP keeps at most %s packets unacknowledged, so a round trip of %s holds the rate to %s",
-                      lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
+                     lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
     lh_finding_number(finding, "window_packets", window_packets);
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "A deeper send queue, more iterations or a faster link.");
@@ -145,15 +145,20 @@ struct lh_finding *lh_rule_sender(const struct lh_case *c)
 
 struct lh_finding *lh_rule_pcie(const struct lh_case *c)
 {
-    struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, "A host's PCIe link", "it carries about %s, and the transfer gets %s",
-                     lh_format_rate(c->evidence->pcie_goodput_bps).text, rate(c).text);
+    bool bus_known = lh_known(c->evidence->pcie_goodput_bps);
+    struct lh_finding *finding = bus_known
+                                     ? lh_case_open(c, LH_SEVERITY_WARNING, "A host's PCIe link",
+                                                    "it carries about %s, and the transfer gets %s",
+                                                    lh_format_rate(c->evidence->pcie_goodput_bps).text, rate(c).text)
+                                     : lh_case_open(c, LH_SEVERITY_WARNING, "A host's PCIe link",
+                                                    "%s is just what a common kind of slot carries", rate(c).text);
     lh_finding_number(finding, "pcie_goodput_bps", c->evidence->pcie_goodput_bps);
     lh_finding_number(finding, "port_rate_bps", c->evidence->port_rate_bps);
     lh_case_add_rates(c, finding);
     lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                                      "On both hosts, see whether the slot is slow or the link came up badly."),
                    "longhaul doctor");
-    lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window.");
+    if (bus_known)
+        lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window.");
     return finding;
 }

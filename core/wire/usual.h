@@ -28,3 +28,13 @@ static inline bool lh_is_usual_link_rate(double rate_bps)
             return true;
     return false;
 }
+
+/* Up to a tenth below what a slot carries: 4, 8 or 16 lanes of PCIe 3.0, and each later generation twice as much. */
+static inline bool lh_is_usual_bus_goodput(double goodput_bps)
+{
+    static const double slots_gbps[] = {28.8, 57.6, 115.2, 230.5, 460.9};
+    for (size_t i = 0; i < LH_COUNT_OF(slots_gbps); i++)
+        if (goodput_bps > 0.9e9 * slots_gbps[i] && goodput_bps <= 1e9 * slots_gbps[i])
+            return true;
+    return false;
+}

@@ -398,6 +398,16 @@ class Limits(Explain):
         self.assertIn("-d rxa -R ", by_cm)
         self.assertNotRegex(by_cm, " -[mx] ")
 
+    def test_the_bus_is_suspected_at_a_slots_rate_that_nothing_else_explains(self):
+        def explain(gbps, rtt):
+            return self.explain(f"ib_write_bw -m 4096 -D 10 far\n{BW_HEADING} 65536 1000 0.00 {gbps:.2f} "
+                                f"{gbps / 8e-3 / 65536:.6f}\n", "--rtt", rtt, "--rate", "200G")
+        result = explain(54, "5us")  # eight lanes of PCIe 3.0
+        self.expect(result, {"limit": "pcie", "confidence": "medium"})
+        self.assertIn("loss", result["candidates"])
+        self.expect(explain(80, "5us"), {"limit": "unknown"})
+        self.expect(explain(54, "300us"), {"limit": "nic-window"})  # 512 packets
+
     def test_options_supply_what_a_bare_table_lacks(self):
         rows = only_rows(recorded("write-bw-send-queue.txt"))
         self.expect(self.explain(rows, *LAB), {"in_flight_bytes": 31875})
