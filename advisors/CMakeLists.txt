@@ -1,4 +1,4 @@
-lh_layer(advisors USES engine bdp capture LIBRARIES PkgConfig::jansson SOURCES findings/catalogue.c findings/evidence.c findings/finding.c)
+lh_layer(advisors USES engine bdp capture preload LIBRARIES PkgConfig::jansson SOURCES findings/catalogue.c findings/evidence.c findings/finding.c)
 
 # Each of these adds its sources to lh_advisors.
 add_subdirectory(diagnosis)
@@ -10,3 +10,4 @@ add_subdirectory(replay)
 add_subdirectory(tune)
 add_subdirectory(doctor)
 add_subdirectory(perftest)
+add_subdirectory(watch)

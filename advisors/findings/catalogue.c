@@ -16,6 +16,8 @@ const char *const lh_finding_ids[] = {
     /* perftest's output */
     "result", "no-result", "latency-tail", "latency-step", "short-run", "short-timeout", "cpu-frequency",
     "unread-lines", "unit-mismatch", "unit-unknown",
+    /* Watching */
+    "no-qp", "no-rtt", "qps-missed",
     /* Hosts */
     "no-device", "port-down", "port-rate", "verbs", "gid", "peer", "mtu", "pcie-slot", "memlock", "numa", "governor",
     "netem", "tcp-buffers", "flow-control", "device-limit", "changed", "resends", "credit-wait", "port-errors",

@@ -7,7 +7,7 @@
 #include "core/wire/limit.h"
 #include "core/wire/path.h"
 
-enum lh_origin { LH_ORIGIN_MODEL, LH_ORIGIN_RUN, LH_ORIGIN_CAPTURE, LH_ORIGIN_PERFTEST };
+enum lh_origin { LH_ORIGIN_MODEL, LH_ORIGIN_RUN, LH_ORIGIN_CAPTURE, LH_ORIGIN_PERFTEST, LH_ORIGIN_WATCH };
 
 /* The sender's kind of device, which decides the remedies that can apply. */
 enum lh_nic { LH_NIC_UNKNOWN, LH_NIC_NVIDIA, LH_NIC_SOFT_ROCE, LH_NIC_IWARP, LH_NIC_OTHER };

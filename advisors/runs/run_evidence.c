@@ -67,7 +67,7 @@ double lh_run_timeouts(const struct lh_counters *own, const struct lh_counters *
 }
 
 /* Counters tell that the sender went back, and only together do they tell why. */
-static void read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
+void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
                             struct lh_evidence *evidence)
 {
     struct lh_events *events = &evidence->events;
@@ -105,8 +105,8 @@ static void read_counters(const struct lh_run_result *result, enum lh_end poster
     enum lh_end sink = lh_run_data_sink(&result->settings, poster);
     const struct lh_counters *at_sink = &result->counters[sink], *at_source = &result->counters[lh_other_end(sink)];
     struct lh_events *events = &evidence->events;
-    read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)],
-                    result->transfers[poster].longest_wait_ns, evidence);
+    lh_run_read_recoveries(&result->counters[poster], &result->counters[lh_other_end(poster)],
+                           result->transfers[poster].longest_wait_ns, evidence);
     events->ecn_marks = lh_run_counted(at_sink, LH_COUNTED_ECN_MARK);
     events->cnps = lh_run_counted(at_source, LH_COUNTED_CNP_RECEIVED);
     events->pause_frames = lh_run_counted(at_source, LH_COUNTED_PAUSE);

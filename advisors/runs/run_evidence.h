@@ -22,5 +22,9 @@ double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted);
 double lh_run_rnr_naks(const struct lh_counters *own, const struct lh_counters *peer);
 double lh_run_timeouts(const struct lh_counters *own, const struct lh_counters *peer);
 
+/* Sets the counts of losses, resends and RNR NAKs. `longest_wait_ns` is the longest that a QP had no completion. */
+void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
+                            struct lh_evidence *evidence);
+
 /* The fraction of UC messages that never arrived, or unknown. */
 double lh_run_uc_loss(const struct lh_transfer *transfer);

@@ -156,6 +156,10 @@ static int open_descriptor(struct lh_output_file *file)
 
 bool lh_output_file_open(struct lh_output_file *file, const char *path, struct lh_error *err)
 {
+    if (path && strcmp(path, "/dev/stderr") == 0) {
+        *file = (struct lh_output_file){.stream = stderr, .name = "to standard error"};
+        return true;
+    }
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         *file = (struct lh_output_file){.stream = stdout, .name = "to standard output"};
         return true;
@@ -187,9 +191,14 @@ void lh_output_file_show_early(struct lh_output_file *file)
         put_in_place(file);
 }
 
+static bool is_standard(const FILE *stream)
+{
+    return stream == stdout || stream == stderr;
+}
+
 void lh_output_file_discard(struct lh_output_file *file)
 {
-    if (file->stream && file->stream != stdout)
+    if (file->stream && !is_standard(file->stream))
         fclose(file->stream);
     if (file->temporary[0])
         unlink(file->temporary);
@@ -198,7 +207,7 @@ void lh_output_file_discard(struct lh_output_file *file)
 bool lh_output_file_commit(struct lh_output_file *file, struct lh_error *err)
 {
     bool written = fflush(file->stream) == 0 && !ferror(file->stream);
-    if (written && file->stream != stdout) {
+    if (written && !is_standard(file->stream)) {
         written = !file->temporary[0] || fsync(fileno(file->stream)) == 0;
         written &= fclose(file->stream) == 0; /* NFS reports a full disk only here */
         file->stream = NULL;

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* The values of enum ibv_wc_status that callers treat apart. */
-enum { LH_STATUS_FLUSHED = 5, LH_STATUS_RETRY_EXCEEDED = 12 };
+enum { LH_STATUS_FLUSHED = 5, LH_STATUS_RETRY_EXCEEDED = 12, LH_STATUS_RNR_RETRY_EXCEEDED = 13 };
 
 /* All the texts are lower case, with no full stop, as in a struct lh_error. */
 struct lh_status {

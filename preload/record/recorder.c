@@ -14,16 +14,19 @@
 #define ADD(object, value) STORE(object, LOAD(object) + (value))
 
 /*
- * Timing a request reads the clock twice, which takes about 50 ns. So every signalled request is timed only while they
- * are 50 us apart on average, and otherwise one in 17: a prime, so as not to fall in step with the program's batches.
+ * Reading the clock takes about 25 ns. So every signalled request is timed only while they are 50 us apart on average.
+ * Otherwise up to 63 pass untimed: a random number, so as not to fall in step with the program's batches.
  */
-enum { TIMING_GAP_NS = 50000, TIMING_STRIDE = 17 };
+enum { TIMING_GAP_NS = 50000, UNTIMED_MOST = 63 };
 
 /* A signalled request that has not completed. */
 struct pending {
-    _Atomic uint64_t counts, bytes;     /* of all that was posted up to and with it */
-    _Atomic int64_t posted_ns;          /* 0 if it is not timed */
-    _Atomic uint64_t outstanding_bytes; /* with it, if it is timed */
+    _Atomic uint64_t counts, bytes; /* of all that was posted up to and with it */
+    _Atomic int64_t posted_ns;      /* 0 if it is not timed */
+    /* The rest is set only if it is timed. */
+    _Atomic uint64_t outstanding_bytes;
+    _Atomic uint32_t outstanding, waits;
+    _Atomic int64_t gap_ns, busy_ns;
 };
 
 struct lh_send_queue {
@@ -68,6 +71,7 @@ void lh_recorder_open(struct lh_recorder *recorder, const struct lh_qp_settings 
     recorder->send_queue = queue;
     recorder->untimed = 0;
     recorder->budget_ns = 0;
+    recorder->posted_ns = 0;
     recorder->record = lh_shared_open(settings, &recorder->index);
     if (!recorder->record)
         spare_queue(queue);
@@ -86,20 +90,28 @@ static struct lh_qp_record *record_of(struct lh_recorder *recorder)
     return atomic_load_explicit(&recorder->record, memory_order_acquire);
 }
 
-/* The time, if the next signalled request is to be timed; otherwise 0. A token bucket that holds LH_TIMINGS. */
-static int64_t time_if_due(struct lh_recorder *recorder)
+/* How many requests to let pass after one that is timed now. The budget is a token bucket that holds LH_TIMINGS. */
+static uint32_t spend_budget(struct lh_recorder *recorder, int64_t now_ns)
 {
-    uint32_t untimed = LOAD(recorder->untimed);
-    if (untimed > 0) {
-        STORE(recorder->untimed, untimed - 1);
-        return 0;
-    }
-    int64_t now_ns = lh_clock_now_ns();
     int64_t budget_ns = LOAD(recorder->budget_ns);
-    budget_ns = LH_MAX(budget_ns, now_ns - LH_TIMINGS * TIMING_GAP_NS) + TIMING_GAP_NS;
+    budget_ns = LH_MAX(budget_ns, now_ns - (int64_t)LH_TIMINGS * TIMING_GAP_NS) + TIMING_GAP_NS;
     STORE(recorder->budget_ns, LH_MIN(budget_ns, now_ns));
-    STORE(recorder->untimed, budget_ns > now_ns ? TIMING_STRIDE - 1 : 0);
-    return now_ns;
+    return budget_ns > now_ns ? (uint32_t)(now_ns % (UNTIMED_MOST + 1)) : 0;
+}
+
+static void time_post(struct lh_recorder *recorder, struct lh_qp_record *record, struct pending *pending,
+                      uint64_t counts)
+{
+    int64_t now_ns = lh_clock_now_ns();
+    int64_t before_ns = LOAD(recorder->posted_ns), waited_ns = LOAD(recorder->waited_ns);
+    STORE(pending->posted_ns, now_ns);
+    STORE(pending->gap_ns, before_ns ? now_ns - before_ns : 0);
+    STORE(pending->busy_ns, before_ns ? now_ns - LH_MAX(before_ns, waited_ns) : 0);
+    STORE(pending->waits, LOAD(recorder->waits));
+    STORE(pending->outstanding, lh_counts_requests(counts - LOAD(record->completed.counts)));
+    STORE(pending->outstanding_bytes, LOAD(pending->bytes) - LOAD(record->completed.bytes));
+    STORE(recorder->posted_ns, now_ns);
+    STORE(recorder->untimed, spend_budget(recorder, now_ns));
 }
 
 void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request)
@@ -121,10 +133,15 @@ void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request)
     struct lh_send_queue *queue = LOAD(recorder->send_queue);
     struct pending *pending = &queue->pending[lh_counts_signalled(counts) & queue->mask];
     STORE(pending->bytes, bytes);
-    int64_t posted_ns = time_if_due(recorder);
-    STORE(pending->posted_ns, posted_ns);
-    if (posted_ns != 0)
-        STORE(pending->outstanding_bytes, bytes - LOAD(record->completed.bytes));
+    uint32_t untimed = LOAD(recorder->untimed);
+    if (untimed == 0) {
+        time_post(recorder, record, pending, counts);
+    } else {
+        STORE(pending->posted_ns, 0);
+        STORE(recorder->untimed, untimed - 1);
+        if (untimed == 1)
+            STORE(recorder->posted_ns, lh_clock_now_ns());
+    }
     atomic_store_explicit(&pending->counts, counts, memory_order_release);
 }
 
@@ -144,14 +161,21 @@ void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_request
         ADD(record->posted.refused, 1);
 }
 
-static void add_timing(struct lh_qp_record *record, struct pending *pending, struct lh_poll *poll)
+static int64_t time_of(struct lh_poll *poll)
 {
     if (poll->now_ns == 0)
         poll->now_ns = lh_clock_now_ns();
+    return poll->now_ns;
+}
+
+static void add_timing(struct lh_qp_record *record, struct pending *pending, struct lh_poll *poll)
+{
     int64_t posted_ns = LOAD(pending->posted_ns), shortest_ns = LOAD(record->completed.shortest_ns);
-    if (poll->now_ns > posted_ns && (shortest_ns == 0 || poll->now_ns - posted_ns < shortest_ns)) {
-        STORE(record->completed.shortest_ns, poll->now_ns - posted_ns);
+    int64_t taken_ns = time_of(poll) - posted_ns;
+    if (taken_ns > 0 && (shortest_ns == 0 || taken_ns < shortest_ns)) {
+        STORE(record->completed.shortest_ns, taken_ns);
         STORE(record->completed.shortest_bytes, LOAD(pending->outstanding_bytes));
+        STORE(record->completed.shortest_was_awaited, poll->waits != LOAD(pending->waits));
     }
 
     uint64_t number = FETCH_ADD(record->completed.timed, 1) + 1;
@@ -162,7 +186,11 @@ static void add_timing(struct lh_qp_record *record, struct pending *pending, str
     STORE(timing->bytes, LOAD(pending->bytes));
     STORE(timing->posted_ns, posted_ns);
     STORE(timing->completed_ns, poll->now_ns);
-    STORE(timing->waits, poll->waits);
+    STORE(timing->outstanding, LOAD(pending->outstanding));
+    STORE(timing->waits_when_posted, LOAD(pending->waits));
+    STORE(timing->waits_when_completed, poll->waits);
+    STORE(timing->gap_ns, LOAD(pending->gap_ns));
+    STORE(timing->busy_ns, LOAD(pending->busy_ns));
     atomic_store_explicit(&timing->number, number, memory_order_release);
 }
 
@@ -172,6 +200,11 @@ void lh_recorder_complete(struct lh_recorder *recorder, struct lh_poll *poll)
     struct lh_qp_record *record = record_of(recorder);
     if (!record)
         return;
+    if (poll->waits != LOAD(recorder->waits)) {
+        STORE(recorder->waits, poll->waits);
+        if (LOAD(recorder->untimed) == 0)
+            STORE(recorder->waited_ns, time_of(poll));
+    }
     uint32_t number = FETCH_ADD(record->completed.completions, 1) + 1;
     struct lh_send_queue *queue = LOAD(recorder->send_queue);
     struct pending *pending = &queue->pending[number & queue->mask];

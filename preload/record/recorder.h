@@ -38,7 +38,10 @@ struct lh_recorder {
     struct lh_send_queue *_Atomic send_queue;
     uint32_t index;            /* of the record */
     _Atomic uint32_t untimed;  /* signalled requests to let pass before the next is timed */
+    _Atomic uint32_t waits;    /* of the CQ, at the QP's last completion */
     _Atomic int64_t budget_ns; /* timing stays within its budget while this is in the past */
+    /* The last signalled post, and the end of the last wait. Both are kept only just before a request that is timed. */
+    _Atomic int64_t posted_ns, waited_ns;
 };
 
 /* If there is no record or no memory, the recorder stays closed. */

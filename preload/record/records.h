@@ -57,7 +57,11 @@ struct lh_timing {
     _Atomic uint64_t number;        /* from 1; it is 0 while the rest is being written */
     _Atomic uint64_t counts, bytes; /* of all that was posted up to and with it */
     _Atomic int64_t posted_ns, completed_ns;
-    _Atomic uint32_t waits; /* how often the program had found its CQ empty, or armed it, before a completion */
+    _Atomic uint32_t outstanding; /* requests, with this one, when it was posted */
+    /* How often a completion had ended a wait: the program had found its CQ empty, or had armed it. */
+    _Atomic uint32_t waits_when_posted, waits_when_completed;
+    /* From the signalled request before it to its post, and the part of that after the program's last wait. */
+    _Atomic int64_t gap_ns, busy_ns;
 };
 
 /* Threads that post and threads that poll write different cache lines. */
@@ -78,13 +82,14 @@ struct lh_qp_record {
         _Atomic uint64_t counts, bytes;  /* of all that the completions cover */
         _Atomic int64_t shortest_ns;     /* from a post to its completion; 0 if none was timed */
         _Atomic uint64_t shortest_bytes; /* that were outstanding with that request */
+        _Atomic bool shortest_was_awaited;
         _Atomic uint64_t timed;
     } completed;
 
     struct {
         _Atomic uint64_t messages, bytes;
-        _Atomic int64_t
-            fewest_left; /* receives that were still posted when the program added more; -1 if it never did */
+        /* Receives that were still posted when the program added more; -1 if it never did. */
+        _Atomic int64_t fewest_left;
     } received;
 
     struct lh_timing timings[LH_TIMINGS]; /* the latest, each at its number modulo LH_TIMINGS */

@@ -6,7 +6,7 @@ import unittest
 import harness
 
 BDP = ["bdp", "--rate", "40G", "--rtt", "5ms", "--mtu", "1024", "--window", "512"]
-COMMANDS = "tune analyze bdp serve pair bw lat sweep replay doctor explain report compare lab".split()
+COMMANDS = "watch tune analyze bdp serve pair bw lat sweep replay doctor explain report compare lab".split()
 
 
 class Usage(harness.Case):

@@ -13,9 +13,11 @@
 #include "tools/report/report.h"
 #include "tools/serve/serve.h"
 #include "tools/tune/tune.h"
+#include "tools/watch/watch.h"
 
 /* clang-format off */
 const struct lh_command *const lh_commands[] = {
+    &lh_command_watch,
     &lh_command_tune,
     &lh_command_analyze,
     &lh_command_bdp,

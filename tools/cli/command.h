@@ -37,6 +37,10 @@ struct lh_call {
     struct lh_findings findings;
     const struct lh_view *view; /* the command's, unless it sets another */
     bool written;               /* the command has used standard output itself: main() writes only the files */
+
+    /* The command ran the user's program. The result then goes to standard error, and main() ends as that one did. */
+    bool ran_program;
+    int program_status; /* as from waitpid() */
 };
 
 struct lh_example {

@@ -1,5 +1,7 @@
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "core/base/output_file.h"
 #include "core/base/suggest.h"
@@ -67,7 +69,23 @@ static enum lh_exit refuse_command(const char *name)
     return complain(LH_EXIT_USAGE, &err);
 }
 
-static enum lh_exit run_command(int count, char **words, bool help)
+/* A shell tells death by a signal from an exit status: it ends a loop on the one, and not on the other. */
+static int end_as(int program_status)
+{
+    if (WIFEXITED(program_status))
+        return WEXITSTATUS(program_status);
+    int number = WTERMSIG(program_status);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, number);
+    prctl(PR_SET_DUMPABLE, 0); /* our core file would replace the program's */
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    raise(number);
+    return 128 + number;
+}
+
+static int run_command(int count, char **words, bool help)
 {
     const struct lh_command *command = lh_command_find(words[0]);
     if (!command)
@@ -80,8 +98,9 @@ static enum lh_exit run_command(int count, char **words, bool help)
     struct lh_error err = {0};
     bool opened = lh_call_open(&call, command, count, words, &err);
     enum lh_exit status = opened ? run_call(&call) : complain(LH_EXIT_USAGE, &err);
+    int program_status = call.program_status;
     lh_call_close(&call);
-    return status;
+    return program_status != 0 ? end_as(program_status) : (int)status;
 }
 
 /* A closed pipe or a file size limit then shows as a failed write. Unlike SIG_IGN, children do not inherit this. */
@@ -90,7 +109,15 @@ static void do_nothing(int number)
     (void)number;
 }
 
-static enum lh_exit run_program(int count, char **words)
+/* One that is ignored already stays so, for the programs that we run too. */
+static void survive(int number)
+{
+    struct sigaction before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+}
+
+static int run_program(int count, char **words)
 {
     if (count == 0) {
         lh_help_program(stderr);
@@ -108,9 +135,8 @@ static enum lh_exit run_program(int count, char **words)
 
 int main(int argc, char **argv)
 {
-    struct sigaction survive = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
-    sigaction(SIGPIPE, &survive, NULL);
-    sigaction(SIGXFSZ, &survive, NULL);
+    survive(SIGPIPE);
+    survive(SIGXFSZ);
     lh_json_watch_memory();
-    return (int)run_program(argc - 1, argv + 1);
+    return run_program(argc - 1, argv + 1);
 }

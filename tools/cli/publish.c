@@ -112,7 +112,8 @@ bool lh_publish(struct lh_call *call)
     if (output->html)
         publish_form(call, LH_FILE_HTML, output->html, &tally);
     if (!call->written || output->output)
-        publish_form(call, main_form(output), output->output, &tally);
+        publish_form(call, main_form(output), call->ran_program && !output->output ? "/dev/stderr" : output->output,
+                     &tally);
     /* What can be interrupted may have taken long, and may not be had again. */
     if (tally.complained && !tally.written && call->command->interruptible)
         lh_render_text(stderr, call->result, call->view, &(struct lh_error){0});

@@ -11,6 +11,7 @@
 #include "core/base/numbers.h"
 #include "core/wire/path.h"
 #include "tools/lab/scripts.h"
+#include "tools/watch/library.h"
 
 #define STORY_RATE_BPS 100e6
 #define LEAST_RATE_BPS 1e3
@@ -158,6 +159,9 @@ static void boot(struct words *words, const struct lh_call *call, struct lh_erro
         return;
     add(words, "%s/boot", folder);
     add(words, "program=%s", program);
+    char library[PATH_MAX];
+    if (lh_library_find(library, &(struct lh_error){0}))
+        add(words, "library=%s", library);
     add(words, "time_limit_s=%.0f", ceil(settings->time_limit_ns / LH_NS_PER_S));
     add(words, "server=%s", settings->no_server ? "no" : "yes");
     add_link(words, call);
