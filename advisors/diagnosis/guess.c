@@ -86,6 +86,7 @@ static double predict(const struct lh_observation *observation, struct lh_guess 
         return 0;
     const struct lh_evidence *evidence = &observation->evidence;
     double rate_bps = fmin(guess.link_bps, guess.bus_bps / lh_guess_efficiency(observation, guess));
+    rate_bps = fmin(rate_bps, lh_bond_reach_bps(evidence));
     struct lh_path path = {
         .rate_bps = lh_known(rate_bps) ? fmax(rate_bps, 1) : 0,
         .rtt_ns = (int64_t)fmin(fmax(guess.rtt_ns, 1), 0x1p62),

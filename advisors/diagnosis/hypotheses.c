@@ -141,7 +141,7 @@ static enum lh_fit fit_link(const struct context *c)
     const struct lh_observation *seen = c->seen;
     struct lh_range link_bps = c->question->path.link_bps;
     double wire_bps = seen->evidence.goodput_bps / lh_guess_efficiency(seen, c->fastest);
-    if (wire_bps >= LH_FULL_SHARE * link_bps.high)
+    if (wire_bps >= LH_FULL_SHARE * fmin(link_bps.high, lh_bond_reach_bps(&seen->evidence)))
         return is_steady(seen) ? LH_FIT_CERTAIN : LH_FIT_PREDICTED;
     if (seen->goodput_bps.high / lh_guess_efficiency(seen, c->slowest) < LH_FULL_SHARE * link_bps.low)
         return LH_FIT_REFUTED;

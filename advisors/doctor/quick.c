@@ -21,6 +21,8 @@ enum lh_nic lh_doctor_nic(const struct lh_host_facts *facts)
         return LH_NIC_SOFT_ROCE;
     if (facts->pci_vendor == LH_PCI_VENDOR_NVIDIA)
         return LH_NIC_NVIDIA;
+    if (lh_host_ignores_qp_timers(facts))
+        return LH_NIC_IRDMA;
     return lh_known(facts->pci_vendor) ? LH_NIC_OTHER : LH_NIC_UNKNOWN;
 }
 

@@ -13,6 +13,7 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
         .origin = origin,
         .gid_index = unknown,
         .port_rate_bps = unknown,
+        .member_rate_bps = unknown,
         .pcie_goodput_bps = unknown,
         .rate_limit_bps = unknown,
         .goodput_bps = unknown,
@@ -28,4 +29,9 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
     for (size_t limit = 0; limit < LH_LIMIT_COUNT; limit++)
         evidence.time_share[limit] = unknown;
     return evidence;
+}
+
+double lh_bond_reach_bps(const struct lh_evidence *evidence)
+{
+    return evidence->member_rate_bps * LH_MAX(evidence->workload.qps, 1);
 }

@@ -10,7 +10,7 @@
 enum lh_origin { LH_ORIGIN_MODEL, LH_ORIGIN_RUN, LH_ORIGIN_CAPTURE, LH_ORIGIN_PERFTEST, LH_ORIGIN_WATCH };
 
 /* The sender's kind of device, which decides the remedies that can apply. */
-enum lh_nic { LH_NIC_UNKNOWN, LH_NIC_NVIDIA, LH_NIC_SOFT_ROCE, LH_NIC_IWARP, LH_NIC_OTHER };
+enum lh_nic { LH_NIC_UNKNOWN, LH_NIC_NVIDIA, LH_NIC_SOFT_ROCE, LH_NIC_IWARP, LH_NIC_IRDMA, LH_NIC_OTHER };
 
 /* Totals over all QPs. */
 struct lh_events {
@@ -36,6 +36,7 @@ struct lh_evidence {
     uint32_t ib_port;   /* the sender's, or 0 */
     double gid_index;   /* the sender's, on RoCE */
     bool far_end_posts; /* so the device, port and GID are `host`'s */
+    uint32_t tos;       /* the QPs' traffic class, or 0 */
     bool by_cm;         /* the QPs were connected by rdma_cm */
     bool tuned;         /* the run was one of tune's, so tuning is no advice */
     bool unreliable;    /* UC, UD or DC, of which no capture shows what is in flight */
@@ -46,6 +47,7 @@ struct lh_evidence {
     struct lh_workload workload;
     double port_rate_bps;    /* the slower of the two ports: the path is no faster. In a model, a rate that is only
                                 assumed. */
+    double member_rate_bps;  /* where a port is a bond, of one member: the most for one QP */
     double pcie_goodput_bps; /* the slower of the two hosts' buses */
     double rate_limit_bps;   /* the sender paced itself at this goodput */
 
@@ -66,6 +68,9 @@ struct lh_evidence {
 };
 
 struct lh_evidence lh_evidence_blank(enum lh_origin origin);
+
+/* The most that the QPs can get of a bond, where each takes one member. Unknown if neither port is a bond. */
+double lh_bond_reach_bps(const struct lh_evidence *evidence);
 
 enum lh_confidence { LH_CONFIDENCE_LOW, LH_CONFIDENCE_MEDIUM, LH_CONFIDENCE_HIGH };
 

@@ -58,6 +58,8 @@ void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, con
         lh_remedy_line_add(remedy, "-o %u", workload->read_depth);
     if (evidence->by_cm)
         lh_remedy_line_add(remedy, "-R");
+    if (evidence->tos)
+        lh_remedy_line_add(remedy, "--tos %u", evidence->tos);
     if (rate_limit_bps > 0)
         lh_remedy_line_add(remedy, "--rate-limit %s", lh_format_argument(rate_limit_bps, LH_UNIT_BPS).text);
 }
@@ -89,6 +91,8 @@ void lh_remedy_ib_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, 
     add_device(remedy, evidence);
     if (evidence->by_cm || iwarp)
         lh_remedy_line_add(remedy, "-R");
+    if (evidence->tos) /* without rdma_cm, perftest takes class 0, whatever the site's default */
+        lh_remedy_line_add(remedy, evidence->by_cm || iwarp ? "--tos=%u" : "--tclass=%u", evidence->tos);
     if (rate_limit_bps > 0)
         lh_remedy_line_add(remedy, "--rate_limit=%g --rate_units=g --rate_limit_type=SW --burst_size=1",
                            rate_limit_bps / 1e9);

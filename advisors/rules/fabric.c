@@ -1,4 +1,5 @@
 /* Limits in the network. */
+#include "advisors/diagnosis/hypotheses.h"
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/fill.h"
 #include "advisors/rules/nvidia.h"
@@ -6,6 +7,8 @@
 #include "bdp/needs.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
+#include "core/base/shell.h"
+#include "core/transport/transport.h"
 #include "core/wire/overhead.h"
 
 double lh_jumbo_gain(const struct lh_path *path, const struct lh_workload *workload)
@@ -25,9 +28,48 @@ static void advise_larger_mtu(const struct lh_evidence *evidence, struct lh_find
                           LH_MTU_MAX);
 }
 
+/* Whether the QPs have filled a member each, and the bond has more members. */
+static bool fills_part_of_a_bond(const struct lh_evidence *evidence)
+{
+    struct lh_path members = evidence->path;
+    members.rate_bps = lh_bond_reach_bps(evidence);
+    if (!(members.rate_bps < evidence->port_rate_bps) || !members.mtu || !evidence->workload.size_bytes)
+        return false;
+    return evidence->goodput_bps >=
+           LH_FULL_SHARE * lh_line_goodput_bps(&members, evidence->workload.op, evidence->workload.size_bytes);
+}
+
+static struct lh_finding *add_bond_member(const struct lh_case *c)
+{
+    /* With four QPs for each member, a hash leaves one of two members idle less than once in a hundred runs. */
+    enum { QPS_PER_MEMBER = 4 };
+    const struct lh_evidence *evidence = c->evidence;
+    struct lh_finding *finding =
+        lh_case_open(c, LH_SEVERITY_WARNING, "One member of the bond",
+                     "a QP takes only one link of %s, so the goodput is %s on a bond of %s",
+                     lh_format_rate(evidence->member_rate_bps).text, lh_format_rate(evidence->goodput_bps).text,
+                     lh_format_rate(evidence->port_rate_bps).text);
+    lh_finding_number(finding, "member_rate_bps", evidence->member_rate_bps);
+    lh_finding_number(finding, "port_rate_bps", evidence->port_rate_bps);
+    lh_case_add_rates(c, finding);
+    struct lh_workload spread = evidence->workload;
+    spread.qps = QPS_PER_MEMBER * lh_to_u32(ceil(evidence->port_rate_bps / evidence->member_rate_bps));
+    struct lh_plan plan = lh_plan_of(&evidence->path, &spread);
+    lh_remedy_run_lines(
+        lh_finding_remedy(finding, LH_STANDING_PREDICTED,
+                          evidence->goodput_bps * evidence->port_rate_bps / lh_bond_reach_bps(evidence),
+                          "Use %u QPs, if the path is as fast as the bond and the bond hashes on UDP ports.",
+                          spread.qps),
+        &plan, evidence, 0);
+    lh_finding_futile(finding, "A deeper send queue or a larger window.");
+    return finding;
+}
+
 struct lh_finding *lh_rule_link(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
+    if (fills_part_of_a_bond(evidence))
+        return add_bond_member(c);
     struct lh_finding *finding = lh_case_open(c, LH_SEVERITY_INFO, "The link", "it is full, with %s of goodput",
                                               lh_format_rate(evidence->goodput_bps).text);
     lh_finding_number(finding, "link_rate_bps", lh_unless_zero(evidence->path.rate_bps));
@@ -46,8 +88,9 @@ struct lh_finding *lh_rule_link(const struct lh_case *c)
     advise_larger_mtu(evidence, finding);
     lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: they only lengthen a queue.");
     if (evidence->path.rate_bps > 0 && evidence->path.rate_bps < 0.8 * evidence->port_rate_bps)
-        lh_finding_detail(finding, "The port runs at %s, so the narrow point is further along the path.",
-                          lh_format_rate(evidence->port_rate_bps).text);
+        lh_finding_detail(finding, "The port runs at %s, so the narrow point is further along the path%s.",
+                          lh_format_rate(evidence->port_rate_bps).text,
+                          lh_known(evidence->member_rate_bps) ? ", or the bond's hash leaves a member idle" : "");
     return finding;
 }
 
@@ -135,11 +178,11 @@ struct lh_finding *lh_rule_unreachable(const struct lh_case *c)
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                           "Look at the simulated path's loss, outage and port-mtu: nothing else stops its packets.");
     else
-        lh_case_suggest_run(
-            c, finding,
-            "See whether small packets pass. If they do, a hop's MTU is too small; if not, check that UDP "
-            "port 4791 is open both ways, and that both ends use a RoCE v2 GID.",
-            "lat");
+        lh_remedy_line(
+            lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                              "See whether small packets pass. If they do, a hop's MTU is too small; if not, %s.",
+                              lh_unreachable_advice(c->evidence->path.framing)),
+            "longhaul lat %s", lh_shell_word(c->evidence->host, "HOST").text);
     lh_finding_futile(finding, "More retries or a longer ACK timeout.");
     return finding;
 }

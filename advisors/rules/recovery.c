@@ -89,6 +89,8 @@ static enum timer which_timer(const struct lh_evidence *evidence)
         return TIMER_ADAPTIVE;
     if (evidence->nic == LH_NIC_SOFT_ROCE)
         return TIMER_QP;
+    if (evidence->nic == LH_NIC_IRDMA)
+        return TIMER_UNKNOWN;
     /* The QP's timer never fires before its time, and its waits do not grow. */
     if (evidence->resend_growth > 1.6 || evidence->resend_after_ns < 0.9 * evidence->ack_timeout_ns)
         return TIMER_ADAPTIVE;
@@ -140,7 +142,11 @@ struct lh_finding *lh_rule_early_resend(const struct lh_case *c)
     with_counts(c, finding, "early_resends", evidence->events.early_resends);
 
     uint32_t exponent = lh_ack_timeout_for(fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns));
-    if (timer == TIMER_ADAPTIVE)
+    if (evidence->nic == LH_NIC_IRDMA)
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Ask the NIC's vendor how to lengthen its timer, or use its iWARP mode, in which TCP times "
+                          "the path.");
+    if (timer == TIMER_ADAPTIVE || evidence->nic == LH_NIC_IRDMA)
         lh_finding_futile(finding, "A longer ACK timeout on the QP: the firmware's timer ignores it.");
     else
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
@@ -165,7 +171,7 @@ struct lh_finding *lh_rule_receiver_not_ready(const struct lh_case *c)
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                       "Keep a receive posted for every message that the sender can have in flight, and post each "
                       "again at once (perftest: -r at least twice -t).");
-    if (evidence->rnr_wait_ns > fmax((double)evidence->path.rtt_ns, LH_NS_PER_MS))
+    if (evidence->rnr_wait_ns > fmax((double)evidence->path.rtt_ns, LH_NS_PER_MS) && evidence->nic != LH_NIC_IRDMA)
         lh_finding_remedy(
             finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
             "Lower the receiver's min_rnr_timer to 12 (0.64 ms). rdma_cm leaves it at 0, which is 655 ms.");

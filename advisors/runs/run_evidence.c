@@ -129,10 +129,12 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     evidence.ib_port = facts->simulated ? 0 : own->port.port;
     evidence.gid_index = facts->simulated || facts->needs_cm ? LH_UNKNOWN : own->port.gid_index;
     evidence.far_end_posts = poster == LH_END_SERVER;
+    evidence.tos = facts->marking.tos;
     evidence.by_cm = settings->by_cm;
     evidence.path = (struct lh_path){.rtt_ns = facts->rtt_ns, .mtu = settings->mtu, .framing = own->port.framing};
     evidence.workload = settings->workload;
     evidence.port_rate_bps = fmin(lh_unless_zero(own->port.rate_bps), lh_unless_zero(peer->port.rate_bps));
+    evidence.member_rate_bps = fmin(own->host.member_rate_bps, peer->host.member_rate_bps);
     evidence.pcie_goodput_bps = fmin(own->host.pcie_goodput_bps, peer->host.pcie_goodput_bps);
     evidence.rate_limit_bps = lh_unless_zero(settings->rate_limit_bps);
     evidence.goodput_bps = transfer->goodput_bps;
@@ -142,7 +144,7 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
 
     evidence.events.data_packets =
         transfer->messages * (double)lh_message_packets(settings->workload.size_bytes, settings->mtu);
-    if (!facts->needs_cm)
+    if (!facts->needs_cm && evidence.nic != LH_NIC_IRDMA)
         evidence.ack_timeout_ns = (double)lh_ack_timeout_ns(settings->ack_timeout);
     if (!settings->uc)
         read_counters(result, poster, &evidence);

@@ -51,6 +51,7 @@ const char *lh_unreachable_advice(enum lh_framing framing)
 {
     switch (framing) {
     case LH_FRAMING_INFINIBAND:
+    case LH_FRAMING_INFINIBAND_GRH:
         return "check that both ports are on one fabric (ibtracert), and that one of them is a full member of a "
                "partition that both are in (--pkey-index)";
     case LH_FRAMING_IWARP:
