@@ -92,6 +92,13 @@ static bool is_settled(struct lh_range range)
     return range.low >= LH_FULL_SHARE * range.high;
 }
 
+/* Most windows are a power of two. */
+static double roundest_in(struct lh_range range)
+{
+    double power = exp2(ceil(log2(range.low)));
+    return power <= range.high ? power : round(sqrt(range.low * range.high));
+}
+
 /* The window where it is the limit: what was seen in flight, or the least that gives the goodput with the usual ACKs.
  */
 static double likely_window_packets(const struct lh_question *question)
@@ -107,7 +114,9 @@ static double likely_window_packets(const struct lh_question *question)
     usual_acks.goodput_bps = lh_range_exactly(seen->evidence.goodput_bps);
     usual_acks.rtt_ns = lh_range_exactly((double)seen->evidence.path.rtt_ns);
     usual_acks.one_message = true; /* the best figure has no allowance for error */
-    return fmax(lh_path_bounds_of(&usual_acks, 1).window_packets.low, question->path.window_packets.low);
+    double least = lh_path_bounds_of(&usual_acks, 1).window_packets.low;
+    struct lh_range known = question->path.window_packets;
+    return least >= known.low ? least : known.high < 2 * known.low ? roundest_in(known) : known.low;
 }
 
 /* The ACK spacing with which the window gives the observed goodput, so that predictions start from the truth. */
@@ -150,7 +159,7 @@ static void add_path(const struct lh_question *question, enum lh_limit limit, st
     struct lh_path *path = &evidence->path;
     const struct lh_path_bounds *bounds = &question->path;
     if (!path->window_packets && path->mtu && is_settled(bounds->window_packets) && limit != LH_LIMIT_TCP_WINDOW)
-        path->window_packets = lh_to_u32(bounds->window_packets.low);
+        path->window_packets = lh_to_u32(roundest_in(bounds->window_packets));
     if (!path->window_packets && path->mtu && limit == LH_LIMIT_NIC_WINDOW)
         path->window_packets = LH_MIN(lh_to_u32(likely_window_packets(question)), LH_WINDOW_MAX);
     if (!path->ack_every && path->window_packets && limit == LH_LIMIT_NIC_WINDOW && path->rtt_ns)

@@ -1,7 +1,8 @@
 /* What a search found. */
 #pragma once
 
-#include "advisors/tune/trial.h"
+#include "advisors/diagnosis/diagnosis.h"
+#include "advisors/tune/estimate.h"
 
 enum lh_outcome {
     LH_OUTCOME_FILLED,       /* the link is full */
@@ -15,32 +16,31 @@ enum lh_outcome {
 /* The names of the values above, in order, then NULL. */
 extern const char *const lh_outcome_names[];
 
-/* One trial, judged in the light of all the others. */
-struct lh_judged {
-    const struct lh_trial *trial; /* NULL if there is none */
-    struct lh_evidence evidence;  /* its goodput is the mean of its repeats */
-    struct lh_verdict verdict;
-};
-
 /* It points into the search. Any figure may be unknown. */
 struct lh_conclusion {
     enum lh_outcome outcome;
-    struct lh_judged best;
-    struct lh_judged capped; /* the trial that shows what held one QP, if that is not what holds the best */
-    size_t measurements;     /* of the best settings */
-    double spread;           /* the range of the best settings' rates, or else of another trial's, over their mean */
+    const struct lh_trial *first_trial; /* of those that were connected as the answer is */
+    const struct lh_trial *best_trial;  /* NULL if the search failed */
+    struct lh_repeats repeats;          /* of its settings */
+    struct lh_diagnosis best;           /* its goodput is their mean */
+    struct lh_diagnosis before;         /* of a slower trial, which shows what held the first QPs; if any does */
+    bool is_gain;                       /* over the first trial, beyond what runs differ by */
 
-    struct lh_path model;                /* for predictions; it may assume what was not measured */
-    double link_bps;                     /* if it was seen full */
-    double likely_link_bps;              /* or else, as a train of packets or the port suggests */
-    bool only_port_known;                /* so that is no more than a bound */
+    struct lh_path model;                /* for predictions; its rate is the link's likeliest, or the port's */
+    bool link_was_timed;                 /* otherwise that rate is no more than a bound */
     double window_packets, window_bytes; /* if one was met; TCP's has no packets */
-    bool may_have_window; /* a QP got less than it was offered, whether or not a window was then measured */
     double max_requests;
     double needed_qps, needed_window_packets; /* either would fill the likely link, where the bounds did not allow it */
 
+    double burst_bytes; /* the largest that is known to fit the bottleneck's queue, if the answer is paced */
+    bool resends_fit;   /* that queue takes all that one of the answer's QPs has in flight */
+    double unpaced_bps; /* what as much in flight got without pacing */
+    double
+        most_in_flight_bytes; /* that is known not to overflow it, on all QPs; 0 if the link is as fast as the port */
+
     bool connections_differ;
-    double by_cm_bps, by_hand_bps; /* the same settings, connected in both ways */
+    double by_cm_bps, by_verbs_bps;   /* the same settings, connected in both ways */
+    const struct lh_trial *other_way; /* the fastest trial of the other connection, if it matched the answer; or NULL */
 };
 
 struct lh_conclusion lh_conclude(const struct lh_tune *tune);

@@ -1,18 +1,10 @@
-/* The least settings that should reach a rate, by what the trials have shown of one QP. */
+/* The least settings that should carry the rate that an estimate aims for. */
 #pragma once
 
-#include "advisors/tune/reading.h"
-
-/* Rates are on the wire. */
-struct lh_aim {
-    double rate_bps;     /* the QPs must be able to carry this, */
-    double offer_bps;    /* and their send queues to offer this */
-    uint32_t least_qps;  /* may be 0 */
-    double most_packets; /* in flight on a QP, as far as the bound on QPs allows; 0 is any number */
-};
+#include "advisors/tune/estimate.h"
 
 /* It keeps what the task holds and stays within its bounds, so the result may fall short. */
-struct lh_workload lh_size_for(const struct lh_reading *reading, const struct lh_aim *aim);
+struct lh_workload lh_size_workload(const struct lh_estimate *estimate);
 
-/* Lets each QP have so many messages outstanding, or as many as it may. */
-void lh_set_outstanding(const struct lh_tune_task *task, struct lh_workload *workload, double messages);
+/* The pace for `workload`, as goodput, that stays just under the rate aimed for; 0 if the rate limit is lower. */
+double lh_size_pacing_bps(const struct lh_estimate *estimate, const struct lh_workload *workload);

@@ -74,7 +74,7 @@ void lh_sweep_close(struct lh_sweep *sweep)
 
 static double rate_of(const struct lh_sweep_point *point)
 {
-    return point->runs ? point->trial.seen.goodput_bps : LH_UNKNOWN;
+    return point->runs ? point->trial.seen.evidence.goodput_bps : LH_UNKNOWN;
 }
 
 static bool has_stopped_growing(const struct lh_sweep *sweep)
@@ -148,9 +148,9 @@ void lh_sweep_record(struct lh_sweep *sweep, struct lh_sweep_point *point, const
             point->trial = *trial;
         return;
     }
-    double goodput_bps = trial->seen.goodput_bps, sum_bps = point->runs ? rate_of(point) * point->runs : 0;
+    double goodput_bps = trial->seen.evidence.goodput_bps, sum_bps = point->runs ? rate_of(point) * point->runs : 0;
     point->least_bps = fmin(point->least_bps, goodput_bps);
     point->most_bps = fmax(point->most_bps, goodput_bps);
     point->trial = *trial;
-    point->trial.seen.goodput_bps = (sum_bps + goodput_bps) / ++point->runs;
+    point->trial.seen.evidence.goodput_bps = (sum_bps + goodput_bps) / ++point->runs;
 }

@@ -35,6 +35,7 @@ struct lh_sweep_point {
 
     /* lh_sweep_finish() sets these. */
     double predicted_bps;
+    struct lh_verdict verdict;
     enum lh_mark mark;
 };
 
@@ -49,6 +50,8 @@ struct lh_sweep {
     size_t cursor;
     /* Once finished: the first knee that is as good as the fastest point, or that point. */
     const struct lh_sweep_point *best;
+    /* The point of that series with the highest setting that is as fast. What holds it is what ends the growth. */
+    const struct lh_sweep_point *limited;
 };
 
 /* The combinations of the plan's values. */

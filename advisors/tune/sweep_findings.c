@@ -1,6 +1,6 @@
 /* lh_sweep_finish(): the model's curve, the knees, and the findings. */
+#include "advisors/diagnosis/diagnosis.h"
 #include "advisors/rules/rules.h"
-#include "advisors/tune/reading.h"
 #include "advisors/tune/sweep.h"
 #include "advisors/tune/tune_findings.h"
 #include "bdp/model.h"
@@ -12,47 +12,66 @@
 
 static double rate_of(const struct lh_sweep_point *point)
 {
-    return point->trial.seen.goodput_bps;
+    return point->trial.seen.evidence.goodput_bps;
 }
 
-/* Takes points of one operation and MTU as if a search had chosen them. Of many, an even sample is enough. */
-static void sample(const struct lh_sweep_point *points, size_t count, struct lh_tune *tune)
+/* Of many points, an even sample tells as much of the path. */
+enum { SAMPLE_POINTS = 64 };
+
+/* Takes the largest of each cap that any point shows, and the least loss. */
+static void merge_path(struct lh_path *model, const struct lh_evidence *seen)
 {
-    struct lh_tune_task *task = &tune->task;
-    for (size_t i = 0; i < count; i += lh_divide_up(count, LH_TRIALS_MAX) | 1) {
-        const struct lh_evidence *seen = &points[i].trial.seen;
-        if (points[i].runs == 0)
-            continue;
-        if (tune->count == 0 || seen->workload.qps < task->start.qps)
-            task->start = seen->workload;
-        task->max_qps = LH_MAX(task->max_qps, seen->workload.qps);
-        task->path =
-            (struct lh_path){.rtt_ns = seen->path.rtt_ns, .mtu = seen->path.mtu, .framing = seen->path.framing};
-        task->rate_limit_bps = fmax(seen->rate_limit_bps, 0);
-        tune->trials[tune->count++] = points[i].trial;
+    const struct lh_path *path = &seen->path;
+    double rate_bps = path->rate_bps > 0 ? path->rate_bps : fmax(seen->port_rate_bps, 0);
+    if (!model->mtu)
+        *model = *path;
+    model->rate_bps =
+        model->rate_bps > 0 && rate_bps > 0 ? fmin(model->rate_bps, rate_bps) : model->rate_bps + rate_bps;
+    model->window_packets = LH_MAX(model->window_packets, path->window_packets);
+    model->max_requests = LH_MAX(model->max_requests, path->max_requests);
+    model->loss = fmin(model->loss, path->loss);
+}
+
+/* The ACK spacing with which the model comes nearest to all the observations. */
+static uint32_t fit_ack_every(struct lh_path model, const struct lh_observation *seen, size_t count)
+{
+    uint32_t best = 1;
+    double least_error = INFINITY;
+    for (model.ack_every = 1; model.ack_every <= model.window_packets; model.ack_every += model.ack_every / 16 + 1) {
+        double error = 0;
+        for (const struct lh_observation *each = seen; each < seen + count; each++)
+            error +=
+                fabs(log(lh_model_predict(&model, &each->evidence.workload).goodput_bps / each->evidence.goodput_bps));
+        best = error < least_error ? model.ack_every : best;
+        least_error = fmin(least_error, error);
     }
+    return best;
 }
 
-/* A window that the points show together also settles what one of them leaves open. */
-static void predict(struct lh_sweep_point *points, size_t count)
+/* Takes points of one operation and MTU. A window that they show together also settles what one of them leaves open. */
+static void diagnose(struct lh_sweep_point *points, size_t count)
 {
-    struct lh_tune tune = {0};
-    sample(points, count, &tune);
-    if (tune.count == 0)
-        return;
-    struct lh_conclusion conclusion = lh_conclude(&tune);
+    struct lh_observation sample[1 + SAMPLE_POINTS] = {0};
+    size_t taken = 1; /* the first is the point that is judged */
+    for (size_t i = 0; i < count; i += lh_divide_up(count, SAMPLE_POINTS) | 1)
+        if (points[i].runs > 0)
+            sample[taken++] = points[i].trial.seen;
+    struct lh_path_bounds bounds = lh_path_bounds_of(sample + 1, taken - 1);
+    struct lh_path model = {0};
     for (struct lh_sweep_point *point = points; point < points + count; point++) {
-        struct lh_evidence *seen = &point->trial.seen;
-        struct lh_prediction prediction = lh_model_predict(&conclusion.model, &seen->workload);
-        point->predicted_bps = fmin(prediction.goodput_bps, seen->rate_limit_bps);
-        double share = seen->goodput_bps / prediction.ceilings_bps[LH_CEILING_NIC_WINDOW];
-        if (lh_known(conclusion.window_packets) && fabs(share - 1) < 0.03 &&
-            point->trial.verdict.limit != LH_LIMIT_LINK) {
-            point->trial.verdict = (struct lh_verdict){.limit = LH_LIMIT_NIC_WINDOW, .confidence = LH_CONFIDENCE_HIGH};
-            seen->path.window_packets = conclusion.model.window_packets;
-            seen->path.ack_every = conclusion.model.ack_every;
-        }
+        if (point->runs == 0)
+            continue;
+        sample[0] = point->trial.seen;
+        struct lh_diagnosis diagnosis = lh_diagnose_on(&bounds, sample, taken, 0);
+        point->verdict = diagnosis.verdict;
+        point->trial.seen.evidence = diagnosis.evidence;
+        merge_path(&model, &diagnosis.evidence);
     }
+    model.ack_every = fit_ack_every(model, sample + 1, taken - 1);
+    for (struct lh_sweep_point *point = points; point < points + count; point++)
+        if (point->runs > 0)
+            point->predicted_bps = fmin(lh_model_predict(&model, &point->trial.seen.evidence.workload).goodput_bps,
+                                        point->trial.seen.evidence.rate_limit_bps);
 }
 
 static double place_of(const struct lh_sweep *sweep, const struct lh_sweep_point *point)
@@ -73,10 +92,10 @@ static struct lh_sweep_point *knee_of(const struct lh_sweep *sweep, struct lh_sw
     }
     struct lh_sweep_point *knee = NULL;
     for (struct lh_sweep_point *point = series; point < series + count; point++)
-        if (point->runs && rate_of(point) >= LH_GOOD_SHARE * most_bps &&
+        if (point->runs && rate_of(point) >= (1 - LH_SAME_RATE) * most_bps &&
             (!knee || place_of(sweep, point) < place_of(sweep, knee)))
             knee = point;
-    bool levels = knee && (place_of(sweep, knee) < furthest || knee->trial.verdict.limit == LH_LIMIT_LINK);
+    bool levels = knee && (place_of(sweep, knee) < furthest || knee->verdict.limit == LH_LIMIT_LINK);
     return levels && count > 1 && sweep->axis != LH_AXIS_OP ? knee : NULL;
 }
 
@@ -104,11 +123,17 @@ static void mark(struct lh_sweep *sweep)
         struct lh_sweep_point *knee = knee_of(sweep, series, LH_MIN(length, sweep->count - first));
         if (knee && knee->mark == LH_MARK_NONE)
             knee->mark = LH_MARK_KNEE;
-        if (knee && fastest && !sweep->best && rate_of(knee) >= LH_GOOD_SHARE * rate_of(fastest))
-            sweep->best = knee;
+        if (!knee || !fastest || sweep->best || rate_of(knee) < (1 - LH_SAME_RATE) * rate_of(fastest))
+            continue;
+        sweep->best = sweep->limited = knee;
+        for (const struct lh_sweep_point *point = series; point < series + LH_MIN(length, sweep->count - first);
+             point++)
+            if (point->runs && rate_of(point) >= (1 - LH_SAME_RATE) * rate_of(knee) &&
+                place_of(sweep, point) > place_of(sweep, sweep->limited))
+                sweep->limited = point;
     }
     if (!sweep->best)
-        sweep->best = fastest;
+        sweep->best = sweep->limited = fastest;
 }
 
 /* The first point with this mark, and how many have it. */
@@ -139,10 +164,10 @@ static void add_size_dip(const struct lh_sweep *sweep, struct lh_findings *findi
         lh_format_size((double)smaller->workload.size_bytes).text, lh_format_rate(rate_of(smaller)).text);
     lh_finding_number(finding, "size_bytes", (double)point->workload.size_bytes);
     lh_finding_number(finding, "points", count);
-    if (point->predicted_bps < REAL_DIP * smaller->predicted_bps && point->trial.verdict.limit == LH_LIMIT_NIC_WINDOW)
+    if (point->predicted_bps < REAL_DIP * smaller->predicted_bps && point->verdict.limit == LH_LIMIT_NIC_WINDOW)
         lh_finding_detail(finding, "That fits sparse ACKs: the end of a message asks for one, so with larger messages "
                                    "the window reopens in larger steps, and part of it lies idle.");
-    lh_advise_measured(&smaller->trial.seen, finding);
+    lh_advise_measured(&smaller->trial.seen.evidence, finding);
 }
 
 static void add_unsteady(const struct lh_sweep *sweep, struct lh_findings *findings)
@@ -181,10 +206,10 @@ void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings
     const struct lh_sweep_plan *plan = &sweep->plan;
     size_t length = sweep->planned / plan->axes[LH_AXIS_OP].count / plan->axes[LH_AXIS_MTU].count;
     for (size_t first = 0; first < sweep->count; first += length)
-        predict(sweep->points + first, LH_MIN(length, sweep->count - first));
+        diagnose(sweep->points + first, LH_MIN(length, sweep->count - first));
     mark(sweep);
     if (sweep->best) {
-        const struct lh_evidence *best = &sweep->best->trial.seen;
+        const struct lh_evidence *best = &sweep->best->trial.seen.evidence;
         struct lh_finding *finding =
             lh_findings_add(findings, "swept", LH_SEVERITY_INFO, "The %s %s, with %s.",
                             sweep->best->mark == LH_MARK_KNEE ? "rate levels off at" : "fastest point gets",
@@ -192,7 +217,7 @@ void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings
         lh_finding_number(finding, "points", (double)sweep->count);
         lh_finding_number(finding, "rtt_ns", (double)best->path.rtt_ns);
         lh_advise_measured(best, finding);
-        lh_rules_apply(best, &sweep->best->trial.verdict, app, findings);
+        lh_rules_apply(&sweep->limited->trial.seen.evidence, &sweep->limited->verdict, app, findings);
     }
     add_size_dip(sweep, findings);
     add_unsteady(sweep, findings);

@@ -3,10 +3,11 @@
 
 #include <stddef.h>
 
-#include "advisors/findings/evidence.h"
+#include "advisors/diagnosis/observation.h"
+#include "advisors/tune/bursts.h"
 
 /* How the QPs that are tuned get connected. A search measures both ways, if the device has both. */
-enum lh_connecting { LH_CONNECTING_TIGHTER, LH_CONNECTING_BY_CM, LH_CONNECTING_BY_HAND, LH_CONNECTING_ONLY_CM };
+enum lh_connecting { LH_CONNECTING_SLOWER, LH_CONNECTING_WITH_CM, LH_CONNECTING_WITHOUT_CM, LH_CONNECTING_ONLY_CM };
 
 struct lh_tune_task {
     struct lh_path path; /* the round trip, the MTU and the framing */
@@ -18,18 +19,19 @@ struct lh_tune_task {
     uint64_t max_size_bytes;
     double rate_limit_bps; /* of goodput; 0 is none. Whoever runs the trials keeps to it */
     enum lh_connecting connecting;
+    bool for_application; /* which may have no way to pace */
     uint32_t max_trials;
 };
 
 enum lh_purpose {
     LH_PURPOSE_BASELINE,
-    LH_PURPOSE_TRAIN,
-    LH_PURPOSE_BACK_OFF,
+    LH_PURPOSE_BURSTS,
     LH_PURPOSE_RESIZE,
     LH_PURPOSE_CONNECTION,
-    LH_PURPOSE_THIN,
-    LH_PURPOSE_CLIMB,
-    LH_PURPOSE_TRIM,
+    LH_PURPOSE_FILL,
+    LH_PURPOSE_PACED,
+    LH_PURPOSE_UNPACED,
+    LH_PURPOSE_OVERFILL,
     LH_PURPOSE_REPEAT,
 };
 
@@ -37,9 +39,9 @@ enum lh_purpose {
 extern const char *const lh_purpose_names[];
 
 struct lh_trial_settings {
-    struct lh_workload workload;
+    struct lh_workload workload; /* its pacing is below the task's limit, or 0 */
     bool by_cm;
-    double pace_bps; /* of goodput, and below the task's limit; 0 is none */
+    double aim_bps; /* the rate on the wire that it was sized for; 0 if it was not */
 };
 
 enum lh_trial_end { LH_TRIAL_MEASURED, LH_TRIAL_BROKE, LH_TRIAL_NEVER_STARTED };
@@ -49,11 +51,9 @@ struct lh_trial {
     char why[160]; /* a sentence: what it will teach */
     struct lh_trial_settings asked;
 
-    /* Whoever runs it fills these, as for any single run. */
+    /* Whoever runs it fills these. */
     enum lh_trial_end end;
-    struct lh_evidence seen;
-    struct lh_verdict verdict;
-    double timeout_share; /* of each QP's time, spent waiting for the ACK timer; 0 if no counter tells */
+    struct lh_observation seen;
 };
 
 enum { LH_TRIALS_MAX = 64 };
@@ -62,19 +62,30 @@ struct lh_tune {
     struct lh_tune_task task;
     size_t count;
     struct lh_trial trials[LH_TRIALS_MAX];
+    struct lh_bursts bursts; /* what the trial of that purpose timed */
 };
 
-/* The same workload at the same pace, however they are connected. */
-bool lh_trials_alike(const struct lh_trial_settings *one, const struct lh_trial_settings *other);
+/* Rates within this fraction of each other count as equal: runs on a quiet path differ by about so much. */
+#define LH_SAME_RATE 0.02
 
-/* If `trial` connected the other way and was measured, the earlier one with the same settings; otherwise NULL. */
-const struct lh_trial *lh_trial_compared_with(const struct lh_tune *tune, const struct lh_trial *trial);
+/* In flight, over what the link holds: enough to keep it busy and to show as a queue, and little enough to fit one. */
+#define LH_HEADROOM 1.06
 
-/* The messages that one QP may have outstanding. */
+/* Whether the workload keeps the settings that the task holds, and so could be its answer. */
+bool lh_task_allows(const struct lh_tune_task *task, const struct lh_workload *workload);
+
+/* Whether the two differ too little to be worth a trial each. */
+bool lh_workloads_alike(const struct lh_workload *a, const struct lh_workload *b);
+
+/* The messages that one QP may have outstanding, and their bytes over all QPs. */
 uint32_t lh_outstanding_messages(const struct lh_workload *workload);
+double lh_outstanding_bytes(const struct lh_workload *workload);
 
 /* What one message takes on the wire, over its payload. */
 double lh_wire_factor(const struct lh_path *path, const struct lh_workload *workload);
+
+/* The rate on the wire of one QP with one message in flight, which takes a round trip and its own time on the link. */
+double lh_one_message_bps(const struct lh_path *path, const struct lh_workload *workload);
 
 struct lh_settings_text {
     char text[96];

@@ -23,7 +23,7 @@ class Tune(harness.Case):
     def test_the_window_and_the_fewest_qps_are_found(self):
         done = harness.run("tune", WINDOW, "--json")
         result = harness.validate(json.loads(done.stdout))
-        self.expect(result, {"outcome": "filled", "limit": "link", "window_packets": 512, "best.qps": 11,
+        self.expect(result, {"outcome": "filled", "limit": "link", "window_packets": 512, "best.qps": 12,
                              "best.goodput_bps": FULL, "before.goodput_bps": near(839e6, 0.01), "simulated": True,
                              "link_rate_bps": 10e9, "connections.differ": False},
                     has=["tuned", "link", "nic-window"], lacks=["cm-window", "loss"])
@@ -31,16 +31,18 @@ class Tune(harness.Case):
             self.assertIn(f"{trial['number']}. {trial['why']}", done.stderr)
 
         remedy = finding(result, "tuned")["remedies"][0]
-        self.assertEqual(remedy["standing"], "measured")
-        self.assertRegex(remedy["lines"][1], r"^ib_write_bw -q 11 ")
+        self.assertEqual(remedy["standing"], "simulated")
+        self.assertRegex(remedy["lines"][1], r"^ib_write_bw -q 12 ")
         self.expect(self.json(*shlex.split(remedy["lines"][0])[1:]), {"goodput_bps": near(remedy["goodput_bps"], 0.01)})
 
     def test_a_sample_of_random_paths(self):
-        for seed in range(12):
+        results = []
+        for seed in range(40):
             path = tune_paths.random_path(seed, most_bps=10e9, most_rtt_s=0.02)
             with self.subTest(shlex.join(path.words())):
-                result = self.json(*path.words(), "--time", f"{max(30 * path.rtt_s, 0.05):.6f}")
-                self.assertEqual(tune_paths.faults(path, result), [])
+                results.append(self.json(*path.words(), "--time", f"{max(30 * path.rtt_s, 0.05):.6f}"))
+                self.assertEqual(tune_paths.faults(path, results[-1]), [])
+        self.assertLessEqual(tune_paths.median_trials(results), 6)
 
     def test_no_window_is_reported_where_none_was_met(self):
         for path in ["", ",window=16384", ",max-requests=32", ",port=40G", ",port=40G,pfc=100K", ",pause=30%"]:
@@ -50,7 +52,7 @@ class Tune(harness.Case):
 
     def test_a_bottleneck_is_approached_from_below(self):
         result = self.tune(WINDOW + ",port=40G")
-        self.expect(result, {"link_rate_bps": near(10e9, 0.01), "best.qps": 11, "best.rate_limit_bps": None})
+        self.expect(result, {"link_rate_bps": near(10e9, 0.01), "best.qps": 12, "best.rate_limit_bps": None})
         self.assertEqual({trial["loss_fraction"] for trial in result["trials"]}, {0})
 
     def test_a_shallow_queue_is_met_with_pacing(self):
@@ -76,15 +78,40 @@ class Tune(harness.Case):
 
     def test_a_search_that_ends_below_the_link_says_so(self):
         path = "sim:rate=10G,rtt=20ms,port=100G,queue=128K,loss=0.01%"
-        result = self.json("tune", path, "--max-trials", 4)
-        self.assertIn("link was not seen full", result["summary"])
-        self.assertIn("may carry much more", finding(result, "tuned")["detail"])
-        self.assertNotIn("longhaul tune", json.dumps(result))
-        self.assertIn("may be slower than the ports", finding(self.json("tune", path, "-q", 1), "tuned")["detail"])
+        self.assertIn("ended before the link was seen full", self.json("tune", path, "--max-trials", 3)["summary"])
+        result = self.json("tune", path, "-q", 1)
+        self.expect(result, {"outcome": "bounded", "link_rate_bps": None, "likely_link_rate_bps": near(10e9, 0.01)})
 
-    def test_a_tighter_window_by_rdma_cm_is_said_and_tuned(self):
+    def test_the_answer_on_a_shallow_queue_outlasts_a_lost_packet(self):
+        path = "sim:rate=2G,rtt=20ms,mtu=1024,port=20G,queue=256K"
+        words = tune_paths.advised_words(self.json("tune", path))
+        words[1] += ",loss=0.0005%"
+        self.expect(self.json(*words, "--time", 5), {"goodput_bps": (0.95 * 2e9 * 1024 / 1106, 2e9)}, has=["loss"])
+
+    def test_settings_for_loss_at_a_shallow_queue_fill_the_link_again(self):
+        reruns = [tune_paths.Rerun.of(tune_paths.lossy_path(seed, most_bps=4e9, most_rtt_s=0.02), self.json)
+                  for seed in range(40)]
+        self.assertGreaterEqual(sum(rerun.fills() for rerun in reruns), 36)
+        self.assertGreaterEqual(sum(rerun.repeats() for rerun in reruns), 39)
+        self.assertLessEqual(max(len(rerun.result["trials"]) for rerun in reruns), tune_paths.MOST_TRIALS)
+
+    def test_one_qp_is_told_first_to_connect_without_rdma_cm(self):
+        result = self.tune("sim:rate=10G,rtt=5ms,mtu=1024,cm-window=512", "--qps", 1)
+        self.expect(result, {"outcome": "bounded", "limit": "nic-window", "window_packets": 512,
+                             "before.goodput_bps": near(839e6, 0.01)})
+        remedies = finding(result, "tuned")["remedies"]
+        self.assertEqual([remedy["summary"].split(",")[0] for remedy in remedies], ["Connect without rdma_cm"])
+        self.expect(self.json(*shlex.split(remedies[0]["lines"][0])[1:]), {"goodput_bps": FULL})
+        self.assertIn(" -q 1 ", remedies[0]["lines"][0])
+
+    def test_noise_is_not_called_a_gain(self):
+        result = self.json("tune", WINDOW + ",loss=0.1%", "-q", 1, "-s", "64K", "-t", 128)
+        self.assertNotIn("up from", result["summary"])
+        self.assertEqual(finding(result, "tuned")["remedies"], [])
+
+    def test_a_smaller_window_by_rdma_cm_is_said_and_tuned(self):
         path = "sim:rate=10G,rtt=5ms,mtu=1024,cm-window=512"
-        self.expect(self.tune(path), {"window_packets": 512, "best.connected_by": "rdma_cm", "best.qps": 11},
+        self.expect(self.tune(path), {"window_packets": 512, "best.connected_by": "rdma_cm", "best.qps": 12},
                     has=["cm-window"])
         self.expect(self.tune(path, "--no-cm"), {"window_packets": None, "best.connected_by": "verbs", "best.qps": 1},
                     has=["cm-window"])
@@ -94,7 +121,7 @@ class Tune(harness.Case):
         self.expect(result, {"outcome": "bounded", "limit": "nic-window", "window_packets": 512, "needed.qps": (11, 12),
                              "needed.window_packets": near(LINE_BPS * 5e-3 / 8 / 1024, 0.01), "best.size_bytes": 65536})
         self.assertEqual({trial["qps"] for trial in result["trials"]}, {1})
-        self.assertIn("LOG_TX_PSN_WINDOW=13", finding(result, "nic-window")["remedies"][0]["lines"][0])
+        self.assertEqual(finding(result, "tuned")["remedies"], [])
 
     def test_other_settings_are_held(self):
         path = "sim:rate=10G,rtt=5ms,mtu=1024"
@@ -112,7 +139,7 @@ class Tune(harness.Case):
         self.expect(result, {"outcome": "rate-limited", "limit": "sender", "best.qps": 3, "link_rate_bps": None})
         self.assertLessEqual(max(trial["goodput_bps"] for trial in result["trials"]), 2.005e9)
 
-        self.expect(self.tune(WINDOW, "--max-trials", "2"), {"outcome": "unfinished", "window_packets": None})
+        self.expect(self.tune(WINDOW, "--max-trials", "2"), {"outcome": "unfinished", "best.qps": 1})
         self.refused("tune", WINDOW, "--time", "10000", "--budget", "50ms", status=1, says="raise --budget")
 
     def test_ctrl_c_keeps_the_best_so_far(self):
@@ -129,11 +156,24 @@ class Tune(harness.Case):
         remedies = finding(self.tune(WINDOW, "--for", "lustre"), "tuned")["remedies"]
         self.assertIn("conns_per_peer=16", " ".join(remedies[0]["lines"]))
 
+    def test_an_application_is_given_pacing_or_a_cap_on_what_is_in_flight(self):
+        shallow = self.tune(WINDOW + ",port=100G,queue=128K", "--for", "nccl")
+        unpaced, paced = finding(shallow, "tuned")["remedies"][:2]
+        self.assertIn("cannot pace itself", unpaced["summary"])
+        self.assertLess(unpaced["goodput_bps"], 0.85 * LINE_BPS)
+        self.assertIn("maxrate", paced["lines"][0])
+        deep = self.tune("sim:rate=10G,rtt=5ms,port=40G", "--for", "nvmeof")
+        self.assertIn("in flight, within", finding(deep, "tuned")["remedies"][0]["summary"])
+
+    def test_the_network_team_gets_settings_for_the_link_and_not_the_port(self):
+        bdp = self.json("bdp", "--rate", "10G", "--rtt", "5ms", "--mtu", 1024)["network"]
+        self.expect(self.tune(WINDOW + ",port=40G"), {"network.buffer_bytes": near(bdp["buffer_bytes"], 0.01)})
+
     def test_the_text_leads_with_the_answer_and_the_page_has_the_curve(self):
         page = self.scratch() / "tune.html"
         text = self.text("tune", WINDOW, "--time", "100ms", "--html", page)
         self.assertRegex(" ".join(text.split()),
-                         r"^Simulated.* 11 QPs the link is full: 9\.2\d? Gb/s, up from 83\d Mb/s")
+                         r"^Simulated.* 12 QPs the link is full: 9\.2\d? Gb/s, up from 83\d Mb/s")
         self.assertIn("Goodput by QP count", page.read_text())
 
     def test_wrong_usage_is_refused(self):

@@ -2,11 +2,14 @@
 import dataclasses
 import math
 import random
+import shlex
+import statistics
 
 OVERHEAD_BYTES = 82  # RoCEv2 over IPv4
 MOST_QPS = 16384
 MOST_SIZE_BYTES = 8 << 20
 MOST_READS = 128
+MOST_TRIALS = 10
 
 
 @dataclasses.dataclass
@@ -63,11 +66,12 @@ def random_path(seed, most_bps=400e9, most_rtt_s=0.3):
     return path
 
 
-def lossy_path(seed):
+def lossy_path(seed, most_bps=20e9, most_rtt_s=0.05, losses=(1e-6, 1e-5, 3e-5, 1e-4)):
     """Random loss, and a shallow queue before a link that is slower than the port."""
     draw = random.Random(seed)
-    path = Path(round(between(draw, 1e9, 20e9), -8), round(between(draw, 1e-3, 0.05), 4), draw.choice([1024, 4096]),
-                window=draw.choice([0, 512, 512, 128]), loss=draw.choice([1e-5, 1e-4, 1e-3]))
+    path = Path(round(between(draw, 1e9, most_bps), -8), round(between(draw, 1e-3, most_rtt_s), 4),
+                draw.choice([1024, 4096]), window=draw.choice([0, 0, 128, 320, 512, 512, 4096]),
+                loss=draw.choice(losses))
     path.port_bps = path.rate_bps * draw.choice([2.5, 4, 10])
     path.queue_bytes = max(round(path.rate_bps * path.rtt_s / 8 * draw.choice([0.003, 0.01, 0.1])), 128 << 10)
     return path
@@ -77,7 +81,7 @@ def faults(path, result):
     """What the result lacks, as phrases."""
     best, window = result["best"], result["window_packets"]
     found = []
-    if len(result["trials"]) > 10:
+    if len(result["trials"]) > MOST_TRIALS:
         found.append(f"{len(result['trials'])} trials")
     if window is not None and not abs(window - path.window) <= 0.1 * path.window:
         found.append(f"a window of {window}")
@@ -90,8 +94,52 @@ def faults(path, result):
         return found
     if best["goodput_bps"] < 0.95 * path.line_bps():
         found.append(f"{best['goodput_bps'] / path.line_bps():.1%} of the link")
+    if best["rate_limit_bps"]:  # each QP's resends must fit half the queue, which bursts show to within a factor of two
+        fewest = max(fewest, math.ceil(4 * path.bdp_packets() * path.mtu / (path.queue_bytes or math.inf)))
     if best["qps"] > max(1.25 * fewest, fewest + 1):
         found.append(f"{best['qps']} QPs where {fewest} would do")
+    if best["runs"] < 2:
+        found.append("no repeat")
+    in_flight_packets = min(best["depth"] * best["size_bytes"] / path.mtu, path.qp_packets())
+    spare_packets = min(best["size_bytes"] / path.mtu, in_flight_packets) * 2
+    if best["qps"] * in_flight_packets > 1.25 * path.bdp_packets() + best["qps"] * spare_packets + (
+            in_flight_packets if best["qps"] > 1 else 0):
+        found.append(f"{best['qps'] * in_flight_packets / path.bdp_packets():.2f} times the BDP in flight")
     if result["limit"] != "link":
         found.append(f"the limit {result['limit']}")
     return found
+
+
+def advised_words(result):
+    """The `longhaul bw` command that the result advises, for the same path with other packets lost."""
+    lines = (line for finding in result["findings"] if finding["id"] == "tuned"
+             for remedy in finding["remedies"] for line in remedy["lines"])
+    words = shlex.split(next(line for line in lines if line.startswith("longhaul bw ")))[1:]
+    return [word + ",seed=77" if word.startswith("sim:") else word for word in words]
+
+
+@dataclasses.dataclass
+class Rerun:
+    """What tune said of a lossy path, and what its settings then got."""
+    path: Path
+    result: dict
+    goodput_bps: float
+
+    @classmethod
+    def of(cls, path, run):
+        """`run` takes a command's words and gives its JSON result."""
+        result = run(*path.words())
+        return cls(path, result, (run(*advised_words(result))["goodput_bps"] or 0) if result["best"] else 0)
+
+    def share(self):
+        return self.goodput_bps / self.path.line_bps()
+
+    def fills(self):
+        return self.share() >= 0.85
+
+    def repeats(self):
+        return bool(self.result["best"]) and abs(self.goodput_bps / self.result["best"]["goodput_bps"] - 1) <= 0.15
+
+
+def median_trials(results):
+    return statistics.median(len(result["trials"]) for result in results)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "advisors/runs/run_evidence.h"
+#include "advisors/runs/tie_break.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
 
@@ -34,21 +35,6 @@ static void keep_adjustments(struct lh_adjustments *kept, const struct lh_adjust
     }
 }
 
-/* Soft-RoCE counts every time that it goes back, also for a NAK. */
-static double timeout_share(const struct lh_run_result *result, const struct lh_evidence *seen)
-{
-    const struct lh_counters *own = &result->counters[LH_END_CLIENT], *peer = &result->counters[LH_END_SERVER];
-    double naks = fmax(lh_run_counted(own, LH_COUNTED_SEQUENCE_NAK), lh_run_counted(peer, LH_COUNTED_PSN_GAP));
-    double go_backs = seen->workload.op == LH_OP_READ ? LH_UNKNOWN : lh_run_counted(own, LH_COUNTED_GO_BACK) - naks;
-    double timeouts = fmin(fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT), go_backs), seen->events.losses);
-    const struct lh_transfer *transfer = &result->transfers[LH_END_CLIENT];
-    /* A run can also end while it waits, before the timer has counted. */
-    bool stalled = seen->events.losses > 0 && transfer->worst.goodput_bps == 0;
-    double stall_ns = stalled ? transfer->worst.end_ns - transfer->worst.start_ns : 0;
-    double share = fmax(timeouts * seen->ack_timeout_ns / seen->workload.qps, stall_ns) / transfer->elapsed_ns;
-    return share > 0 ? fmin(share, 1) : 0;
-}
-
 bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_trial *trial,
                    struct lh_error *failure)
 {
@@ -59,20 +45,55 @@ bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *setti
     struct lh_run_result result;
     *failure = (struct lh_error){0};
     bool ran = lh_session_run(session, settings, &(struct lh_run_observer){.progress = &progress}, &result, failure);
-    trial->seen = lh_run_evidence(lh_session_facts(session), &result, LH_END_CLIENT);
-    trial->seen.host = runner->connection.host;
-    trial->verdict = lh_run_verdict(&result, LH_END_CLIENT, &trial->seen);
-    trial->timeout_share = timeout_share(&result, &trial->seen);
-    if (ran && !(trial->seen.goodput_bps > 0))
+    trial->seen = lh_run_observation(lh_session_facts(session), &result, LH_END_CLIENT);
+    struct lh_evidence *seen = &trial->seen.evidence;
+    seen->host = runner->connection.host;
+    if (ran && !(seen->goodput_bps > 0))
         ran = lh_fail(failure, "raise --time, or lower --size", "no message completed");
     trial->end = ran ? LH_TRIAL_MEASURED : result.started ? LH_TRIAL_BROKE : LH_TRIAL_NEVER_STARTED;
     if (!ran)
-        trial->seen.goodput_bps = LH_UNKNOWN;
+        seen->goodput_bps = LH_UNKNOWN;
     keep_adjustments(&runner->adjustments, &result.adjustments);
     /* Ctrl-C can also break a blocking call, which is no failure of the path. */
     bool whole = !result.interrupted && (ran || may_go_on(runner, 1, NULL));
     lh_run_result_free(&result);
     return whole;
+}
+
+bool lh_runner_time_bursts(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_tune *tune,
+                           struct lh_trial *trial, struct lh_error *failure)
+{
+    struct lh_session *session = runner->connection.session;
+    struct lh_progress progress = {may_go_on, runner};
+    struct lh_run_settings one = *settings;
+    struct lh_bursts *bursts = &tune->bursts;
+    trial->end = LH_TRIAL_BROKE;
+    trial->seen = lh_observation_blank(LH_ORIGIN_RUN);
+    trial->seen.evidence.workload = settings->workload;
+    while ((one.workload.size_bytes = lh_bursts_next_bytes(bursts, &tune->task.path)) > 0) {
+        struct lh_burst burst = {one.workload.size_bytes, INFINITY, INFINITY, .losses = LH_BURST_TRIES};
+        struct lh_timed_message timed;
+        bool sent = lh_time_message(session, &one, LH_BURST_TRIES, &progress, &timed, failure);
+        if (!may_go_on(runner, LH_UNKNOWN, NULL))
+            return false;
+        if (sent) {
+            const struct lh_events *events = &timed.observation.evidence.events;
+            burst = (struct lh_burst){burst.size_bytes, timed.quickest_ns, timed.median_ns, fmax(events->losses, 0),
+                                      fmax(events->cnps, 0)};
+        }
+        if (lh_bursts_add(bursts, &burst, &tune->task.path) && sent) {
+            trial->seen = timed.observation;
+            trial->end = LH_TRIAL_MEASURED;
+        }
+    }
+    /* A burst that the queue never lets through is a finding, and no failure. */
+    if (lh_session_lost(session))
+        trial->end = LH_TRIAL_BROKE;
+    else if (trial->end == LH_TRIAL_MEASURED)
+        *failure = (struct lh_error){0};
+    else if (!failure->cause[0])
+        lh_error_set(failure, NULL, "even single packets were lost at every try");
+    return true;
 }
 
 json_t *lh_json_measurement(const struct lh_evidence *seen)

@@ -24,5 +24,9 @@ struct lh_runner {
 bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_trial *trial,
                    struct lh_error *failure);
 
+/* The same for the trial of single messages, whose times go to `tune->bursts`. */
+bool lh_runner_time_bursts(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_tune *tune,
+                           struct lh_trial *trial, struct lh_error *failure);
+
 /* The settings that a run had, and what it got. */
 json_t *lh_json_measurement(const struct lh_evidence *seen);

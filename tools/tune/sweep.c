@@ -85,9 +85,9 @@ static void show_point(const struct lh_sweep *sweep, const struct lh_sweep_point
     if (left_ns >= LH_NS_PER_S)
         snprintf(left, sizeof left, " (%s left)", lh_format_time(round(left_ns / LH_NS_PER_S) * LH_NS_PER_S).text);
     bool measured = trial->end == LH_TRIAL_MEASURED;
-    lh_console_note("%5s  %s, MTU %u, %s: %s%s", place, lh_op_names[point->workload.op], trial->seen.path.mtu,
-                    lh_format_settings(&trial->seen.workload).text,
-                    measured ? lh_format_rate(trial->seen.goodput_bps).text : point->failure.cause, left);
+    lh_console_note("%5s  %s, MTU %u, %s: %s%s", place, lh_op_names[point->workload.op], trial->seen.evidence.path.mtu,
+                    lh_format_settings(&trial->seen.evidence.workload).text,
+                    measured ? lh_format_rate(trial->seen.evidence.goodput_bps).text : point->failure.cause, left);
 }
 
 /* False if the far end was lost. */

@@ -36,15 +36,15 @@ static json_t *json_series(const struct lh_sweep *sweep, const struct lh_sweep_p
 
 static json_t *json_point(const struct lh_sweep_point *point)
 {
-    double spread = point->runs > 1 ? (point->most_bps - point->least_bps) / point->trial.seen.goodput_bps : LH_UNKNOWN;
-    json_t *row =
-        LH_JSON_OBJECT({"predicted_bps", lh_json_whole(point->predicted_bps)}, {"runs", json_integer(point->runs)},
-                       {"least_bps", lh_json_whole(point->least_bps)}, {"most_bps", lh_json_whole(point->most_bps)},
-                       {"spread_fraction", lh_json_real(round(spread * 1e4) / 1e4)},
-                       {"limit", json_string(lh_limit_name(point->trial.verdict.limit))},
-                       {"mark", lh_json_text(lh_mark_names[point->mark])},
-                       {"error", lh_json_text(point->runs < point->attempts ? point->failure.cause : NULL)});
-    return lh_json_merge(lh_json_measurement(&point->trial.seen), row);
+    double spread =
+        point->runs > 1 ? (point->most_bps - point->least_bps) / point->trial.seen.evidence.goodput_bps : LH_UNKNOWN;
+    json_t *row = LH_JSON_OBJECT(
+        {"predicted_bps", lh_json_whole(point->predicted_bps)}, {"runs", json_integer(point->runs)},
+        {"least_bps", lh_json_whole(point->least_bps)}, {"most_bps", lh_json_whole(point->most_bps)},
+        {"spread_fraction", lh_json_real(round(spread * 1e4) / 1e4)},
+        {"limit", json_string(lh_limit_name(point->verdict.limit))}, {"mark", lh_json_text(lh_mark_names[point->mark])},
+        {"error", lh_json_text(point->runs < point->attempts ? point->failure.cause : NULL)});
+    return lh_json_merge(lh_json_measurement(&point->trial.seen.evidence), row);
 }
 
 static json_t *json_plot(const struct lh_sweep *sweep, const json_t *points, enum lh_axis along)
@@ -79,10 +79,10 @@ json_t *lh_json_sweep(const struct lh_sweep *sweep)
         points = lh_json_append(points, json_point(&sweep->points[i]));
     json_t *plots = json_plots(sweep, points);
     json_t *result = LH_JSON_OBJECT(
-        {"best", sweep->best ? lh_json_measurement(&sweep->best->trial.seen) : json_null()},
+        {"best", sweep->best ? lh_json_measurement(&sweep->best->trial.seen.evidence) : json_null()},
         {"planned_points", lh_json_whole(sweep->plan.double_qps_to ? LH_UNKNOWN : (double)sweep->planned)},
         {"points", points}, {"plots", plots});
-    return lh_json_merge(result, lh_json_verdict(sweep->best ? &sweep->best->trial.verdict : &(struct lh_verdict){0}));
+    return lh_json_merge(result, lh_json_verdict(sweep->best ? &sweep->limited->verdict : &(struct lh_verdict){0}));
 }
 
 static const struct lh_field point_fields[] = {

@@ -51,7 +51,7 @@ static const struct lh_option trial_options[] = {
 
 static const struct lh_option connecting_options[] = {
     {"no-cm", .type = LH_OPTION_FLAG, AT(no_cm),
-     .help = "tune QPs that are connected by hand, even if rdma_cm's are tighter"},
+     .help = "tune QPs that are connected without rdma_cm, even if those with it get less"},
     {0},
 };
 
@@ -67,8 +67,10 @@ static enum lh_connecting connecting_of(const struct settings *settings, const s
     if (facts->needs_cm)
         return LH_CONNECTING_ONLY_CM;
     if (settings->connection.by_cm)
-        return LH_CONNECTING_BY_CM;
-    return settings->no_cm ? LH_CONNECTING_BY_HAND : LH_CONNECTING_TIGHTER;
+        return LH_CONNECTING_WITH_CM;
+    if (settings->no_cm || lh_app_connection(settings->app) == LH_APP_WITHOUT_CM)
+        return LH_CONNECTING_WITHOUT_CM;
+    return lh_app_connection(settings->app) == LH_APP_BY_CM ? LH_CONNECTING_WITH_CM : LH_CONNECTING_SLOWER;
 }
 
 static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_session_facts *facts)
@@ -91,8 +93,17 @@ static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_s
         .rate_limit_bps =
             fmax(fmin(lh_unless_zero(settings->run.rate_limit_bps), lh_unless_zero(facts->caps.rate_bps)), 0),
         .connecting = connecting_of(settings, facts),
+        .for_application = settings->app != LH_APP_NONE,
         .max_trials = settings->max_trials,
     };
+    struct lh_bounds app = lh_app_bounds(settings->app);
+    if (settings->app != LH_APP_NONE) {
+        task.max_qps = LH_MIN(task.max_qps, app.max_qps);
+        task.max_depth = LH_MIN(task.max_depth, app.max_depth);
+        task.max_size_bytes = LH_MIN(task.max_size_bytes, app.max_size_bytes);
+    }
+    if (!task.hold.depth)
+        task.start.depth = LH_MIN(task.start.depth, task.max_depth);
     task.start.qps = LH_MIN(task.start.qps, task.max_qps);
     if (!task.hold.read_depth)
         task.start.read_depth = LH_MIN(task.start.read_depth, task.max_read_depth);
@@ -122,15 +133,21 @@ static bool fits_budget(const struct tuning *tuning, int64_t run_ns)
            lh_clock_now_ns() + run_ns + SETUP_ROUND_TRIPS * facts->rtt_ns < tuning->runner.deadline_ns;
 }
 
-static void show_trial(const struct lh_trial *trial, const struct lh_error *failure)
+static void show_trial(const struct lh_tune *tune, const struct lh_trial *trial, const struct lh_error *failure)
 {
-    const struct lh_evidence *seen = &trial->seen;
+    const struct lh_evidence *seen = &trial->seen.evidence;
     if (trial->end != LH_TRIAL_MEASURED) {
         lh_console_note("   %s: failed: %s", lh_format_settings(&trial->asked.workload).text, failure->cause);
         return;
     }
+    if (trial->purpose == LH_PURPOSE_BURSTS) {
+        struct lh_bottleneck found = lh_bursts_bottleneck(&tune->bursts, &tune->task.path, tune->task.start.op);
+        lh_console_note("   Up to %s passed whole. The slowest link's rate: %s",
+                        lh_format_size(found.passed_bytes).text, lh_format_rate(found.rate_bps).text);
+        return;
+    }
     lh_console_note("   %s%s: %s, round trip %s%s", lh_format_settings(&seen->workload).text,
-                    trial->asked.pace_bps > 0 ? ", paced" : "", lh_format_rate(seen->goodput_bps).text,
+                    trial->asked.workload.pacing_bps > 0 ? ", paced" : "", lh_format_rate(seen->goodput_bps).text,
                     lh_format_time(seen->loaded_rtt_ns).text, seen->events.losses > 0 ? ", with loss" : "");
 }
 
@@ -144,7 +161,9 @@ static const struct lh_error *search(struct tuning *tuning)
         struct lh_run_settings run = tuning->settings->run;
         run.workload = trial->asked.workload;
         run.by_cm = trial->asked.by_cm;
-        run.rate_limit_bps = trial->asked.pace_bps > 0 ? trial->asked.pace_bps : run.rate_limit_bps;
+        run.workload.pacing_bps = 0;
+        run.rate_limit_bps =
+            trial->asked.workload.pacing_bps > 0 ? trial->asked.workload.pacing_bps : run.rate_limit_bps;
         run.duration_ns = duration_ns(tuning);
         if (!fits_budget(tuning, run.duration_ns)) {
             runner->stopped = true;
@@ -152,9 +171,10 @@ static const struct lh_error *search(struct tuning *tuning)
         }
         lh_console_note("%zu. %s", tune->count + 1, trial->why);
         snprintf(runner->status, sizeof runner->status, "%s", lh_format_settings(&run.workload).text);
-        if (!lh_runner_run(runner, &run, trial, failure))
+        if (!(trial->purpose == LH_PURPOSE_BURSTS ? lh_runner_time_bursts(runner, &run, tune, trial, failure)
+                                                  : lh_runner_run(runner, &run, trial, failure)))
             return NULL;
-        show_trial(trial, failure);
+        show_trial(tune, trial, failure);
         tune->count++;
         if (trial->end == LH_TRIAL_MEASURED)
             continue;
@@ -173,7 +193,7 @@ static void add_trial_failure(const struct tuning *tuning, struct lh_findings *f
         if (!failure->cause[0])
             continue;
         /* Other trials got through, so the usual causes of a broken connection do not apply. */
-        if (trial->end == LH_TRIAL_BROKE && trial->seen.events.losses > 0) {
+        if (trial->end == LH_TRIAL_BROKE && trial->seen.evidence.events.losses > 0) {
             struct lh_finding *finding = lh_findings_add(findings, "run-failed", LH_SEVERITY_WARNING,
                                                          "Trial %zu, with %s, lost so many packets that it failed.",
                                                          i + 1, lh_format_settings(&trial->asked.workload).text);
@@ -301,12 +321,14 @@ const struct lh_command lh_command_tune = {
     .max_operands = 1,
     .interruptible = true,
     .description =
-        "Finds what one QP can carry to a HOST that runs `longhaul serve`, and whether a NIC's window, its cap on "
-        "requests or the send queue holds it. It then adds what the path model says is missing, and confirms that by "
-        "measuring. A line on standard error says what each trial is for.\n\n"
-        "It approaches the bottleneck from below, and backs off when it meets loss. The answer is the smallest "
-        "settings within 2% of the best rate, as command lines for longhaul and perftest. QPs are tried with and "
-        "without rdma_cm; if the two differ, the tighter is tuned, unless --cm or --no-cm chooses. Ctrl-C ends the "
+        "Finds what one QP can carry to a HOST that runs `longhaul serve`, and whether the NIC's window, its cap on "
+        "requests or the send queue holds it. It times single messages to learn the link's rate, runs the settings "
+        "that should fill it, and confirms them with a repeat. A line on standard error says what each trial is "
+        "for.\n\n"
+        "The answer is the smallest settings within 2% of the best rate, as command lines for longhaul and perftest. "
+        "Where bursts overflow a queue on the path, it is paced and has little in flight on each QP. QPs are tried "
+        "with "
+        "and without rdma_cm; if the two differ, the slower is tuned, unless --cm or --no-cm chooses. Ctrl-C ends the "
         "search with the best so far.",
     .examples = examples,
     .groups = groups,

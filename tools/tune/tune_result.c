@@ -1,6 +1,7 @@
 /* The document of `longhaul tune`, and its view. */
 #include "bdp/model.h"
 #include "core/base/numbers.h"
+#include "tools/bdp/network.h"
 #include "tools/cli/document.h"
 #include "tools/tune/runner.h"
 #include "tools/tune/tune.h"
@@ -9,23 +10,23 @@ static json_t *json_trial(const struct lh_tune *tune, const struct lh_conclusion
                           const struct lh_error *failure)
 {
     const struct lh_trial *trial = &tune->trials[index];
-    bool best = trial == conclusion->best.trial, failed = trial->end != LH_TRIAL_MEASURED;
+    bool best = trial == conclusion->best_trial, failed = trial->end != LH_TRIAL_MEASURED;
     json_t *row = LH_JSON_OBJECT({"number", json_integer((json_int_t)index + 1)},
                                  {"purpose", json_string(lh_purpose_names[trial->purpose])},
                                  {"why", lh_json_text(trial->why)}, {"best", json_boolean(best)},
-                                 {"mark", lh_json_text(best                            ? "best"
-                                                       : failed                        ? "failed"
-                                                       : trial->seen.events.losses > 0 ? "loss"
-                                                                                       : NULL)},
+                                 {"mark", lh_json_text(best                                     ? "best"
+                                                       : failed                                 ? "failed"
+                                                       : trial->seen.evidence.events.losses > 0 ? "loss"
+                                                                                                : NULL)},
                                  {"error", lh_json_text(failed ? failure->cause : NULL)});
-    return lh_json_merge(row, lh_json_measurement(&trial->seen));
+    return lh_json_merge(row, lh_json_measurement(&trial->seen.evidence));
 }
 
 /* The model's rate against the QP count, with the settings that one QP does best with, to twice the best count. */
 static json_t *json_curve(const struct lh_tune *tune, const struct lh_conclusion *conclusion)
 {
     json_t *curve = json_array();
-    if (!conclusion->best.trial)
+    if (!conclusion->best_trial)
         return curve;
     struct lh_workload workload = conclusion->best.evidence.workload;
     uint32_t best_qps = workload.qps, last = LH_MIN(2 * best_qps, LH_QPS_MAX);
@@ -41,11 +42,13 @@ static json_t *json_curve(const struct lh_tune *tune, const struct lh_conclusion
 
 static json_t *json_best(const struct lh_conclusion *conclusion)
 {
-    if (!conclusion->best.trial)
+    if (!conclusion->best_trial)
         return json_null();
+    const struct lh_repeats *repeats = &conclusion->repeats;
+    double spread = repeats->count > 1 ? (repeats->most_bps - repeats->least_bps) / repeats->mean_bps : LH_UNKNOWN;
     return lh_json_merge(lh_json_measurement(&conclusion->best.evidence),
-                         LH_JSON_OBJECT({"runs", json_integer((json_int_t)conclusion->measurements)},
-                                        {"spread_fraction", lh_json_real(conclusion->spread)}));
+                         LH_JSON_OBJECT({"runs", json_integer((json_int_t)repeats->count)},
+                                        {"spread_fraction", lh_json_real(round(spread * 1e4) / 1e4)}));
 }
 
 json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *conclusion,
@@ -54,21 +57,24 @@ json_t *lh_json_tune(const struct lh_tune *tune, const struct lh_conclusion *con
     json_t *trials = json_array();
     for (size_t i = 0; i < tune->count; i++)
         trials = lh_json_append(trials, json_trial(tune, conclusion, i, &failures[i]));
-    json_t *result =
-        LH_JSON_OBJECT({"outcome", json_string(lh_outcome_names[conclusion->outcome])},
-                       {"before", lh_json_measurement(&tune->trials[0].seen)}, {"best", json_best(conclusion)},
-                       {"window_packets", lh_json_whole(conclusion->window_packets)},
-                       {"window_bytes", lh_json_whole(conclusion->window_bytes)},
-                       {"max_requests", lh_json_whole(conclusion->max_requests)},
-                       {"link_rate_bps", lh_json_whole(conclusion->link_bps)},
-                       {"likely_link_rate_bps",
-                        lh_json_whole(lh_known(conclusion->link_bps) ? LH_UNKNOWN : conclusion->likely_link_bps)},
-                       {"needed", LH_JSON_OBJECT({"qps", lh_json_whole(conclusion->needed_qps)},
-                                                 {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
-                       {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
-                                                      {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
-                                                      {"by_verbs_bps", lh_json_whole(conclusion->by_hand_bps)})},
-                       {"trials", trials}, {"curve", json_curve(tune, conclusion)});
+    bool filled = conclusion->outcome == LH_OUTCOME_FILLED;
+    double link_bps = lh_unless_zero(conclusion->model.rate_bps);
+    struct lh_path known = conclusion->model;
+    known.rate_bps = conclusion->link_was_timed ? known.rate_bps : 0;
+    json_t *result = LH_JSON_OBJECT(
+        {"outcome", json_string(lh_outcome_names[conclusion->outcome])},
+        {"before", lh_json_measurement(&conclusion->first_trial->seen.evidence)}, {"best", json_best(conclusion)},
+        {"window_packets", lh_json_whole(conclusion->window_packets)},
+        {"window_bytes", lh_json_whole(conclusion->window_bytes)},
+        {"max_requests", lh_json_whole(conclusion->max_requests)},
+        {"link_rate_bps", lh_json_whole(filled ? link_bps : LH_UNKNOWN)},
+        {"likely_link_rate_bps", lh_json_whole(filled ? LH_UNKNOWN : link_bps)},
+        {"needed", LH_JSON_OBJECT({"qps", lh_json_whole(conclusion->needed_qps)},
+                                  {"window_packets", lh_json_whole(conclusion->needed_window_packets)})},
+        {"connections", LH_JSON_OBJECT({"differ", json_boolean(conclusion->connections_differ)},
+                                       {"by_cm_bps", lh_json_whole(conclusion->by_cm_bps)},
+                                       {"by_verbs_bps", lh_json_whole(conclusion->by_verbs_bps)})},
+        {"network", lh_network_json(&known)}, {"trials", trials}, {"curve", json_curve(tune, conclusion)});
     return lh_json_merge(result, lh_json_verdict(&conclusion->best.verdict));
 }
 
@@ -127,6 +133,7 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_PLOT, "Goodput by QP count", .detail = true, .series = qp_series, .x_label = "QPs", .y_label = "goodput"},
     {LH_BLOCK_TABLE, "Trials", "trials", trial_fields, .bar = "goodput_bps", .mark = "mark"},
     {LH_BLOCK_FACTS, "Result", NULL, result_fields},
+    LH_NETWORK_BLOCK,
     {LH_BLOCK_PLOT, "Round trip by goodput", .detail = true, .series = rtt_series, .x_label = "goodput",
      .y_label = "round trip"},
     {0},

@@ -13,11 +13,12 @@ static size_t sweep_sizes(struct lh_sweep *sweep, const double *rates_bps, size_
     assert_true(lh_sweep_open(sweep, &plan, &err));
     size_t runs = 0;
     for (struct lh_sweep_point *point; runs < count && (point = lh_sweep_next(sweep)); runs++) {
-        struct lh_trial trial = {.asked.workload = point->workload, .seen = lh_evidence_blank(LH_ORIGIN_RUN)};
+        struct lh_trial trial = {.asked.workload = point->workload, .seen = lh_observation_blank(LH_ORIGIN_RUN)};
         trial.end = rates_bps[runs] > 0 ? LH_TRIAL_MEASURED : LH_TRIAL_NEVER_STARTED;
-        trial.seen.path = (struct lh_path){.rtt_ns = LH_NS_PER_MS, .mtu = point->mtu};
-        trial.seen.workload = point->workload;
-        trial.seen.goodput_bps = lh_unless_zero(rates_bps[runs]);
+        trial.seen.evidence.path = (struct lh_path){.rtt_ns = LH_NS_PER_MS, .mtu = point->mtu};
+        trial.seen.evidence.workload = point->workload;
+        trial.seen.evidence.goodput_bps = lh_unless_zero(rates_bps[runs]);
+        trial.seen = lh_observation_of(&trial.seen.evidence, 0.01);
         lh_sweep_record(sweep, point, &trial, &err);
     }
     lh_sweep_finish(sweep, LH_APP_NONE, findings);

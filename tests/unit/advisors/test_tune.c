@@ -3,9 +3,7 @@
 
 #include <string.h>
 
-#include "advisors/rules/judge.h"
 #include "advisors/tune/search.h"
-#include "advisors/tune/trouble.h"
 #include "advisors/tune/tune_findings.h"
 #include "bdp/recommend.h"
 #include "core/base/numbers.h"
@@ -20,43 +18,75 @@ struct world {
     double noise;      /* each rate is off by up to this fraction */
     double host_bps;   /* a limit that all QPs share, and that builds no queue */
     double bus_bps;    /* the same, but known from the host's facts */
-    double waking_ns;  /* what a host that had nothing to do adds to each message */
+    double waking_ns;  /* what a host that had nothing to do adds to each large message */
     uint32_t most_qps; /* a run with more cannot be set up */
     bool cm_is_refused;
     struct lh_random random;
 };
 
-static void run(struct world *world, const struct lh_tune_task *task, struct lh_trial *trial)
+static struct lh_observation observe(struct world *world, const struct lh_tune_task *task,
+                                     const struct lh_trial_settings *asked, double packets)
 {
-    const struct lh_trial_settings *asked = &trial->asked;
-    struct lh_evidence *seen = &trial->seen;
-    *seen = lh_evidence_blank(LH_ORIGIN_RUN);
-    seen->path = task->path;
-    seen->workload = asked->workload;
-    seen->by_cm = asked->by_cm;
-    seen->port_rate_bps = lh_unless_zero(world->port_bps);
-    seen->pcie_goodput_bps = lh_unless_zero(world->bus_bps);
-    seen->rate_limit_bps = lh_unless_zero(asked->pace_bps > 0 ? asked->pace_bps : task->rate_limit_bps);
-    if ((world->most_qps && asked->workload.qps > world->most_qps) || (asked->by_cm && world->cm_is_refused)) {
-        trial->end = LH_TRIAL_NEVER_STARTED;
-        return;
-    }
+    struct lh_evidence seen = lh_evidence_blank(LH_ORIGIN_RUN);
+    seen.path = task->path;
+    seen.workload = asked->workload;
+    seen.workload.pacing_bps = 0;
+    seen.by_cm = asked->by_cm;
+    seen.port_rate_bps = lh_unless_zero(world->port_bps);
+    seen.pcie_goodput_bps = lh_unless_zero(world->bus_bps);
+    seen.rate_limit_bps = lh_unless_zero(asked->workload.pacing_bps);
     struct lh_path path = world->path;
     if (asked->by_cm && world->cm_window)
         path.window_packets = world->cm_window;
-    struct lh_prediction truth = lh_model_predict(&path, &asked->workload);
-    double most_bps = fmin(fmin(seen->rate_limit_bps, lh_unless_zero(world->host_bps)), seen->pcie_goodput_bps);
+    struct lh_prediction truth = lh_model_predict(&path, &seen.workload);
+    double most_bps = fmin(fmin(seen.rate_limit_bps, lh_unless_zero(world->host_bps)), seen.pcie_goodput_bps);
     bool queues = truth.limit == LH_LIMIT_LINK && world->port_bps != path.rate_bps && !(most_bps < truth.goodput_bps);
-    seen->goodput_bps = fmin(truth.goodput_bps, most_bps) * (1 - world->noise * lh_random_fraction(&world->random));
-    double message_bits = 8 * (double)asked->workload.size_bytes;
-    if (asked->workload.qps * asked->workload.depth == 1)
-        seen->goodput_bps = message_bits / (message_bits / seen->goodput_bps + world->waking_ns / LH_NS_PER_S);
-    seen->loaded_rtt_ns = queues ? truth.loaded_rtt_ns : (double)path.rtt_ns;
-    seen->events.data_packets = trial->purpose == LH_PURPOSE_TRAIN ? 200 : 1e6;
-    seen->events.losses = floor(path.loss * seen->events.data_packets);
-    if (path.loss > 0) /* losses come at random, and some cost more than the model's round trip */
-        seen->goodput_bps /= 1 + 3 * lh_trouble_share(trial) * lh_random_fraction(&world->random);
-    trial->verdict = lh_judge_rates(seen);
+    seen.goodput_bps = fmin(truth.goodput_bps, most_bps) * (1 - world->noise * lh_random_fraction(&world->random));
+    seen.loaded_rtt_ns = queues ? truth.loaded_rtt_ns : (double)path.rtt_ns;
+    seen.events = (struct lh_events){.data_packets = packets, .losses = floor(path.loss * packets)};
+    /* Losses come at random, and some cost more than the model's round trip. */
+    double qp_packets = seen.goodput_bps / seen.workload.qps * (double)path.rtt_ns / 8e9 / path.mtu;
+    seen.goodput_bps /= 1 + 3 * path.loss * qp_packets * lh_random_fraction(&world->random);
+    struct lh_observation observation = lh_observation_of(&seen, fmax(world->noise, 0.01));
+    if (!(world->host_bps > 0 && world->host_bps < truth.goodput_bps))
+        observation.time_share[LH_LIMIT_SENDER] = lh_range_exactly(0);
+    return observation;
+}
+
+/* The quickest of a few tries meets no loss. */
+static void time_bursts(const struct world *world, struct lh_tune *tune, struct lh_trial *trial)
+{
+    struct world calm = *world;
+    calm.path.loss = calm.noise = 0;
+    if (world->host_bps > 0)
+        calm.path.rate_bps = fmin(calm.path.rate_bps, world->host_bps);
+    struct lh_trial_settings one = trial->asked;
+    one.workload.depth = one.workload.qps = 1;
+    while ((one.workload.size_bytes = lh_bursts_next_bytes(&tune->bursts, &tune->task.path)) > 0) {
+        struct lh_evidence seen = observe(&calm, &tune->task, &one, 1).evidence;
+        double bit_ns = 8e9 * (double)one.workload.size_bytes;
+        double time_ns = bit_ns / seen.goodput_bps + (tune->bursts.count > 0 ? world->waking_ns : 0);
+        seen.goodput_bps = bit_ns / time_ns;
+        double losses = floor(world->path.loss * LH_BURST_TRIES * (double)one.workload.size_bytes / calm.path.mtu);
+        if (!lh_bursts_add(&tune->bursts, &(struct lh_burst){one.workload.size_bytes, time_ns, time_ns, losses},
+                           &calm.path))
+            continue;
+        trial->seen = lh_observation_of(&seen, 0);
+        trial->seen.one_message = true;
+        trial->seen.rtt_ns = lh_range_around((double)calm.path.rtt_ns, 1e-4);
+    }
+}
+
+static void run(struct world *world, struct lh_tune *tune, struct lh_trial *trial)
+{
+    const struct lh_trial_settings *asked = &trial->asked;
+    trial->seen = lh_observation_blank(LH_ORIGIN_RUN);
+    if ((world->most_qps && asked->workload.qps > world->most_qps) || (asked->by_cm && world->cm_is_refused))
+        trial->end = LH_TRIAL_NEVER_STARTED;
+    else if (trial->purpose == LH_PURPOSE_BURSTS)
+        time_bursts(world, tune, trial);
+    else
+        trial->seen = observe(world, &tune->task, asked, 1e6);
 }
 
 static struct lh_tune task_for(const struct world *world)
@@ -77,7 +107,7 @@ static struct lh_conclusion search(struct world *world, struct lh_tune *tune)
     for (struct lh_trial *trial; (trial = lh_search_next(tune)); tune->count++) {
         assert_true(strlen(trial->why) > 0);
         assert_in_range(trial->asked.workload.qps, 1, tune->task.max_qps);
-        run(world, &tune->task, trial);
+        run(world, tune, trial);
     }
     assert_in_range(tune->count, 1, tune->task.max_trials);
     return lh_conclude(tune);
@@ -98,7 +128,7 @@ TEST(a_window_is_measured_and_multiplied)
     assert_near(found.window_packets, 512, 0);
     assert_in_range(found.best.evidence.workload.qps, 44, 45);
     assert_int_equal(found.best.verdict.limit, LH_LIMIT_LINK);
-    assert_int_equal(found.capped.verdict.limit, LH_LIMIT_NIC_WINDOW);
+    assert_int_equal(found.before.verdict.limit, LH_LIMIT_NIC_WINDOW);
 }
 
 TEST(sparse_acks_do_not_halve_the_window)
@@ -108,7 +138,7 @@ TEST(sparse_acks_do_not_halve_the_window)
     tune.task.start.size_bytes = 1 << 20; /* one QP then moves 66 packets a round trip */
     struct lh_conclusion found = search(&world, &tune);
     assert_between(found.window_packets, 126, 132);
-    assert_in_range(found.best.evidence.workload.qps, 86, 92);
+    assert_in_range(found.best.evidence.workload.qps, 88, 94); /* 88 fill the link, and a few more show a queue */
 }
 
 TEST(a_cap_on_requests_is_no_window)
@@ -149,20 +179,20 @@ TEST(a_slow_bus_is_not_blamed_on_a_window)
     assert_int_equal(found.best.verdict.limit, LH_LIMIT_PCIE);
 }
 
-TEST(the_tighter_connection_is_tuned_unless_the_other_is_asked_for)
+TEST(the_slower_connection_is_tuned_unless_the_other_is_asked_for)
 {
     const struct {
         enum lh_connecting connecting;
-        uint32_t hand_window, cm_window, tuned_window;
+        uint32_t verbs_window, cm_window, tuned_window;
     } cases[] = {
-        {LH_CONNECTING_TIGHTER, 4096, 512, 512},
-        {LH_CONNECTING_TIGHTER, 512, 4096, 512},
-        {LH_CONNECTING_BY_HAND, 4096, 512, 4096},
-        {LH_CONNECTING_BY_CM, 512, 4096, 4096},
+        {LH_CONNECTING_SLOWER, 4096, 512, 512},
+        {LH_CONNECTING_SLOWER, 512, 4096, 512},
+        {LH_CONNECTING_WITHOUT_CM, 4096, 512, 4096},
+        {LH_CONNECTING_WITH_CM, 512, 4096, 4096},
     };
     for (size_t i = 0; i < LH_COUNT_OF(cases); i++) {
         struct world world = window_512();
-        world.path.window_packets = cases[i].hand_window;
+        world.path.window_packets = cases[i].verbs_window;
         world.cm_window = cases[i].cm_window;
         struct lh_tune tune = task_for(&world);
         tune.task.connecting = cases[i].connecting;
@@ -203,7 +233,7 @@ TEST(tcp_has_a_window_of_bytes)
     struct lh_conclusion found = search(&world, &tune);
     assert_false(lh_known(found.window_packets));
     assert_near(found.window_bytes, 512 << 10, 0.03);
-    assert_int_equal(found.capped.verdict.limit, LH_LIMIT_TCP_WINDOW);
+    assert_int_equal(found.before.verdict.limit, LH_LIMIT_TCP_WINDOW);
     for (size_t i = 0; i < tune.count; i++)
         assert_true(tune.trials[i].asked.by_cm);
 }
@@ -221,7 +251,7 @@ TEST(noise_is_measured_and_changes_no_answer)
         double line_bps = lh_line_goodput_bps(&world.path, LH_OP_WRITE, 64 << 10);
         double window_bps = world.path.window_packets * 1024 * 8 / 5e-3;
         assert_between(found.best.evidence.goodput_bps, 0.95 * line_bps, line_bps);
-        assert_between(found.spread, 0, 0.021);
+        assert_between(found.repeats.least_bps, 0.979 * found.repeats.most_bps, found.repeats.most_bps);
         if (world.path.window_packets) {
             assert_near(found.window_packets, world.path.window_packets, 0.1);
             assert_between(found.best.evidence.workload.qps, 1, 1.25 * ceil(0.95 * line_bps / window_bps));
@@ -286,7 +316,7 @@ int main(void)
         cmocka_unit_test(a_cap_on_requests_is_no_window),
         cmocka_unit_test(a_limit_that_all_qps_share_is_no_window_and_no_link),
         cmocka_unit_test(a_slow_bus_is_not_blamed_on_a_window),
-        cmocka_unit_test(the_tighter_connection_is_tuned_unless_the_other_is_asked_for),
+        cmocka_unit_test(the_slower_connection_is_tuned_unless_the_other_is_asked_for),
         cmocka_unit_test(a_refused_connection_does_not_end_the_search),
         cmocka_unit_test(a_run_that_cannot_be_set_up_lowers_the_bound),
         cmocka_unit_test(tcp_has_a_window_of_bytes),
