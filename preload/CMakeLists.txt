@@ -1,5 +1,5 @@
 # What can run without verbs is a layer, for the unit tests and for the program, which reads the records.
-set(logic record/recorder.c record/shared.c intercept/table.c)
+set(logic record/recorder.c record/shared.c intercept/table.c stripe/plan.c stripe/stripe.c stripe/throttle.c)
 lh_layer(preload USES base wire SOURCES ${logic})
 
 # The library is loaded into programs that have no sanitizer, so it compiles all that it needs without one.

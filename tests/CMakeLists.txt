@@ -90,3 +90,4 @@ foreach(source IN LISTS programs)
 endforeach()
 
 add_subdirectory(faults)
+add_subdirectory(stripe)

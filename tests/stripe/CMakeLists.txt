@@ -1,0 +1,20 @@
+# The stripe is compiled again for this test, with rules that can be removed.
+set(logic plan.c stripe.c throttle.c)
+list(TRANSFORM logic PREPEND ${PROJECT_SOURCE_DIR}/preload/stripe/)
+add_executable(test_stripe_order test_order.c trial.c program.c ../unit/check.c ${logic})
+target_compile_definitions(test_stripe_order PRIVATE LH_RULES_REMOVABLE)
+
+add_library(stripe_simulated STATIC simulated.c)
+lh_configure(stripe_simulated)
+target_include_directories(stripe_simulated PUBLIC .)
+target_link_libraries(stripe_simulated PUBLIC lh_preload lh_transport)
+add_executable(test_stripe_rate test_rate.c ../unit/check.c)
+target_link_libraries(test_stripe_rate PRIVATE stripe_simulated)
+
+foreach(name test_stripe_order test_stripe_rate)
+    lh_configure(${name})
+    target_include_directories(${name} PRIVATE ../unit)
+    target_link_libraries(${name} PRIVATE lh_preload PkgConfig::cmocka)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()

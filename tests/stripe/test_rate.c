@@ -1,0 +1,87 @@
+/* The rates that the stripe reaches on the simulated link. A full link at MTU 1024 carries 1024 of each 1106 bytes. */
+#include "check.h"
+#include "simulated.h"
+
+#define PAYLOAD_SHARE (1024.0 / 1106)
+
+static struct simulated_result write_100_mb(const char *path, double most_bps)
+{
+    return simulate(&(struct simulated_run){.path = path,
+                                            .size_bytes = 100000000,
+                                            .depth = 32,
+                                            .round_trips = 60,
+                                            .one_buffer = true,
+                                            .most_bps = most_bps});
+}
+
+TEST(one_qp_fills_the_link)
+{
+    struct simulated_result result = write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 0);
+    assert_between(result.goodput_bps, 0.95 * 40e9 * PAYLOAD_SHARE, 40e9);
+    assert_between(result.lanes, 45, 4 * 45); /* 45 windows fill it */
+}
+
+TEST(a_window_that_is_smaller_than_was_thought_gets_more_lanes)
+{
+    struct simulated_result result = write_100_mb("sim:rate=10G,rtt=5ms,mtu=1024,window=64", 0);
+    assert_between(result.goodput_bps, 0.95 * 10e9 * PAYLOAD_SHARE, 10e9);
+}
+
+TEST(a_queue_of_a_twelfth_of_a_round_trip_does_not_overflow)
+{
+    struct simulated_result result = write_100_mb("sim:rate=10G,port=100G,queue=1M,rtt=10ms,mtu=1024,window=512", 0);
+    assert_between(result.goodput_bps, 0.95 * 10e9 * PAYLOAD_SHARE, 10e9);
+    assert_int_equal(result.losses, 0);
+}
+
+TEST(a_rate_limit_is_kept_to)
+{
+    assert_between(write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 5e9).goodput_bps, 4.8e9, 5.01e9);
+}
+
+TEST(one_buffer_that_is_smaller_than_the_path_still_fills_it)
+{
+    struct simulated_result result = simulate(&(struct simulated_run){
+        .path = "sim:rate=40G,rtt=5ms,mtu=1024,window=512",
+        .size_bytes = 1 << 20,
+        .depth = 128,
+        .round_trips = 60,
+        .one_buffer = true,
+    });
+    assert_between(result.goodput_bps, 0.95 * 40e9 * PAYLOAD_SHARE, 40e9);
+}
+
+TEST(a_read_depth_of_one_is_no_limit)
+{
+    struct simulated_result result = simulate(&(struct simulated_run){
+        .path = "sim:rate=1G,rtt=50ms,mtu=1024,window=512",
+        .kind = LH_REQUEST_READ,
+        .size_bytes = 65536,
+        .depth = 512,
+        .read_depth = 1,
+        .round_trips = 60,
+    });
+    assert_between(result.goodput_bps, 0.95 * 1e9 * PAYLOAD_SHARE, 1e9);
+}
+
+TEST(a_backlog_that_one_qp_can_carry_opens_no_lanes)
+{
+    struct simulated_result result = simulate(&(struct simulated_run){
+        .path = "sim:rate=40G,rtt=5ms,mtu=1024,window=512", .size_bytes = 65536, .depth = 8, .round_trips = 20});
+    assert_int_equal(result.lanes, 0);
+    assert_near(result.goodput_bps, 8 * 8 * 65536 / 5e-3, 0.03);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_qp_fills_the_link),
+        cmocka_unit_test(a_window_that_is_smaller_than_was_thought_gets_more_lanes),
+        cmocka_unit_test(a_queue_of_a_twelfth_of_a_round_trip_does_not_overflow),
+        cmocka_unit_test(a_rate_limit_is_kept_to),
+        cmocka_unit_test(one_buffer_that_is_smaller_than_the_path_still_fills_it),
+        cmocka_unit_test(a_read_depth_of_one_is_no_limit),
+        cmocka_unit_test(a_backlog_that_one_qp_can_carry_opens_no_lanes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
