@@ -13,6 +13,8 @@ const char *const lh_finding_ids[] = {
     /* Runs and replays */
     "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "tuned", "swept", "cm-window",
     "prediction", "no-prediction",
+    /* Saved results, compared */
+    "rate-fell", "rtt-rose", "loss-rose",
     /* perftest's output */
     "result", "no-result", "latency-tail", "latency-step", "short-run", "short-timeout", "cpu-frequency",
     "unread-lines", "unit-mismatch", "unit-unknown",

@@ -17,6 +17,7 @@ LINES = [
     ["report", "saved.json", "--csv"],
     ["report", "saved.json", "--prometheus"],
     ["compare", "saved.json", "saved.json"],
+    ["compare", "saved.json", "saved.json", "saved.json", "--json"],
     ["explain", harness.DATA / "perftest" / "write-bw-window.txt", "--rtt", "50ms", "--json"],
     ["bw", SIM, "-D", "50ms", "-b", "--op", "send", "--json"],
     ["analyze", CAPTURES / "one-at-a-time.pcap.gz", "--json"],

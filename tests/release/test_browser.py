@@ -83,6 +83,19 @@ class Browser(harness.Case):
         self.mouse_on(plot).perform()
         self.assertRegex(self.all(".tip", plot)[0].text, r": 12\.3 Gb/s\n[Tt]ime: 2 s$")
 
+    def test_a_history_has_dates_on_its_axis_and_in_its_tip_at_any_zoom(self):
+        result, paths = json.loads((RESULTS / "bw.json").read_text()), []
+        for day in range(1, 30):
+            paths.append(self.scratch() / "night.json")
+            paths[-1].write_text(json.dumps({**result, "time": f"2026-03-{day:02}T02:00:00Z"}))
+        self.open("compare", *paths)
+        plot = self.all(".plot")[0]
+        self.mouse_on(plot).perform()
+        self.assertIn("2026-03-15 02:00", self.all(".tip", plot)[0].text)
+        for _ in range(7):
+            self.assertRegex(",".join(self.shown(plot)[1]), r"^(2026-03-\d\d( \d\d:\d\d)?(,|$)){2,}$")
+            self.all(".zoom-in", plot)[0].click()
+
     def test_every_kind_of_page_leads_with_its_verdict_and_zooms(self):
         for path in sorted(RESULTS.glob("*.json")):
             with self.subTest(path.name):

@@ -5,6 +5,6 @@ target_sources(lh_tools PRIVATE
     terminal.c text.c text_blocks.c text_plot.c
     markup.c html.c html_plot.c
     csv.c prometheus.c
-    saved.c report.c figures.c compare.c)
+    saved.c report.c figures.c trend.c history.c compare.c)
 lh_embed(lh_tools lh_report_css report.css)
 lh_embed(lh_tools lh_report_js report.js)

@@ -1,6 +1,10 @@
 #include "tools/report/axis.h"
 
+#include <time.h>
+
 #include "core/base/numbers.h"
+
+enum { MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
 
 bool lh_axis_takes(const struct lh_axis *axis, double value)
 {
@@ -61,8 +65,36 @@ static void log_ticks(struct lh_axis *axis, size_t most)
         add_tick(axis, round_number(first + i * stride, binary));
 }
 
+/* Steps of less than a day divide it, so that every midnight has a tick. */
+static void date_ticks(struct lh_axis *axis, size_t most)
+{
+    static const double steps_s[] = {MINUTE_S, 5 * MINUTE_S, 15 * MINUTE_S, HOUR_S, 3 * HOUR_S, 12 * HOUR_S};
+    axis->high = fmax(axis->high, axis->low + MINUTE_S);
+    double least_s = (axis->high - axis->low) / (double)most * 1.001, step_s = ceil(least_s / DAY_S) * DAY_S;
+    for (size_t i = LH_COUNT_OF(steps_s); i-- > 0 && steps_s[i] >= least_s;)
+        step_s = steps_s[i];
+    for (size_t i = 0; i < most; i++)
+        add_tick(axis, (ceil(axis->low / step_s) + (double)i) * step_s);
+}
+
+struct lh_figure lh_axis_label(const struct lh_axis *axis, size_t tick)
+{
+    if (!axis->dates)
+        return lh_format(axis->ticks[tick], axis->unit);
+    struct lh_figure label = {""};
+    time_t time_s = (time_t)axis->ticks[tick];
+    struct tm utc;
+    if (gmtime_r(&time_s, &utc))
+        strftime(label.text, sizeof label.text, time_s % DAY_S ? "%H:%M" : "%Y-%m-%d", &utc);
+    return label;
+}
+
 void lh_axis_finish(struct lh_axis *axis, size_t most)
 {
+    if (axis->dates) {
+        date_ticks(axis, most);
+        return;
+    }
     if (!(axis->high - axis->low > fabs(axis->high) * 1e-9 + 1e-30)) {
         double margin = fabs(axis->high) > 1e-30 ? fabs(axis->high) / 2 : 1;
         axis->low -= axis->low == 0 ? 0 : margin;

@@ -98,10 +98,10 @@ static void put_trace(FILE *out, const struct lh_plot *plot, const struct lh_plo
 static void put_axis(FILE *out, const char *name, const struct lh_axis *axis)
 {
     fprintf(out, "<div class=\"axis %s\" data-low=\"%.17g\" data-high=\"%.17g\" data-unit=\"%s\"%s>", name, axis->low,
-            axis->high, units[axis->unit], axis->log ? " data-log" : "");
+            axis->high, axis->dates ? "date" : units[axis->unit], axis->log ? " data-log" : "");
     for (size_t i = 0; i < axis->tick_count; i++)
         fprintf(out, "<i style=\"--at:%.2f%%\"><span>%s</span></i>", 100 * lh_axis_place(axis, axis->ticks[i]),
-                lh_format(axis->ticks[i], axis->unit).text);
+                lh_axis_label(axis, i).text);
     fputs("</div>\n", out);
 }
 

@@ -15,7 +15,7 @@ static bool read_point(const struct lh_plot *plot, const struct lh_series *serie
 {
     if (series->only && !(lh_value_number(row, series->only) > 0) && !lh_value_text(row, series->only))
         return false;
-    point->x = lh_value_number(row, series->x);
+    point->x = plot->x.dates ? lh_value_time_s(row, series->x) : lh_value_number(row, series->x);
     point->y = series->trace == LH_TRACE_SPANS ? 1 : lh_value_number(row, series->y);
     point->x_end = series->x_end ? fmax(lh_value_number(row, series->x_end), point->x) : point->x;
     point->y_low = series->y_low ? fmin(lh_value_number(row, series->y_low), point->y) : point->y;
@@ -172,7 +172,7 @@ struct lh_plot *lh_plot_new(const json_t *document, const struct lh_block *block
     struct lh_plot *plot = calloc(1, sizeof *plot);
     bool done = plot != NULL;
     if (done) {
-        plot->x = (struct lh_axis){.low = LH_UNKNOWN, .high = LH_UNKNOWN, .log = block->log_x};
+        plot->x = (struct lh_axis){.low = LH_UNKNOWN, .high = LH_UNKNOWN, .log = block->log_x, .dates = block->dates};
         plot->y = (struct lh_axis){.low = LH_UNKNOWN, .high = LH_UNKNOWN, .log = block->log_y};
     }
     for (const struct lh_series *series = block->series; done && (series->at || series->y); series++)

@@ -2,6 +2,7 @@
 "use strict";
 
 const NARROWEST = 1e-4;
+const DAY = 86400;
 const UNITS = {
     bps: { step: 1000, names: [" b/s", " kb/s", " Mb/s", " Gb/s", " Tb/s"] },
     ns: { step: 1000, names: [" ns", " us", " ms", " s"] },
@@ -19,6 +20,7 @@ function element(tag, className, parent) {
 
 /* To three digits, or as many more as it takes to show a difference of `resolution`. */
 function format(value, unit, resolution = Infinity) {
+    if (unit === "date") return new Date(value * 1000).toISOString().slice(0, resolution % DAY ? 16 : 10).replace("T", " ");
     const { step, names, scale = 1 } = UNITS[unit];
     let rank = 0;
     while (rank + 1 < names.length && Math.abs(value) >= step ** (rank + 1) * 0.9995) rank++;
@@ -54,6 +56,7 @@ class Axis {
     /* A hovered value shows no more digits than the path holds, and a count shows whole. */
     text(place) {
         const value = this.value(place);
+        if (this.unit === "date") return format(value + 30, this.unit, 60);
         if (this.unit === "count" && this.high - this.low >= 2) return format(Math.round(value), this.unit);
         if (!this.log && Math.abs(value) < (this.high - this.low) * 2e-6) return format(0, this.unit);
         return format(value, this.unit, this.log ? Infinity : (this.value(this.to) - this.value(this.from)) / 100);
@@ -67,7 +70,10 @@ class Axis {
             return { values: Array.from({ length: 16 }, (_, i) => base ** (first + i)).filter(v => v <= high) };
         }
         const decade = 10 ** Math.floor(Math.log10((high - low) / 7));
-        const step = decade * [1, 2, 5, 10].find(lead => lead * decade >= (high - low) / 7);
+        const step = this.unit === "date"
+            ? [60, 300, 900, 3600, 10800, 43200].find(step => step >= (high - low) / 8)
+                ?? Math.ceil((high - low) / 7 / DAY) * DAY
+            : decade * [1, 2, 5, 10].find(lead => lead * decade >= (high - low) / 7);
         const values = Array.from({ length: 8 }, (_, i) => (Math.ceil(low / step) + i) * step + 0);
         return { values: values.filter(v => v <= high), step };
     }

@@ -138,7 +138,7 @@ static void put_row(struct lh_terminal *terminal, const struct canvas *canvas, s
     struct lh_figure label = {""};
     for (size_t i = 0; i < y->tick_count; i++)
         if (step_of(1 - lh_axis_place(y, y->ticks[i]), ROWS) == row)
-            label = lh_format(y->ticks[i], y->unit);
+            label = lh_axis_label(y, i);
     lh_terminal_tab(terminal, MARGIN - 1 - LH_MIN(strlen(label.text), MARGIN - 1));
     lh_terminal_put_within(terminal, LH_STYLE_FAINT, label.text, MARGIN - 1);
     lh_terminal_tab(terminal, MARGIN);
@@ -165,7 +165,7 @@ static void put_x_labels(struct lh_terminal *terminal, const struct canvas *canv
         lh_terminal_put(terminal, LH_STYLE_FAINT, title);
     }
     for (size_t i = 0; i < x->tick_count; i++) {
-        struct lh_figure label = lh_format(x->ticks[i], x->unit);
+        struct lh_figure label = lh_axis_label(x, i);
         size_t length = strlen(label.text),
                middle = MARGIN + 1 + step_of(lh_axis_place(x, x->ticks[i]), canvas->columns);
         size_t start = LH_MIN(middle - length / 2, terminal->width - length);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "core/base/numbers.h"
 
@@ -50,6 +51,28 @@ bool lh_value_present(const json_t *root, const char *path)
     const json_t *value = lh_value_at(root, path);
     return json_is_number(value) || json_is_boolean(value) || json_string_length(value) || json_array_size(value) ||
            json_object_size(value);
+}
+
+double lh_value_time_s(const json_t *root, const char *path)
+{
+    const char *text = lh_value_text(root, path);
+    struct tm utc = {0};
+    return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &utc) ? (double)timegm(&utc) : LH_UNKNOWN;
+}
+
+bool lh_findings_have(const json_t *findings, const char *id)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const char *own = lh_value_text(json_array_get(findings, i), "id");
+        if (own && strcmp(own, id) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool lh_value_failed(const json_t *document)
+{
+    return lh_value_present(document, "failure") || lh_findings_have(lh_value_at(document, "findings"), "run-failed");
 }
 
 bool lh_value_simulated(const json_t *document)

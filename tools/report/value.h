@@ -19,7 +19,15 @@ const char *lh_value_text(const json_t *root, const char *path);
 /* Whether there is anything to show: not for null, or an empty string, array or object. */
 bool lh_value_present(const json_t *root, const char *path);
 
+/* Seconds since 1970, of a text such as 2026-01-31T02:00:00Z. Anything else is unknown. */
+double lh_value_time_s(const json_t *root, const char *path);
+
 bool lh_value_simulated(const json_t *document);
+
+bool lh_findings_have(const json_t *findings, const char *id);
+
+/* Whether the command could not finish, or the run that it tells of did not. */
+bool lh_value_failed(const json_t *document);
 
 enum lh_severity lh_value_severity(const json_t *finding);
 

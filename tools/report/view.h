@@ -57,6 +57,7 @@ struct lh_block {
     const struct lh_field *fields;
     bool detail;       /* not in the terminal */
     bool log_x, log_y; /* of a plot */
+    bool dates;        /* of a plot: x is a time, written as the document's own is */
 
     unsigned terminal_rows; /* of a table: the terminal shows so many, and says how many more there are; 0 is all */
     const char *terminal_rows_at; /* a key of the root whose number, if there is one, stands for `terminal_rows` */

@@ -58,6 +58,13 @@ struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table,
     return lh_phrase_value(row, table->unit_from ? lh_value_text(row, table->unit_from) : table->at, key);
 }
 
+struct lh_phrase lh_phrase_date(const json_t *document)
+{
+    struct lh_phrase phrase = lh_phrase_value(document, NULL, "time");
+    *strchrnul(phrase.text, 'T') = '\0';
+    return phrase;
+}
+
 static void add_word(struct lh_phrase *phrase, const char *word, size_t length)
 {
     static const char *const spellings[] = {"ACK", "ACKs", "BDP", "CE",   "CNP", "CNPs", "CPU",  "ECN",

@@ -23,6 +23,9 @@ struct lh_phrase lh_phrase_value(const json_t *row, const char *at, const char *
 struct lh_phrase lh_phrase_field(const json_t *object, const struct lh_block *facts, const struct lh_field *field);
 struct lh_phrase lh_phrase_cell(const json_t *row, const struct lh_block *table, const char *key);
 
+/* The day on which a result was made, in UTC: "2026-01-31". */
+struct lh_phrase lh_phrase_date(const json_t *document);
+
 /* "min_rtt_ns" gives "min RTT". */
 struct lh_phrase lh_phrase_key(const char *key);
 
