@@ -20,7 +20,8 @@ install(FILES ${generated}/longhaul.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/ba
         RENAME longhaul)
 # Debian's zsh does not look in /usr/share/zsh/site-functions; stage.cmake moves the file for it.
 install(FILES ${generated}/_longhaul DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-install(FILES longhaul.service DESTINATION lib/systemd/system)
+install(FILES longhaul.service longhaul-nightly@.service longhaul-nightly@.timer DESTINATION lib/systemd/system)
+install(FILES longhaul-alerts.yml TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
 

@@ -37,6 +37,14 @@ install_packages() {
     quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# unpack_package PACKAGE FOLDER: for a tool whose package would start a server if it were installed.
+unpack_package() {
+    local package=$1 folder=$root/$2
+    [[ -d $folder/usr/share/doc/$package ]] && return
+    mkdir -p "$folder"
+    (cd "$folder" && quietly apt-get download "$package" && dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb)
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output

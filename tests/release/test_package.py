@@ -71,6 +71,7 @@ class Package(harness.Case):
         self.assertIn("perftest", output(*query, "--suggests"))
         paths = output(*query, "--list").split()
         self.assertLessEqual({"/usr/bin/longhaul", "/usr/share/man/man1/longhaul-bw.1.gz",
+                              "/usr/lib/systemd/system/longhaul-nightly@.timer",
                               "/usr/lib/systemd/system/longhaul.service", "/usr/share/zsh/site-functions/_longhaul"},
                              set(paths))
         self.assertEqual([path for path in paths if "longhaul" not in path], [])

@@ -85,6 +85,14 @@ bool lh_call_given(const struct lh_call *call, const char *option_name)
     return lh_call_text(call, option_name) != NULL;
 }
 
+const char *lh_call_host(const struct lh_call *call)
+{
+    if (call->operand_count > 0)
+        return strstr(call->command->operands, "HOST") ? call->operands[0] : NULL;
+    const char *ssh = lh_call_text(call, "ssh"), *at = ssh ? strrchr(ssh, '@') : NULL;
+    return at ? at + 1 : ssh;
+}
+
 enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err)
 {
     call->result = result;

@@ -91,5 +91,8 @@ bool lh_call_given(const struct lh_call *call, const char *option_name);
 /* The value as the user first wrote it; empty for a flag, and NULL if the option was not given. */
 const char *lh_call_text(const struct lh_call *call, const char *option_name);
 
+/* The far end that the command was given, as its HOST or with --ssh; or NULL. */
+const char *lh_call_host(const struct lh_call *call);
+
 /* Takes over `result`, and fails if building it ran out of memory, which leaves it NULL. */
 enum lh_exit lh_call_finish(struct lh_call *call, json_t *result, struct lh_error *err);

@@ -45,6 +45,10 @@ static enum lh_exit run_call(struct lh_call *call)
     if (status != LH_EXIT_DONE && lh_json_ran_out_of_memory())
         lh_fail_memory(&err);
 
+    if (status == LH_EXIT_FAILED) {
+        lh_publish_failure(call, &err);
+        return complain(status, &err);
+    }
     bool published = !call->result || lh_publish(call);
     if (status != LH_EXIT_DONE)
         return complain(status, &err);

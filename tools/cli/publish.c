@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "core/base/output_file.h"
+#include "core/transport/sim/sim_path.h"
 #include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/cli/named_files.h"
@@ -118,4 +119,20 @@ bool lh_publish(struct lh_call *call)
     if (tally.complained && !tally.written && call->command->interruptible)
         lh_render_text(stderr, call->result, call->view, &(struct lh_error){0});
     return !tally.failed;
+}
+
+void lh_publish_failure(struct lh_call *call, const struct lh_error *cause)
+{
+    bool has_result = call->result != NULL;
+    if (!has_result && !call->output.prometheus)
+        return;
+    if (!has_result) {
+        const char *host = lh_call_host(call);
+        call->result =
+            LH_JSON_OBJECT({"host", lh_json_text(host)}, {"simulated", json_boolean(host && lh_sim_named(host))});
+        call->output.save = call->output.html = NULL;
+    }
+    call->result = lh_json_set(call->result, "failure", lh_json_text(cause->cause[0] ? cause->cause : "unknown"));
+    if (call->result)
+        lh_publish(call);
 }

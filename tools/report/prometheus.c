@@ -1,7 +1,6 @@
 /* The text exposition format, for node_exporter's textfile collector: gauges in base units, and no timestamps. */
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "core/base/numbers.h"
 #include "core/wire/limit.h"
@@ -92,8 +91,9 @@ static void put_sample(struct exposition *exposition, const struct lh_metric *me
         fprintf(exposition->out, "# HELP %s %s\n# TYPE %s gauge\n", name, metric->help ? metric->help : "", name);
     char *identity = identify(exposition->document, name, row, metric->labels);
     exposition->out_of_memory |= !identity;
+    int digits = value == floor(value) ? 15 : 9; /* as many as a saved result keeps */
     if (identity && is_new(exposition, identity))
-        fprintf(exposition->out, "%s %.15g\n", identity, value / quantity->per_base_unit);
+        fprintf(exposition->out, "%s %.*g\n", identity, digits, value / quantity->per_base_unit);
     free(identity);
 }
 
@@ -130,13 +130,17 @@ static void put_findings(struct exposition *exposition)
         put_sample(exposition, &metric, json_array_get(findings, i), 1);
 }
 
-static void put_time(struct exposition *exposition)
+static void put_outcome(struct exposition *exposition)
 {
-    const struct lh_metric metric = {"result_timestamp_seconds", "When the result was made"};
-    const char *text = lh_value_text(exposition->document, "time");
-    struct tm utc = {0};
-    if (text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &utc))
-        put_sample(exposition, &metric, NULL, (double)timegm(&utc));
+    const struct lh_metric failed = {"run_failed", "1 if the run failed, 0 if it did not"};
+    const struct lh_metric made = {"result_timestamp_seconds", "When the result was made, or the run failed"};
+    if (lh_value_text(exposition->document, "failure")) {
+        fputs("# The run failed: ", exposition->out);
+        put_label_value(exposition->out, lh_value_at(exposition->document, "failure"));
+        fputc('\n', exposition->out);
+    }
+    put_sample(exposition, &failed, NULL, lh_value_failed(exposition->document));
+    put_sample(exposition, &made, NULL, lh_value_time_s(exposition->document, "time"));
 }
 
 bool lh_render_prometheus(FILE *out, const json_t *document, const struct lh_view *view, struct lh_error *err)
@@ -150,7 +154,7 @@ bool lh_render_prometheus(FILE *out, const json_t *document, const struct lh_vie
         put_metric(&exposition, metric);
     put_limit(&exposition);
     put_findings(&exposition);
-    put_time(&exposition);
+    put_outcome(&exposition);
     json_decref(exposition.written);
     return !exposition.out_of_memory || lh_fail_memory(err);
 }
