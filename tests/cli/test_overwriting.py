@@ -46,7 +46,8 @@ class Kinds(Case):
             before = self.contents()
             for name in before.keys() - {kind}:
                 with self.subTest(f"{kind} over {name}"):
-                    self.refused(*words, name, cwd=self.folder, status=2, says=f"{name} is .*, and would be overwritten")
+                    self.refused(*words, name, cwd=self.folder, status=2,
+                                 says=f"{name} is .*, and would be overwritten")
             self.assertTrue(self.contents() == before)
             self.text(*words, self.folder / kind)
 
@@ -59,7 +60,8 @@ class Kinds(Case):
 
     def test_a_report_that_quotes_a_failure_is_not_taken_for_that_failure(self):
         for _ in range(2):
-            self.text("explain", "--output", self.file, stdin=b" Completion with error at client\n Failed status 12: wr_id 0\n")
+            self.text("explain", "--output", self.file,
+                      stdin=b" Completion with error at client\n Failed status 12: wr_id 0\n")
 
     def test_a_pattern_after_an_option_costs_no_file(self):
         for name, content in {"a.pcap": CAPTURE, "b.pcap": CAPTURE, "a.txt": PERFTEST, "b.txt": PERFTEST}.items():

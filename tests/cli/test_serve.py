@@ -258,7 +258,8 @@ class OwnKey(Case):
 
     def test_without_a_safe_key_the_server_does_not_start(self):
         words = ("serve", "--bind", "127.0.0.1", "-p", "0", "--wait", "1")
-        self.refused(*words, status=1, says="(?s)cannot write the key.*--key-file", env={"XDG_CONFIG_HOME": "/dev/null"})
+        self.refused(*words, status=1, says="(?s)cannot write the key.*--key-file",
+                     env={"XDG_CONFIG_HOME": "/dev/null"})
         self.start(XDG_CONFIG_HOME=self.far)
         self.key.chmod(0o644)
         self.refused(*words, status=1, says="(?s)other users.*chmod 600", env={"XDG_CONFIG_HOME": self.far})

@@ -1,5 +1,6 @@
 #include "tools/cli/file_kind.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,6 @@ const char *lh_file_kind_name(enum lh_file_kind kind)
         [LH_FILE_COMPRESSED] = "a compressed file",
         [LH_FILE_BINARY] = "binary data",
         [LH_FILE_DISK] = "a disk",
-        [LH_FILE_UNREADABLE] = "a file that cannot be read",
     };
     return names[kind];
 }
@@ -95,36 +95,46 @@ static enum lh_file_kind kind_of_text(char *text)
     return !is_our_report(text) && is_tool_output(text) ? LH_FILE_TOOL_OUTPUT : LH_FILE_TEXT;
 }
 
-static enum lh_file_kind kind_of_start(const uint8_t *bytes, size_t size_bytes)
+/* LH_FILE_TEXT for text of any kind. */
+static enum lh_file_kind kind_of_bytes(const uint8_t *bytes, size_t size_bytes)
 {
-    const struct lh_cursor start = {bytes, size_bytes};
     if (size_bytes >= LH_FORMAT_MAGIC_BYTES && (lh_is_pcap(bytes) || lh_is_pcapng(bytes)))
         return LH_FILE_CAPTURE;
-    if (lh_is_compressed(start))
+    if (lh_is_compressed((struct lh_cursor){bytes, size_bytes}))
         return LH_FILE_COMPRESSED;
-    if (memchr(bytes, '\0', size_bytes)) /* UTF-16 too, which longhaul reads and never writes */
-        return LH_FILE_BINARY;
-    char *text = lh_text_clean(bytes, size_bytes, &(struct lh_error){0});
-    enum lh_file_kind kind = text ? kind_of_text(text) : LH_FILE_UNREADABLE;
-    free(text);
-    return kind;
+    /* UTF-16 has NULs too; longhaul reads it and never writes it. */
+    return memchr(bytes, '\0', size_bytes) ? LH_FILE_BINARY : LH_FILE_TEXT;
 }
 
-enum lh_file_kind lh_file_kind_of(const char *path)
+static bool read_start(const char *path, uint8_t sample[SAMPLE_BYTES], size_t *size_bytes, struct lh_error *err)
+{
+    FILE *file = fopen(path, "rbe");
+    *size_bytes = file ? fread(sample, 1, SAMPLE_BYTES, file) : 0;
+    bool whole = (file && !ferror(file)) || lh_fail(err, "give the output another name, or remove that file first",
+                                                    "cannot read %s to see what it holds: %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    return whole;
+}
+
+bool lh_file_kind_of(const char *path, enum lh_file_kind *kind, struct lh_error *err)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
-        return LH_FILE_NOTHING;
-    if (S_ISBLK(status.st_mode))
-        return LH_FILE_DISK;
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return LH_FILE_NOTHING;
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return LH_FILE_UNREADABLE;
+    bool exists = stat(path, &status) == 0;
+    *kind = exists && S_ISBLK(status.st_mode) ? LH_FILE_DISK : LH_FILE_NOTHING;
+    if (!exists || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
     uint8_t sample[SAMPLE_BYTES];
-    size_t size_bytes = fread(sample, 1, sizeof sample, file);
-    bool failed = ferror(file);
-    fclose(file);
-    return failed ? LH_FILE_UNREADABLE : kind_of_start(sample, size_bytes);
+    size_t size_bytes;
+    if (!read_start(path, sample, &size_bytes, err))
+        return false;
+    *kind = kind_of_bytes(sample, size_bytes);
+    if (*kind != LH_FILE_TEXT)
+        return true;
+    char *text = lh_text_clean(sample, size_bytes, err);
+    if (!text)
+        return false;
+    *kind = kind_of_text(text);
+    free(text);
+    return true;
 }

@@ -1,6 +1,8 @@
 /* What a file holds, going by its start and not by its name. */
 #pragma once
 
+#include "core/base/error.h"
+
 enum lh_file_kind {
     LH_FILE_NOTHING, /* no file, an empty one, a pipe or a character device: nothing that writing could destroy */
     LH_FILE_TEXT,
@@ -17,10 +19,10 @@ enum lh_file_kind {
     LH_FILE_COMPRESSED,
     LH_FILE_BINARY,
     LH_FILE_DISK,
-    LH_FILE_UNREADABLE,
 };
 
-enum lh_file_kind lh_file_kind_of(const char *path);
+/* False if the file is there and cannot be read. */
+bool lh_file_kind_of(const char *path, enum lh_file_kind *kind, struct lh_error *err);
 
 /* As in "it is a capture". */
 const char *lh_file_kind_name(enum lh_file_kind kind);

@@ -40,7 +40,9 @@ static bool is_dash(const char *path)
 
 bool lh_check_replaceable(const char *path, enum lh_file_kind kind, struct lh_error *err)
 {
-    enum lh_file_kind old = is_dash(path) || lh_names_descriptor(path) ? LH_FILE_NOTHING : lh_file_kind_of(path);
+    enum lh_file_kind old = LH_FILE_NOTHING;
+    if (!is_dash(path) && !lh_names_descriptor(path) && !lh_file_kind_of(path, &old, err))
+        return false;
     return old == LH_FILE_NOTHING || old == kind ||
            lh_fail(err, ANOTHER_NAME ", or remove that file first", "%s is %s, and would be overwritten with %s", path,
                    lh_file_kind_name(old), lh_file_kind_name(kind));
