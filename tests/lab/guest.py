@@ -11,7 +11,7 @@
             self.expect(self.result("one"), {"limit": "nic-window"})
 
 Steps run in order, each in its own bash and on the link that `options` gave, whatever the step before changed. They
-share a folder in the guest's memory, since the clock leaps while the guest waits for the host. What they leave there
+share a folder in the guest's memory, so that no measurement waits for the host's disk. What they leave there
 is in `folder` afterwards. If the lab cannot run, the tests fail.
 """
 import dataclasses

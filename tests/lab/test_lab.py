@@ -17,6 +17,8 @@ rtt() { busybox ping -q -c 1 -W 2 "$@" | sed -n 's|.* = \([0-9.]*\)/.*|\1|p'; }
 lost() { busybox ping -q -c 20 -i 0.01 -W 1 "$@" | sed -n 's|.* \([0-9]*\)% packet loss|\1|p'; }
 say() { echo "$1 ${2:-none}"; }
 say word "$1"
+start_us() { local from=${EPOCHREALTIME//[.,]}; sleep 0; echo $((${EPOCHREALTIME//[.,]} - from)); }
+say start_us "$(for _ in {1..10}; do start_us; done | sort -n | head -n 1)"
 say ipv4 "$(rtt far)"
 say ipv6 "$(rtt far6)"
 say large "$(rtt -s 8000 far)"
@@ -79,6 +81,10 @@ class Promises(harness.Case):
     def test_only_the_current_folder_is_written_and_nothing_else_is_left(self):
         self.assertEqual(sorted(os.listdir(self.folder)), ["a file", "longhaul"])
         self.assertEqual(self.said["host_files"], "1")
+
+    def test_the_clock_does_not_leap_while_a_program_is_read_from_the_host(self):
+        # It takes about 5 ms. A clock that leapt would lose a tick of 4 ms to each of a dozen requests.
+        self.assertLess(int(self.said["start_us"]), 20_000)
 
     def test_both_families_cross_the_link(self):
         # A small ping is about 130 bytes on the wire, which is 1 ms each way at 1 Mb/s.

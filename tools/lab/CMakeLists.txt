@@ -1,4 +1,4 @@
-target_sources(lh_tools PRIVATE lab.c scripts.c)
+target_sources(lh_tools PRIVATE guest_clock.c lab.c scripts.c)
 
 # The scripts are compiled into the program, so that the lab works wherever the program is.
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

@@ -10,6 +10,7 @@
 
 #include "core/base/numbers.h"
 #include "core/wire/path.h"
+#include "tools/lab/guest_clock.h"
 #include "tools/lab/scripts.h"
 #include "tools/watch/library.h"
 
@@ -27,7 +28,7 @@ struct settings {
     uint32_t window, ack_every;
     bool iwarp;
     double time_limit_ns;
-    bool no_server, change, reset;
+    bool no_server, change, reset, hold_clock;
 };
 
 #define AT(member) .offset = offsetof(struct settings, member)
@@ -67,6 +68,8 @@ static const struct lh_option guest_options[] = {
     {"change", .type = LH_OPTION_FLAG, AT(change),
      .help = "inside the lab: change what is given of the link and the devices; `wan` is short for this"},
     {"reset", .type = LH_OPTION_FLAG, AT(reset), .help = "with --change: first go back to how the lab started"},
+    {"hold-clock", .type = LH_OPTION_FLAG, AT(hold_clock),
+     .help = "the lab runs this itself, to keep its clock from leaping while it waits for a host file"},
     {0},
 };
 
@@ -181,6 +184,8 @@ static bool check_usage(const struct lh_call *call, struct lh_error *err)
     if (settings->change && !inside)
         return lh_fail(err, "run it there, as in: longhaul lab -- 'wan --rtt 10ms; longhaul lat far'",
                        "--change works only inside the lab");
+    if (settings->hold_clock)
+        return inside || lh_fail(err, "leave it out: the lab runs it itself", "--hold-clock works only inside the lab");
     if (!settings->change && inside)
         return lh_fail(err, "change its link with wan, as in: wan --rtt 10ms", "this is already the lab");
     if (settings->reset && !settings->change)
@@ -204,6 +209,10 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
     const struct settings *settings = call->settings;
     if (!check_usage(call, err))
         return LH_EXIT_USAGE;
+    if (settings->hold_clock) {
+        lh_guest_clock_hold(STDIN_FILENO, err);
+        return LH_EXIT_FAILED;
+    }
     struct words words = {.items = calloc(SETTING_WORDS_MAX + call->operand_count, sizeof(char *))};
     if (!words.items) {
         lh_fail_memory(err);
