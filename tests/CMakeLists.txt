@@ -28,7 +28,8 @@ function(lh_unit_tests layer)
         target_link_libraries(${name} PRIVATE -Wl,--whole-archive $<TARGET_FILE:lh_${layer}> -Wl,--no-whole-archive
                                               helpers_${layer})
         add_test(NAME ${name} COMMAND ${name})
-        set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+        set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300
+            ENVIRONMENT XDG_CONFIG_HOME=${CMAKE_CURRENT_BINARY_DIR}/config)
     endforeach()
 endfunction()
 
@@ -59,7 +60,10 @@ lh_script_tests(release 600)
 
 # The longest start first, so that none is left to run alone at the end.
 set_tests_properties(test_cli_out_of_memory test_lab_faults test_lab_failing_verbs PROPERTIES COST 100)
-set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_tune PROPERTIES COST 50)
+set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_tune test_cli_serve PROPERTIES COST 50)
+
+# tools/check --quick leaves these out, to stay under a minute.
+set_property(TEST test_cli_out_of_memory test_advisors_capture_properties APPEND PROPERTY LABELS long)
 
 # The tests that start threads, which tools/check runs again under ThreadSanitizer.
 set(threaded test_capture_source test_engine_session test_engine_server_side)
