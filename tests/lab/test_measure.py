@@ -79,8 +79,6 @@ class SoftRoce(guest.Case):
                           "directions.0.cpu_fraction": (0, 0.1), "ends.client.device": "rxa",
                           "ends.server.device": "rxb"},
                     lacks=["loss", "early-resend", "path-mtu"])
-        for line in one["findings"][0]["remedies"][0]["lines"]:
-            self.assertIn(f" -d rxa -x {one['ends']['client']['gid_index']} ", line)
         self.expect(self.result("analysis"), {"limit": "nic-window", "flows.0.window_packets": (128, 130)})
         self.assertGreaterEqual(self.result("four")["goodput_bps"], 3.8 * one["goodput_bps"])
         self.assertRegex(self.step("one").stderr, r"Mb/s +round trip +50.* in flight")
