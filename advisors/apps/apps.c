@@ -15,7 +15,8 @@ static const struct {
     [LH_APP_PERFTEST] = {.advise = lh_plain_advise_perftest},
     [LH_APP_VERBS] = {.advise = lh_plain_advise_verbs},
     [LH_APP_LUSTRE] = {.profile = &lh_profile_lustre, .connection = LH_APP_BY_CM},
-    [LH_APP_NCCL] = {.profile = &lh_profile_nccl, .connection = LH_APP_WITHOUT_CM},
+    /* NCCL connects without rdma_cm, but unless told not to it negotiates ECE, as rdma_cm does. */
+    [LH_APP_NCCL] = {.profile = &lh_profile_nccl, .connection = LH_APP_EITHER_WAY},
     [LH_APP_UCX] = {.profile = &lh_profile_ucx, .connection = LH_APP_WITHOUT_CM},
     [LH_APP_NVMEOF] = {.profile = &lh_profile_nvmeof, .connection = LH_APP_BY_CM},
     [LH_APP_NFS] = {.profile = &lh_profile_nfs, .connection = LH_APP_BY_CM},

@@ -183,7 +183,8 @@ static void add_cm_window(const struct lh_conclusion *conclusion, enum lh_app ap
     lh_finding_number(finding, "by_verbs_bps", conclusion->by_verbs_bps);
     lh_finding_detail(finding,
                       "rdma_cm lets NICs agree on features such as selective repeat, which can bring a window of "
-                      "their own. Lustre, NVMe-oF and NFS connect with rdma_cm; NCCL and perftest do not.");
+                      "their own. Lustre, NVMe-oF and NFS connect with rdma_cm, and NCCL agrees on the same features "
+                      "unless NCCL_IB_ECE_ENABLE=0. perftest does neither by default.");
     if (lh_app_connection(app) == LH_APP_EITHER_WAY)
         lh_remedy_line(lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                                          "If your program connects the other way, tune for that."),
