@@ -116,7 +116,7 @@ class Tune(harness.Case):
         self.expect(self.tune(path, "--no-cm"), {"window_packets": None, "best.connected_by": "verbs", "best.qps": 1},
                     has=["cm-window"])
         # NCCL negotiates ECE too, and so may meet that window.
-        self.expect(self.tune(path, "--for", "nccl"), {"window_packets": 512})
+        self.expect(self.tune(path, "--for", "nccl"), {"best.connected_by": "rdma_cm", "best.qps": 12})
 
     def test_one_qp_is_held_and_told_its_window(self):
         result = self.tune(WINDOW, "--qps", "1")
