@@ -1,9 +1,14 @@
-/* What random loss costs. docs/model.md derives the formulas and gives their error. */
+/* What random loss and RNR NAKs cost, where no queue overflows. docs/model.md derives the formulas. */
 #pragma once
 
-#include "bdp/pace.h"
-#include "core/wire/path.h"
+#include "bdp/load.h"
 
-/* The steady time between delivered packets, over all `qps`, each of which is shaped as `qp` and has this lh_pace_ns().
- */
-double lh_pace_with_loss_ns(const struct lh_path *path, const struct lh_qp_shape *qp, double lossless_ns, uint32_t qps);
+struct lh_recovery_cost {
+    double pace_ns;       /* the steady time between delivered packets, over all QPs */
+    double stalled_share; /* of a QP's time, in which it waits for the ACK timeout */
+};
+
+struct lh_recovery_cost lh_recovery_of(const struct lh_path *path, const struct lh_load *load);
+
+/* The share of losses that no NAK mends, and that wait for the ACK timeout. */
+double lh_timeout_share(const struct lh_path *path, const struct lh_load *load);

@@ -79,6 +79,12 @@ static uint64_t ack_spacing(const struct lh_qp_shape *qp)
     return qp->ack_every ? LH_MIN(qp->ack_every, qp->window_packets) : qp->window_packets;
 }
 
+uint64_t lh_ack_spacing_packets(const struct lh_qp_shape *qp)
+{
+    uint64_t spacing = qp->window_packets ? ack_spacing(qp) : qp->ack_every;
+    return spacing && !qp->read ? LH_MIN(spacing, qp->message_packets) : qp->message_packets;
+}
+
 static double slowest_chain_ns(const struct lh_qp_shape *qp, bool with_all_caps)
 {
     struct chain chain = {

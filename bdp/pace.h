@@ -25,5 +25,8 @@ double lh_pace_ns(const struct lh_qp_shape *qp, double by_window_ns);
 /* The time between packets, over several QPs that start together and stay in step. 0 where that costs nothing. */
 double lh_pace_in_step_ns(const struct lh_qp_shape *qp, uint32_t qps);
 
+/* The most packets from one that frees room in the window or the send queue to the next. */
+uint64_t lh_ack_spacing_packets(const struct lh_qp_shape *qp);
+
 /* The most packets that the caps let be unacknowledged. */
 double lh_in_flight_packets(const struct lh_qp_shape *qp);

@@ -1,41 +1,23 @@
 /* The least settings that fill a path. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "bdp/model.h"
-
-/* What any NIC and most applications take: mlx5 grants a send queue of 8,192 on some kernels. */
-enum { LH_USUAL_DEPTH_MAX = 8192, LH_USUAL_SIZE_MAX_BYTES = 8 << 20 };
-
-#define LH_USUAL_PINNED_MAX_BYTES 0x1p32
-
-/* What a recommendation may not exceed. A zero is LH_QPS_MAX, or the usual most. */
-struct lh_bounds {
-    uint32_t max_qps;
-    uint32_t max_depth;
-    uint64_t max_size_bytes; /* the size that was given is always allowed */
-    double max_pinned_bytes; /* as lh_pinned_bytes() counts them; 0 is LH_USUAL_PINNED_MAX_BYTES or four BDPs */
-};
-
-struct lh_plan {
-    struct lh_path path; /* as given, unless the plan changes the MTU or a cap of the NIC */
-    struct lh_workload workload;
-    uint32_t ack_timeout; /* the verbs exponent */
-    struct lh_prediction prediction;
-    bool fills_link;
-};
-
-/* What `workload` gets as it stands. */
-struct lh_plan lh_plan_of(const struct lh_path *path, const struct lh_workload *workload);
+#include "bdp/plan.h"
 
 /*
  * The fewest QPs, and then the least depth that is a power of two, that fill the link; or, if the bounds do not allow
- * that, what comes nearest. It keeps the MTU, never lowers a setting, and raises the size only where the message count
- * is the limit. Needs the path's rate as well as all that lh_model_predict() needs. `bounds` may be NULL.
+ * that, what comes nearest. It keeps the MTU, and raises the size only where the message count is the limit. It lowers
+ * a setting only to keep no more in flight than the path holds, or to resend less. The plan is for one host, unpaced,
+ * and with its own ACK timeout. Needs the path's rate and all that lh_model_predict() needs. `bounds` may be NULL.
  */
 struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload *given,
                             const struct lh_bounds *bounds);
 
-/* The least window with which `workload`, given all the depth it needs, fills the link. 0 if none does. */
+/* The goodput for each host to pace itself at: together, just below the link's. */
+double lh_pacing_bps(const struct lh_path *path, const struct lh_workload *workload);
+
+/* As lh_recommend(), for hosts that keep to that pace, which a shallow queue calls for. */
+struct lh_plan lh_recommend_paced(const struct lh_path *path, const struct lh_workload *given,
+                                  const struct lh_bounds *bounds);
+
+/* The least window with which `workload`, given all the depth it needs, fills the link without loss. 0 if none does. */
 uint32_t lh_window_needed_packets(const struct lh_path *path, const struct lh_workload *workload);

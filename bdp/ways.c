@@ -1,11 +1,20 @@
 #include "bdp/ways.h"
 
+#include "bdp/needs.h"
 #include "core/base/numbers.h"
 
 /* A change that gains less is not worth naming. */
 #define WORTHWHILE_GAIN 1.02
 
 /* Each makes its plan, and says whether that plan has the change that the way is named for. */
+static bool less_in_flight(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                           struct lh_plan *plan)
+{
+    bounds.max_qps = given->qps;
+    *plan = lh_recommend(path, given, &bounds);
+    return lh_most_in_flight_bytes(path, &plan->workload) < lh_most_in_flight_bytes(path, given);
+}
+
 static bool deeper_queue(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
                          struct lh_plan *plan)
 {
@@ -31,11 +40,21 @@ static bool more_qps(const struct lh_path *path, const struct lh_workload *given
 {
     bounds.max_size_bytes = given->size_bytes;
     *plan = lh_recommend(path, given, &bounds);
-    if (plan->workload.qps == given->qps) {
+    if (plan->workload.qps == given->qps && plan->workload.depth > given->depth) {
         bounds.max_depth = given->depth;
         *plan = lh_recommend(path, given, &bounds);
     }
     return plan->workload.qps > given->qps;
+}
+
+static bool pacing(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
+                   struct lh_plan *plan)
+{
+    if (!lh_path_has_bottleneck(path))
+        return false;
+    *plan = lh_recommend_paced(path, given, &bounds);
+    struct lh_prediction unpaced = lh_recommend(path, given, &bounds).prediction;
+    return unpaced.overloads || plan->prediction.goodput_bps > WORTHWHILE_GAIN * unpaced.goodput_bps;
 }
 
 static bool larger_mtu(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
@@ -77,9 +96,11 @@ static const struct {
     bool (*plan)(const struct lh_path *path, const struct lh_workload *given, struct lh_bounds bounds,
                  struct lh_plan *plan);
 } kinds[LH_WAY_COUNT] = {
+    [LH_WAY_LESS_IN_FLIGHT] = {"less-in-flight", "nothing", less_in_flight},
     [LH_WAY_DEEPER_QUEUE] = {"deeper-queue", "pinned memory", deeper_queue},
     [LH_WAY_LARGER_MESSAGES] = {"larger-messages", "the application must batch", larger_messages},
     [LH_WAY_MORE_QPS] = {"more-qps", "no order between QPs", more_qps},
+    [LH_WAY_PACING] = {"pacing", "the sender must keep to a rate", pacing},
     [LH_WAY_LARGER_MTU] = {"larger-mtu", "jumbo frames on every hop", larger_mtu},
     [LH_WAY_LARGER_WINDOW] = {"larger-window", "firmware setting and reset", larger_window},
 };
@@ -94,6 +115,12 @@ const char *lh_way_cost(enum lh_way_kind kind)
     return kinds[kind].cost;
 }
 
+static bool comes_before(const struct lh_plan *dearer, const struct lh_plan *cheaper)
+{
+    return !cheaper->fills_link &&
+           (dearer->fills_link || dearer->prediction.goodput_bps > WORTHWHILE_GAIN * cheaper->prediction.goodput_bps);
+}
+
 size_t lh_ways_within(const struct lh_path *path, const struct lh_workload *given, const struct lh_bounds *bounds,
                       struct lh_way ways[LH_WAY_COUNT])
 {
@@ -105,7 +132,7 @@ size_t lh_ways_within(const struct lh_path *path, const struct lh_workload *give
             !(way.plan.prediction.goodput_bps > WORTHWHILE_GAIN * given_bps))
             continue;
         size_t at = count++;
-        for (; at > 0 && way.plan.fills_link && !ways[at - 1].plan.fills_link; at--)
+        for (; at > 0 && comes_before(&way.plan, &ways[at - 1].plan); at--)
             ways[at] = ways[at - 1];
         ways[at] = way;
     }

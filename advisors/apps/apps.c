@@ -1,5 +1,6 @@
 #include "advisors/apps/apps.h"
 
+#include "advisors/apps/limits.h"
 #include "advisors/apps/plain.h"
 #include "advisors/apps/profile.h"
 #include "core/base/numbers.h"
@@ -48,10 +49,12 @@ enum lh_app_connection lh_app_connection(enum lh_app app)
 void lh_app_advise_within(enum lh_app app, const struct lh_evidence *evidence, const struct lh_app_limits *limits,
                           struct lh_finding *finding)
 {
+    /* lh_recommend() keeps to what a described bottleneck holds by itself, and a profile must be told. */
+    struct lh_app_limits held = lh_app_limits_of_path(evidence, *limits);
     if (apps[app].advise)
         apps[app].advise(evidence, limits, finding);
     else if (apps[app].profile)
-        lh_profile_advise(apps[app].profile, evidence, limits, finding);
+        lh_profile_advise(apps[app].profile, evidence, &held, finding);
 }
 
 void lh_app_advise(enum lh_app app, const struct lh_evidence *evidence, struct lh_finding *finding)

@@ -3,7 +3,11 @@
 
 #include "advisors/apps/apps.h"
 
-/* The path as a sender sees it that is paced: its link is no faster than the pace. */
+/* Adds what the bottleneck of a described path asks for: a cap on what is in flight and, if that is too little, pacing.
+ */
+struct lh_app_limits lh_app_limits_of_path(const struct lh_evidence *evidence, struct lh_app_limits limits);
+
+/* The path as a sender sees it that is paced: its link and the ports of all hosts are no faster than the pace. */
 struct lh_path lh_app_paced_path(const struct lh_evidence *evidence, const struct lh_app_limits *limits);
 
 /* The prediction, but no more than the pace or than what was measured. */

@@ -4,6 +4,7 @@
 
 #include "advisors/apps/limits.h"
 #include "advisors/rules/command_lines.h"
+#include "bdp/needs.h"
 #include "bdp/recommend.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
@@ -40,7 +41,15 @@ static struct lh_plan plan_for(const struct lh_evidence *evidence, const struct 
     };
     struct lh_path path = lh_app_paced_path(evidence, limits);
     struct lh_plan plan = lh_recommend(&path, &start, &bounds);
-    return limits->in_flight_bytes > 0 ? keep_in_flight_within(plan, limits->in_flight_bytes) : plan;
+    if (plan.prediction.limit != LH_LIMIT_LINK && lh_path_has_bottleneck(&path)) {
+        struct lh_plan paced = lh_recommend_paced(&path, &start, &bounds);
+        plan = paced.prediction.goodput_bps > plan.prediction.goodput_bps ? paced : plan;
+    }
+    if (limits->in_flight_bytes > 0)
+        plan = keep_in_flight_within(plan, limits->in_flight_bytes);
+    if (limits->rate_limit_bps > 0)
+        plan.workload.pacing_bps = limits->rate_limit_bps;
+    return plan;
 }
 
 static struct lh_remedy *add_remedy(struct lh_finding *finding, const char *lead, const struct lh_plan *plan,
@@ -49,7 +58,7 @@ static struct lh_remedy *add_remedy(struct lh_finding *finding, const char *lead
     const struct lh_workload *load = &plan->workload;
     double line_bps = lh_line_goodput_bps(&plan->path, load->op, load->size_bytes);
     double goodput_bps = lh_app_promise_bps(plan->prediction.goodput_bps, limits);
-    bool paced = limits->rate_limit_bps > 0;
+    bool paced = load->pacing_bps > 0;
     struct lh_shortfall shortfall = {""};
     if (!plan->fills_link)
         shortfall = lh_shortfall(goodput_bps, line_bps, plan->prediction.limit, limits, "run several processes");
@@ -57,7 +66,7 @@ static struct lh_remedy *add_remedy(struct lh_finding *finding, const char *lead
                              "%s %" PRIu32 " QP%s with %" PRIu32 " messages of %s outstanding on each%s%s.%s", lead,
                              load->qps, load->qps == 1 ? "" : "s", load->depth,
                              lh_format_size((double)load->size_bytes).text, paced ? ", paced at " : "",
-                             paced ? lh_format_rate(limits->rate_limit_bps).text : "", shortfall.text);
+                             paced ? lh_format_rate(load->pacing_bps).text : "", shortfall.text);
 }
 
 void lh_plain_advise_perftest(const struct lh_evidence *evidence, const struct lh_app_limits *limits,
@@ -66,7 +75,7 @@ void lh_plain_advise_perftest(const struct lh_evidence *evidence, const struct l
     struct lh_plan plan = plan_for(evidence, limits);
     struct lh_remedy *remedy = add_remedy(finding, "In perftest, use", &plan, limits);
     lh_remedy_line(remedy, "# start the server first, with no host and its own -d and -x");
-    lh_remedy_ib_bw_line(remedy, &plan, evidence, limits->rate_limit_bps);
+    lh_remedy_ib_bw_line(remedy, &plan, evidence, plan.workload.pacing_bps);
 }
 
 static void add_queue_lines(struct lh_remedy *remedy, const struct lh_workload *load)
@@ -107,9 +116,9 @@ void lh_plain_advise_verbs(const struct lh_evidence *evidence, const struct lh_a
     struct lh_plan plan = plan_for(evidence, limits);
     struct lh_remedy *remedy = add_remedy(finding, "In your verbs code, use", &plan, limits);
     add_queue_lines(remedy, &plan.workload);
-    if (limits->rate_limit_bps > 0)
+    if (plan.workload.pacing_bps > 0)
         lh_remedy_line(remedy, "long gap_ns = %.0f; /* from one post to the next, over all QPs */",
-                       8 * (double)plan.workload.size_bytes / limits->rate_limit_bps * LH_NS_PER_S);
+                       8 * (double)plan.workload.size_bytes / plan.workload.pacing_bps * LH_NS_PER_S);
     if (evidence->by_cm || evidence->nic == LH_NIC_IWARP)
         add_cm_lines(remedy, &plan);
     else

@@ -5,10 +5,10 @@
 #include "advisors/apps/limits.h"
 #include "advisors/rules/command_lines.h"
 #include "bdp/model.h"
+#include "bdp/needs.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
-#include "core/wire/overhead.h"
 #include "core/wire/timers.h"
 #include "core/wire/usual.h"
 
@@ -22,6 +22,7 @@ struct reach {
     double line_bps;
     enum lh_limit limit;
     double loaded_rtt_ns; /* the longest of any way */
+    bool overloads;       /* in a search, the rates are then only upper bounds */
 };
 
 /*
@@ -29,9 +30,10 @@ struct reach {
  * longer than the data is on the wire. The second is the same model on a longer path with no NIC in it.
  */
 static struct lh_prediction predict(const struct lh_evidence *evidence, const struct lh_app_way *way,
-                                    struct lh_app_load load)
+                                    struct lh_app_load load, bool searching)
 {
-    const struct lh_path *path = &evidence->path;
+    struct lh_path searched = lh_path_for_search(&evidence->path);
+    const struct lh_path *path = searching ? &searched : &evidence->path;
     uint32_t busy_qps = LH_MIN(load.qps, load.slots);
     struct lh_workload on_wire = {
         .op = way->op,
@@ -40,14 +42,16 @@ static struct lh_prediction predict(const struct lh_evidence *evidence, const st
         .qps = busy_qps,
         .read_depth = evidence->workload.read_depth ? evidence->workload.read_depth : LH_USUAL_READS,
     };
-    struct lh_prediction by_nic = lh_model_predict(path, &on_wire);
+    struct lh_prediction by_nic =
+        searching ? lh_model_estimate(path, &on_wire, &(struct lh_model_memo){0}) : lh_model_predict(path, &on_wire);
 
     struct lh_path held = {.rate_bps = path->rate_bps,
                            .rtt_ns = path->rtt_ns * way->round_trips,
                            .mtu = path->mtu,
+                           .hosts = path->hosts,
                            .framing = path->framing};
     struct lh_workload slots = {.op = LH_OP_WRITE, .size_bytes = load.size_bytes, .depth = load.slots, .qps = 1};
-    struct lh_prediction by_slots = lh_model_predict(&held, &slots);
+    struct lh_prediction by_slots = lh_model_estimate(&held, &slots, &(struct lh_model_memo){0});
     if (by_slots.goodput_bps < by_nic.goodput_bps) {
         by_nic.goodput_bps = by_slots.goodput_bps;
         by_nic.limit = by_slots.limit;
@@ -56,17 +60,18 @@ static struct lh_prediction predict(const struct lh_evidence *evidence, const st
 }
 
 static struct reach reach_of(const struct lh_profile *profile, const struct lh_evidence *evidence,
-                             const uint32_t *knobs)
+                             const uint32_t *knobs, bool searching)
 {
     struct lh_app_load load = profile->load(knobs);
     struct reach reach = {.way_bps = {LH_UNKNOWN, LH_UNKNOWN}, .goodput_bps = LH_UNKNOWN};
     for (size_t i = 0; i < LH_APP_WAYS_MAX && profile->ways[i].round_trips; i++) {
-        struct lh_prediction prediction = predict(evidence, &profile->ways[i], load);
+        struct lh_prediction prediction = predict(evidence, &profile->ways[i], load, searching);
+        reach.overloads |= prediction.overloads;
         reach.way_bps[i] = prediction.goodput_bps;
         reach.loaded_rtt_ns = fmax(reach.loaded_rtt_ns, prediction.loaded_rtt_ns);
         if (i == 0 || prediction.goodput_bps < reach.goodput_bps) {
             reach.goodput_bps = prediction.goodput_bps;
-            reach.line_bps = lh_line_goodput_bps(&evidence->path, profile->ways[i].op, load.size_bytes);
+            reach.line_bps = prediction.ceilings_bps[LH_CEILING_LINK];
             reach.limit = prediction.limit;
         }
     }
@@ -129,7 +134,7 @@ static bool is_eligible(const struct search *search, double goodput_bps)
     double bytes = in_flight_bytes(path, load);
     return !(load.qps > lh_unless_zero(search->limits->max_qps)) &&
            !(bytes > lh_unless_zero(search->limits->in_flight_bytes)) &&
-           8 * bytes * LH_NS_PER_S >= goodput_bps * (double)path->rtt_ns;
+           8 * bytes * lh_path_hosts(path) * LH_NS_PER_S >= goodput_bps * (double)path->rtt_ns;
 }
 
 /* Whether `reach` is below `share` of `other` for the slower way, or equal there and so for the other. */
@@ -147,22 +152,22 @@ static bool falls_behind(const struct reach *reach, const struct reach *other, d
  * The highest settings need not be the best, since too much in flight overflows a queue; so all are tried.
  * False if none keeps the limits.
  */
-static bool choose_knobs(struct search *search, struct reach *chosen)
+static bool choose_knobs(struct search *search)
 {
     struct reach best = {0};
     restart(search);
     do {
         if (!is_eligible(search, best.goodput_bps))
             continue;
-        struct reach reach = reach_of(search->profile, search->evidence, search->knobs);
-        if (falls_behind(&best, &reach, 1))
+        struct reach reach = reach_of(search->profile, search->evidence, search->knobs, true);
+        if (!reach.overloads && falls_behind(&best, &reach, 1))
             best = reach;
     } while (step(search));
     do {
         if (!is_eligible(search, as_good * best.goodput_bps))
             continue;
-        *chosen = reach_of(search->profile, search->evidence, search->knobs);
-        if (!falls_behind(chosen, &best, as_good))
+        struct reach reach = reach_of(search->profile, search->evidence, search->knobs, true);
+        if (!reach.overloads && !falls_behind(&reach, &best, as_good))
             return true;
     } while (step(search));
     return false;
@@ -211,12 +216,13 @@ static void add_remedy(const struct search *search, const struct reach *reach, b
         add_words(&summary, " %s cannot use fewer than %u QPs.", profile->name, load.qps);
     if (limits->in_flight_bytes > 0)
         add_words(&summary,
-                  too_much ? " %s cannot keep less than %s in flight, and the path holds only %s."
-                           : " %s then keeps at most %s in flight, within the %s that the path holds.",
-                  profile->name, lh_format_size(bytes).text, lh_format_size(limits->in_flight_bytes).text);
+                  too_much ? " %s cannot keep less than %s in flight, and the path holds only %s%s."
+                           : " %s then keeps at most %s in flight, within the %s that the path holds%s.",
+                  profile->name, lh_format_size(bytes).text, lh_format_size(limits->in_flight_bytes).text,
+                  search->evidence->path.hosts > 1 ? " for each host" : "");
     if (limits->rate_limit_bps > 0)
         add_words(&summary, " This path needs a sender that is paced at %s, and %s cannot pace itself.",
-                  lh_format_rate(limits->rate_limit_bps).text, profile->name);
+                  lh_format_rate(limits->rate_limit_bps / lh_path_hosts(&search->evidence->path)).text, profile->name);
 
     double goodput_bps = lh_app_promise_bps(reach->goodput_bps, limits);
     if (too_much || limits->rate_limit_bps > 0)
@@ -241,7 +247,8 @@ static void advise_pacing_in_nic(const struct lh_path *paced, double goodput_bps
         lh_finding_remedy(finding, LH_STANDING_DOCUMENTED, goodput_bps,
                           "With those settings, have the sender's NIC do the pacing, by a rate limit on the traffic "
                           "class that carries RDMA. The NIC may round the rate, so measure afterwards.");
-    lh_remedy_line(remedy, "dcb maxrate set dev \"$NETDEV\" tc-maxrate \"$TC\":%.0fMbit", floor(paced->rate_bps / 1e6));
+    lh_remedy_line(remedy, "dcb maxrate set dev \"$NETDEV\" tc-maxrate \"$TC\":%.0fMbit",
+                   floor(paced->rate_bps / lh_path_hosts(paced) / 1e6));
 }
 
 void lh_profile_advise(const struct lh_profile *profile, const struct lh_evidence *evidence,
@@ -251,11 +258,12 @@ void lh_profile_advise(const struct lh_profile *profile, const struct lh_evidenc
     paced.path = lh_app_paced_path(evidence, limits);
     double reached_bps = 0;
     for (bool full = false; profile && !full; profile = profile->fallback) {
-        struct search search = {.profile = profile, .evidence = &paced, .limits = limits};
-        struct reach reach;
-        bool keeps_limits = choose_knobs(&search, &reach);
-        if (!keeps_limits)
-            reach = reach_of(profile, &paced, search.knobs);
+        struct lh_app_limits known = *limits;
+        struct search search = {.profile = profile, .evidence = &paced, .limits = &known};
+        bool keeps_limits = choose_knobs(&search);
+        struct reach reach = reach_of(profile, &paced, search.knobs, false);
+        if (evidence->origin == LH_ORIGIN_MODEL && lh_path_has_bottleneck(&evidence->path))
+            known.unlimited_goodput_bps = reach_of(profile, evidence, search.knobs, false).goodput_bps;
         if (reach.goodput_bps > 1.05 * reached_bps) {
             add_remedy(&search, &reach, keeps_limits, finding);
             reached_bps = reach.goodput_bps;

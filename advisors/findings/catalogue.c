@@ -8,6 +8,7 @@ const char *const lh_finding_ids[] = {
     "receiver-not-ready", "congestion", "pause", "unreachable", "tcp-window", "pcie", "ambiguous", "inconclusive",
     /* The path */
     "ecn", "stall", "regime-change", "fatal-nak", "path-mtu", "connection-rejected", "larger-mtu", "link-credits",
+    "hosts",
     /* A capture's own faults */
     "capture-loss", "capture-duplicates", "capture-truncated", "capture-damaged", "one-direction", "no-rdma",
     /* Runs and replays */

@@ -79,12 +79,8 @@ struct lh_finding *lh_rule_link(const struct lh_case *c)
     struct lh_evidence complete;
     if (c->app != LH_APP_NONE && evidence->path.rate_bps > 0 && lh_fill_complete(c, &complete))
         lh_app_advise(c->app, &complete, finding);
-    if (evidence->origin == LH_ORIGIN_MODEL) {
-        struct lh_plan plan = lh_plan_of(&evidence->path, &evidence->workload);
-        struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PREDICTED, evidence->goodput_bps,
-                                                     "Keep these settings, and confirm them on the real path.");
-        lh_remedy_run_lines(remedy, &plan, evidence, 0);
-    }
+    if (evidence->origin == LH_ORIGIN_MODEL)
+        lh_fill_advise_full_link(evidence, finding);
     advise_larger_mtu(evidence, finding);
     lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: they only lengthen a queue.");
     if (evidence->path.rate_bps > 0 && evidence->path.rate_bps < 0.8 * evidence->port_rate_bps)

@@ -84,7 +84,7 @@ struct phrase {
 static struct phrase changes(const struct lh_evidence *before, const struct lh_plan *plan)
 {
     const struct lh_workload *after = &plan->workload;
-    char parts[5][40];
+    char parts[6][40];
     size_t count = 0;
     if (plan->path.mtu != before->path.mtu)
         snprintf(parts[count++], sizeof *parts, "MTU %u", plan->path.mtu);
@@ -96,6 +96,8 @@ static struct phrase changes(const struct lh_evidence *before, const struct lh_p
         snprintf(parts[count++], sizeof *parts, "a read depth of %u", after->read_depth);
     if (after->size_bytes != before->workload.size_bytes)
         snprintf(parts[count++], sizeof *parts, "messages of %s", lh_format_size((double)after->size_bytes).text);
+    if (after->pacing_bps > 0)
+        snprintf(parts[count++], sizeof *parts, "pacing at %s", lh_format_rate(after->pacing_bps).text);
 
     struct phrase phrase = {""};
     for (size_t i = 0; i < count; i++)
@@ -114,6 +116,8 @@ static struct phrase proviso(const struct lh_evidence *known, const struct lh_wa
         text = ", if every hop takes jumbo frames";
     else if (per_qp && !way->plan.path.window_packets && known->origin != LH_ORIGIN_MODEL)
         text = rate_is_known ? ", if the NIC's window has room" : ", if the link and the NIC's window have room";
+    else if (way->plan.fills_link && way->plan.prediction.overloads)
+        text = ", which overloads the queue only while the transfer starts";
     else if (rate_is_known)
         text = way->plan.fills_link ? "" : ", which still leaves the link short of full";
     else if (!(known->port_rate_bps > 0) || !way->plan.fills_link)
@@ -137,8 +141,8 @@ static void advise_way(const struct lh_case *c, const struct lh_evidence *comple
     struct lh_remedy *remedy =
         lh_finding_remedy(finding, LH_STANDING_PREDICTED, way->plan.prediction.goodput_bps, "Use %s%s.",
                           changes(complete, &way->plan).text, proviso(c->evidence, way).text);
-    if (first)
-        lh_remedy_run_lines(remedy, &way->plan, complete, 0);
+    if (first || c->verdict->limit == LH_LIMIT_LOSS)
+        lh_remedy_run_lines(remedy, &way->plan, complete, way->plan.workload.pacing_bps);
 }
 
 /* The present goodput, times what the plan gains on a link too fast to matter. */
@@ -156,7 +160,8 @@ static bool is_offered(const struct lh_case *c, const struct lh_way *way, bool o
 {
     if (c->app != LH_APP_NONE)
         return !only_more_qps && way->kind == LH_WAY_LARGER_WINDOW && lh_app_allows(c->app, &way->plan.workload);
-    return !only_more_qps || way->kind == LH_WAY_MORE_QPS;
+    return !only_more_qps || way->kind == LH_WAY_MORE_QPS || way->kind == LH_WAY_LESS_IN_FLIGHT ||
+           way->kind == LH_WAY_PACING;
 }
 
 static bool is_blind(const struct lh_evidence *evidence)
@@ -194,14 +199,27 @@ void lh_fill_advise_read_depth(const struct lh_case *c, struct lh_finding *findi
     raised.read_depth = LH_USUAL_READS;
     raised.depth = LH_MAX(raised.depth, LH_USUAL_READS);
     struct lh_plan plan = predictable ? lh_plan_of(&complete.path, &raised) : (struct lh_plan){0};
-    double goodput_bps = !predictable ? LH_UNKNOWN
-                         : is_blind(c->evidence) ? scaled_goodput_bps(&complete, &plan) : plan.prediction.goodput_bps;
+    double goodput_bps = !predictable            ? LH_UNKNOWN
+                         : is_blind(c->evidence) ? scaled_goodput_bps(&complete, &plan)
+                                                 : plan.prediction.goodput_bps;
     struct lh_remedy *remedy = lh_finding_remedy(
         finding, predictable ? LH_STANDING_PREDICTED : LH_STANDING_PRACTICE, goodput_bps,
         "Raise the read depth to %d, which most NICs allow%s: max_rd_atomic here, and max_dest_rd_atomic at the peer.",
         LH_USUAL_READS, c->evidence->path.rate_bps > 0 ? "" : ", if the link has room");
     if (predictable)
         lh_remedy_run_lines(remedy, &plan, &complete, 0);
+}
+
+void lh_fill_advise_full_link(const struct lh_evidence *evidence, struct lh_finding *finding)
+{
+    struct lh_plan plan = lh_recommend(&evidence->path, &evidence->workload, &evidence->bounds);
+    struct phrase changed = changes(evidence, &plan);
+    struct lh_remedy *remedy =
+        changed.text[0] ? lh_finding_remedy(finding, LH_STANDING_PREDICTED, plan.prediction.goodput_bps,
+                                            "Use %s, which is safer on this path, and confirm it there.", changed.text)
+                        : lh_finding_remedy(finding, LH_STANDING_PREDICTED, evidence->goodput_bps,
+                                            "Keep these settings, and confirm them on the real path.");
+    lh_remedy_run_lines(remedy, &plan, evidence, 0);
 }
 
 void lh_fill_advise(const struct lh_case *c, struct lh_finding *finding)

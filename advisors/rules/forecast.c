@@ -1,10 +1,13 @@
 #include "advisors/rules/forecast.h"
 
-#include "advisors/rules/rule.h"
+#include "advisors/rules/overload.h"
 #include "bdp/needs.h"
 #include "bdp/recommend.h"
 #include "core/base/units.h"
 #include "core/wire/usual.h"
+
+/* A range whose ends are further apart than this factor is worth a finding. */
+#define NOTABLE_SCATTER 1.4
 
 static void find_larger_mtu(const struct lh_path *path, const struct lh_workload *workload,
                             struct lh_findings *findings)
@@ -47,6 +50,55 @@ static void find_link_credits(const struct lh_path *path, struct lh_findings *fi
     lh_finding_futile(finding, "More QPs on the same virtual lane.");
 }
 
+static void find_scatter(const struct lh_path *path, const struct lh_prediction *prediction,
+                         struct lh_findings *findings)
+{
+    bool scatters = prediction->high_bps >= NOTABLE_SCATTER * prediction->low_bps && prediction->high_bps > 0;
+    if (!scatters && !prediction->may_fail)
+        return;
+    struct lh_finding *finding =
+        scatters
+            ? lh_findings_add(findings, "unsteady", LH_SEVERITY_WARNING, "Runs will scatter: expect from %s to %s%s.",
+                              lh_format_rate(prediction->low_bps).text, lh_format_rate(prediction->high_bps).text,
+                              prediction->may_fail ? ", or a QP that runs out of retries (status 12)" : "")
+            : lh_findings_add(findings, "unsteady", LH_SEVERITY_WARNING,
+                              "Some QPs will time out again and again, and may run out of retries (status 12).");
+    lh_finding_number(finding, "low_bps", prediction->low_bps);
+    lh_finding_number(finding, "high_bps", prediction->high_bps);
+    if (path->loss > 0 && path->port_bps == 0)
+        lh_finding_detail(finding, "The low end allows for a port that is faster than the link: see --port-rate.");
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Use the settings above, and measure the real path.");
+}
+
+static void find_hosts(const struct lh_path *path, struct lh_findings *findings)
+{
+    uint32_t hosts = lh_path_hosts(path);
+    struct lh_finding *finding =
+        hosts > 1 ? lh_findings_add(findings, "hosts", LH_SEVERITY_INFO,
+                                    "The settings are for each of the %u hosts, and the rates are their sum.", hosts)
+                  : lh_findings_add(findings, "hosts", LH_SEVERITY_INFO,
+                                    "This advice is for one pair of hosts that has the link to itself.");
+    lh_finding_number(finding, "hosts", hosts);
+    if (hosts > 1)
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "Count only hosts that send at the same time: fewer leave the link short of full.");
+    else
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                          "If several share it, add --hosts N: with these settings each, they would overflow it.");
+}
+
+/* What the prediction takes for granted. */
+static const char *doubt_about(const struct lh_path *path, const struct lh_workload *workload)
+{
+    if ((path->queue_bytes || path->ecn.min_bytes || path->pfc_bytes) && !lh_path_has_bottleneck(path))
+        return "No queue builds, since the port is no faster than the link. If it is faster, give --port-rate.";
+    double qps = (double)workload->qps * lh_path_hosts(path);
+    if (!path->window_packets && lh_bdp_packets(path, workload) > LH_USUAL_WINDOW_LEAST_PACKETS * qps)
+        return "This assumes a NIC with no window. Many have one of 128 or 512 packets: give it with --window, "
+               "or let 'longhaul tune' find it.";
+    return NULL;
+}
+
 void lh_forecast_findings(const struct lh_path *path, const struct lh_workload *workload, enum lh_app app,
                           struct lh_findings *findings)
 {
@@ -56,12 +108,14 @@ void lh_forecast_findings(const struct lh_path *path, const struct lh_workload *
     evidence.workload = *workload;
     evidence.goodput_bps = prediction.goodput_bps;
     evidence.in_flight.packets = prediction.in_flight_packets;
-    struct lh_verdict verdict = {.limit = prediction.limit, .confidence = LH_CONFIDENCE_HIGH};
-    if (!path->window_packets && lh_bdp_packets(path, workload) > (double)LH_USUAL_WINDOW_LEAST_PACKETS * workload->qps)
-        verdict.doubt =
-            "This assumes a NIC with no window. Many have one of 128 or 512 packets: give it with --window, "
-            "or let 'longhaul tune' find it.";
-    lh_rules_apply(&evidence, &verdict, app, findings);
+    evidence.rate_limit_bps = lh_unless_zero(workload->pacing_bps * lh_path_hosts(path));
+    struct lh_verdict verdict = {
+        .limit = prediction.limit, .confidence = LH_CONFIDENCE_HIGH, .doubt = doubt_about(path, workload)};
+    struct lh_case c = {&evidence, &verdict, app, findings, lh_limit_name(verdict.limit), .is_limit = true};
+    if (!lh_rule_overload(&c, &prediction))
+        lh_rules_apply(&evidence, &verdict, app, findings);
+    find_scatter(path, &prediction, findings);
+    find_hosts(path, findings);
     find_larger_mtu(path, workload, findings);
     find_link_credits(path, findings);
 }

@@ -6,7 +6,6 @@
 enum {
     LH_PING_BYTES = 16,
     LH_PROBE_QPS = 15,
-    LH_RNR_TIMER = 12,       /* 0.64 ms, as perftest has it */
     LH_PATTERN_SHIFTS = 251, /* a verified message starts so many different places into the pattern */
 };
 

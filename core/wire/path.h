@@ -58,6 +58,7 @@ struct lh_path {
     enum lh_framing framing;
 
     /* A queue builds at the slowest link only if the sender's port is faster, or other traffic shares the link. */
+    uint32_t hosts;       /* that share the link, each with such a port and the same workload; 0 is 1 */
     double port_bps;      /* 0 is the link's rate */
     double other_bps;     /* of the traffic that shares the link and does not slow down, headers included */
     uint64_t queue_bytes; /* the buffer there; 0 is lh_path_queue_bytes() */
@@ -66,9 +67,10 @@ struct lh_path {
     enum lh_congestion_control congestion_control;
     struct lh_dcqcn_settings dcqcn; /* read it with lh_path_dcqcn() */
 
-    double marks; /* the fraction of data packets that are ECN-marked whatever the sender does */
-    double pause; /* the fraction of the time for which the receiver pauses the sender */
-    double rnr;   /* the fraction of SENDs that find no receive buffer */
+    double marks;        /* the fraction of data packets that are ECN-marked whatever the sender does */
+    double pause;        /* the fraction of the time for which the receiver pauses the sender */
+    double rnr;          /* the fraction of SENDs that find no receive buffer */
+    int64_t rnr_wait_ns; /* what the RNR NAKs ask for; 0 is that of LH_RNR_TIMER */
 };
 
 /* A zero is "not known". */
@@ -84,6 +86,17 @@ struct lh_workload {
 
 /* The bottleneck's buffer or, if that is not known, the usual one: a round trip of data. */
 uint64_t lh_path_queue_bytes(const struct lh_path *path);
+
+static inline uint32_t lh_path_hosts(const struct lh_path *path)
+{
+    return path->hosts ? path->hosts : 1;
+}
+
+/* Of one host. */
+static inline double lh_path_port_bps(const struct lh_path *path)
+{
+    return path->port_bps > 0 ? path->port_bps : path->rate_bps;
+}
 
 /* NVIDIA's defaults, if the path's are all zero. */
 static inline const struct lh_dcqcn_settings *lh_path_dcqcn(const struct lh_path *path)

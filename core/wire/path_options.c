@@ -38,23 +38,29 @@ const struct lh_option lh_path_congestion_options[] = {
 };
 
 const struct lh_option lh_path_dcqcn_options[] = {
-    {"clamp-tgt-rate", DCQCN(clamp_tgt_rate, 0, 1), .help = "1 lowers the target rate at every cut"},
-    {"clamp-tgt-rate-after-time-inc", DCQCN(clamp_tgt_rate_after_time_inc, 0, 1),
+    {"clamp-tgt-rate", DCQCN(clamp_tgt_rate, 0, 1), .fallback = "0", .help = "1 lowers the target rate at every cut"},
+    {"clamp-tgt-rate-after-time-inc", DCQCN(clamp_tgt_rate_after_time_inc, 0, 1), .fallback = "1",
      .help = "1 lowers it at the first cut after a timed raise"},
-    {"rpg-time-reset", DCQCN(rpg_time_reset, 1, 131071), .help = "microseconds between raises"},
-    {"rpg-byte-reset", DCQCN(rpg_byte_reset, 1, 32767), .help = "blocks of 64 bytes between raises"},
-    {"rpg-threshold", DCQCN(rpg_threshold, 1, 31), .help = "raises in a stage"},
-    {"rpg-ai-rate", DCQCN(rpg_ai_rate, 1, 1e6), .help = "Mb/s that a raise adds in the second stage"},
-    {"rpg-hai-rate", DCQCN(rpg_hai_rate, 1, 1e6), .help = "Mb/s that a raise adds after that"},
-    {"rpg-gd", DCQCN(rpg_gd, 10, 31), .help = "a cut takes alpha over 2 to this power"},
-    {"rpg-min-dec-fac", DCQCN(rpg_min_dec_fac, 1, 100), .help = "percent of the rate that a cut keeps at least"},
-    {"rpg-min-rate", DCQCN(rpg_min_rate, 1, 1e6), .help = "Mb/s below which no cut goes"},
-    {"rate-to-set-on-first-cnp", DCQCN(rate_to_set_on_first_cnp, 0, 1e6), .help = "Mb/s; 0 is the port's rate"},
-    {"dce-tcp-g", DCQCN(dce_tcp_g, 0, 1023), .help = "1024ths of alpha that remain after a period"},
-    {"dce-tcp-rtt", DCQCN(dce_tcp_rtt, 1, 131071), .help = "microseconds in that period"},
-    {"rate-reduce-monitor-period", DCQCN(rate_reduce_monitor_period, 0, 1e6), .help = "microseconds between cuts"},
-    {"initial-alpha-value", DCQCN(initial_alpha_value, 0, 1023), .help = "alpha at the first CNP, in 1024ths"},
-    {"min-time-between-cnps", DCQCN(min_time_between_cnps, 0, 4095), .help = "microseconds, over all QPs"},
+    {"rpg-time-reset", DCQCN(rpg_time_reset, 1, 131071), .fallback = "300", .help = "microseconds between raises"},
+    {"rpg-byte-reset", DCQCN(rpg_byte_reset, 1, 32767), .fallback = "32767",
+     .help = "blocks of 64 bytes between raises"},
+    {"rpg-threshold", DCQCN(rpg_threshold, 1, 31), .fallback = "1", .help = "raises in a stage"},
+    {"rpg-ai-rate", DCQCN(rpg_ai_rate, 1, 1e6), .fallback = "5", .help = "Mb/s that a raise adds in the second stage"},
+    {"rpg-hai-rate", DCQCN(rpg_hai_rate, 1, 1e6), .fallback = "50", .help = "Mb/s that a raise adds after that"},
+    {"rpg-gd", DCQCN(rpg_gd, 10, 31), .fallback = "11", .help = "a cut takes alpha over 2 to this power"},
+    {"rpg-min-dec-fac", DCQCN(rpg_min_dec_fac, 1, 100), .fallback = "50",
+     .help = "percent of the rate that a cut keeps at least"},
+    {"rpg-min-rate", DCQCN(rpg_min_rate, 1, 1e6), .fallback = "1", .help = "Mb/s below which no cut goes"},
+    {"rate-to-set-on-first-cnp", DCQCN(rate_to_set_on_first_cnp, 0, 1e6), .fallback = "0",
+     .help = "Mb/s; 0 is the port's rate"},
+    {"dce-tcp-g", DCQCN(dce_tcp_g, 0, 1023), .fallback = "1019", .help = "1024ths of alpha that remain after a period"},
+    {"dce-tcp-rtt", DCQCN(dce_tcp_rtt, 1, 131071), .fallback = "1", .help = "microseconds in that period"},
+    {"rate-reduce-monitor-period", DCQCN(rate_reduce_monitor_period, 0, 1e6), .fallback = "4",
+     .help = "microseconds between cuts"},
+    {"initial-alpha-value", DCQCN(initial_alpha_value, 0, 1023), .fallback = "1023",
+     .help = "alpha at the first CNP, in 1024ths"},
+    {"min-time-between-cnps", DCQCN(min_time_between_cnps, 0, 4095), .fallback = "4",
+     .help = "microseconds, over all QPs"},
     {0},
 };
 
@@ -80,7 +86,7 @@ static bool check_thresholds(const struct lh_path *path, struct lh_error *err)
 
 bool lh_path_check(const struct lh_path *path, struct lh_error *err)
 {
-    if (path->port_bps != 0 && path->port_bps < path->rate_bps)
+    if (path->hosts <= 1 && path->port_bps != 0 && path->port_bps < path->rate_bps)
         return lh_fail(err, "give the slowest hop as rate, even if that is the port", "port is slower than rate");
     if (path->other_bps >= path->rate_bps)
         return lh_fail(err, "leave some of the link for the sender", "other is not below rate");

@@ -6,8 +6,6 @@
 
 extern const struct lh_option lh_path_nic_options[];
 extern const struct lh_option lh_path_congestion_options[];
-
-/* These have no defaults of their own: start from lh_dcqcn_defaults. */
 extern const struct lh_option lh_path_dcqcn_options[];
 
 /* The recovery of a path for which none was given: only Soft-RoCE has its window and its spacing of ACKs. */

@@ -16,6 +16,11 @@ uint32_t lh_ack_timeout_for(double loaded_rtt_ns)
     return exponent;
 }
 
+uint32_t lh_ack_timeout_usual(int64_t rtt_ns)
+{
+    return lh_ack_timeout_for((double)rtt_ns + fmin(4 * (double)rtt_ns, 100 * LH_NS_PER_MS));
+}
+
 int64_t lh_rnr_timer_ns(uint32_t code)
 {
     static const int32_t wait_us[LH_RNR_TIMER_CODES] = {

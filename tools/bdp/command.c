@@ -5,12 +5,14 @@
 
 #include "advisors/rules/forecast.h"
 #include "core/base/numbers.h"
+#include "core/wire/path_options.h"
+#include "core/wire/timers.h"
 #include "tools/cli/document.h"
 
 /* Light takes 4.9 ns for a metre of fibre (group index 1.468), and goes there and back. */
 #define RTT_NS_PER_METRE 9.8
 
-enum { POINTS_MAX = 256 };
+enum { POINTS_MAX = 256, HOSTS_MAX = 4096 };
 
 /* The settings that take a list. Later ones change faster from row to row. */
 enum axis { RATE, RTT, DISTANCE, MTU, WINDOW, LOSS, SIZE, DEPTH, QPS, AXES };
@@ -34,15 +36,9 @@ static const struct lh_option path_options[] = {
     {"mtu", 'm', AXIS(MTU), .unit = LH_UNIT_BYTES, .fallback = "4096", .help = "payload bytes in a packet"},
     {"window", AXIS(WINDOW), .min = 1, .max = LH_WINDOW_MAX,
      .help = "the NIC's cap on unacknowledged packets, per QP (default none)"},
-    {"ack-every", .type = LH_OPTION_U32, AT(path.ack_every), .min = 1, .max = LH_WINDOW_MAX, .fallback = "16",
-     .help = "packets from one request for an ACK to the next"},
-    {"max-requests", .type = LH_OPTION_U32, AT(path.max_requests), .min = 1, .max = LH_DEPTH_MAX,
-     .help = "the NIC's cap on outstanding messages, per QP (default none)"},
     {"loss", AXIS(LOSS), .unit = LH_UNIT_FRACTION, .max = 0.5, .fallback = "0", .help = "of data packets: 0.01%"},
-    {"recovery", .type = LH_OPTION_CHOICE, AT(path.recovery), .choices = lh_recovery_names, .fallback = "go-back-n",
-     .help = "what is sent again after a loss"},
-    {"framing", .type = LH_OPTION_CHOICE, AT(path.framing), .choices = lh_framing_names, .value = "NAME",
-     .help = "the wire format (default roce2, or infiniband for rates such as EDR)"},
+    {"hosts", .type = LH_OPTION_U32, AT(path.hosts), .min = 1, .max = HOSTS_MAX, .fallback = "1",
+     .help = "senders that share the link, each with this workload"},
     {0},
 };
 
@@ -52,6 +48,10 @@ static const struct lh_option workload_options[] = {
     {LH_DEPTH_OPTION, AXIS(DEPTH), .fallback = "128"},
     {LH_QPS_OPTION, AXIS(QPS), .fallback = "1"},
     {LH_READ_DEPTH_OPTION, .type = LH_OPTION_U32, AT(workload.read_depth)},
+    {"ack-timeout", 'u', "qp-timeout", LH_OPTION_U32, AT(workload.ack_timeout), .min = 1, .max = LH_ACK_TIMEOUT_MAX,
+     .help = "4.096 us x 2^N (default what bw would choose)"},
+    {"rate-limit", .type = LH_OPTION_DOUBLE, AT(workload.pacing_bps), .unit = LH_UNIT_BPS, .min = 1,
+     .max = LH_RATE_MAX_BPS, .help = "the goodput at which each host paces itself"},
     {0},
 };
 
@@ -122,8 +122,14 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
         settings->path.framing = LH_FRAMING_INFINIBAND;
 
     struct lh_bdp_point points[POINTS_MAX] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        struct lh_path *path = &points[i].path;
         points[i] = point_at(settings, i);
+        if (!lh_call_given(call, "recovery"))
+            path->recovery = lh_path_usual_recovery(path);
+        if (!lh_path_check(path, err))
+            return LH_EXIT_USAGE;
+    }
     lh_forecast_findings(&points[0].path, &points[0].workload, settings->app, &call->findings);
     return lh_call_finish(call, lh_bdp_document(points, count), err);
 }
@@ -139,14 +145,19 @@ const struct lh_command lh_command_bdp = {
         (const struct lh_example[]){
             {"longhaul bdp --rate 40G --rtt 5ms --mtu 1024 --window 512", "why one QP gets under 1 Gb/s"},
             {"longhaul bdp --rate 100G --rtt 1ms,10ms,100ms --window 512", "the QPs that each round trip needs"},
+            {"longhaul bdp --rate 100G --rtt 10ms --port-rate 400G --queue 32M", "what a shallow buffer allows"},
+            {"longhaul bdp --rate 400G --rtt 5ms --hosts 16 --for nccl", "each host's settings on a shared link"},
             {"longhaul bdp --rate EDR --distance 80km --for lustre", "Lustre's settings for a metro link"},
             {0},
         },
     .groups =
         (const struct lh_option_group[]){
             {"Path", path_options},
+            {"NIC", lh_path_nic_options, offsetof(struct settings, path)},
+            {"Bottleneck", lh_path_congestion_options, offsetof(struct settings, path)},
             {"Workload", workload_options},
             {"Advice", lh_app_options, offsetof(struct settings, app)},
+            {"DCQCN, by NVIDIA's names and at its defaults", lh_path_dcqcn_options, offsetof(struct settings, path)},
             {0},
         },
     .settings_bytes = sizeof(struct settings),

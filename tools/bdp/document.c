@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "bdp/loss.h"
 #include "bdp/needs.h"
 #include "bdp/ways.h"
 #include "core/base/numbers.h"
@@ -12,15 +13,30 @@
 
 static json_t *plan_json(const struct lh_plan *plan)
 {
-    return lh_json_merge(lh_json_workload(&plan->workload),
-                         LH_JSON_OBJECT({"mtu", json_integer(plan->path.mtu)},
-                                        {"window_packets", lh_json_nonzero(plan->path.window_packets)},
-                                        {"ack_timeout", json_integer(plan->ack_timeout)},
-                                        {"ack_timeout_ns", json_integer(lh_ack_timeout_ns(plan->ack_timeout))},
-                                        {"pinned_bytes", lh_json_whole(lh_pinned_bytes(&plan->workload))},
-                                        {"goodput_bps", lh_json_whole(plan->prediction.goodput_bps)},
-                                        {"limit", json_string(lh_limit_name(plan->prediction.limit))},
-                                        {"fills_link", json_boolean(plan->fills_link)}));
+    return lh_json_merge(
+        lh_json_workload(&plan->workload),
+        LH_JSON_OBJECT({"mtu", json_integer(plan->path.mtu)},
+                       {"window_packets", lh_json_nonzero(plan->path.window_packets)},
+                       {"ack_timeout", json_integer(plan->ack_timeout)},
+                       {"ack_timeout_ns", json_integer(lh_ack_timeout_ns(plan->ack_timeout))},
+                       {"pinned_bytes", lh_json_whole(lh_pinned_bytes(&plan->workload))},
+                       {"goodput_bps", lh_json_whole(plan->prediction.goodput_bps)},
+                       {"goodput_range_bps", LH_JSON_OBJECT({"low", lh_json_whole(plan->prediction.low_bps)},
+                                                            {"high", lh_json_whole(plan->prediction.high_bps)})},
+                       {"may_fail", json_boolean(plan->prediction.may_fail)},
+                       {"rate_limit_bps", lh_json_nonzero(plan->workload.pacing_bps)},
+                       {"in_flight_bytes", lh_json_whole(lh_most_in_flight_bytes(&plan->path, &plan->workload))},
+                       {"peak_queue_bytes", lh_json_whole(plan->prediction.peak_queue_bytes)},
+                       {"limit", json_string(lh_limit_name(plan->prediction.limit))},
+                       {"fills_link", json_boolean(plan->fills_link)}));
+}
+
+static json_t *path_json(const struct lh_path *path)
+{
+    return lh_json_merge(lh_json_path(path),
+                         LH_JSON_OBJECT({"hosts", json_integer(lh_path_hosts(path))},
+                                        {"port_rate_bps", lh_json_whole(lh_path_port_bps(path))},
+                                        {"queue_bytes", lh_json_whole((double)lh_path_queue_bytes(path))}));
 }
 
 static json_t *point_json(const struct lh_plan *given)
@@ -29,7 +45,7 @@ static json_t *point_json(const struct lh_plan *given)
     const struct lh_workload *workload = &given->workload;
     struct lh_plan recommended = lh_recommend(path, workload, NULL);
     return LH_JSON_OBJECT(
-        {"path", lh_json_path(path)}, {"bdp_bytes", lh_json_whole(lh_bdp_bytes(path))},
+        {"path", path_json(path)}, {"bdp_bytes", lh_json_whole(lh_bdp_bytes(path))},
         {"bdp_packets", lh_json_whole(lh_bdp_packets(path, workload))},
         {"line_goodput_bps", lh_json_whole(lh_line_goodput_bps(path, workload->op, workload->size_bytes))},
         {"given", plan_json(given)}, {"recommended", plan_json(&recommended)});
@@ -70,22 +86,42 @@ static json_t *needs_json(const struct lh_bdp_point *point)
                           {"link_credits", lh_json_whole(infiniband ? lh_link_credits(path) : LH_UNKNOWN)});
 }
 
-/* Goodput against the round trip, from a hundredth of it to a hundred times, for the given QPs and for more. */
-static json_t *curves_json(const struct lh_bdp_point *point)
+/* For the QP that meets it. TCP, under iWARP, has timers of its own. */
+static json_t *loss_cost_json(const struct lh_plan *given)
+{
+    enum { TIMEOUTS_TO_FAIL = 8 };
+    if (given->path.framing == LH_FRAMING_IWARP)
+        return json_null();
+    struct lh_load load = lh_load_of(&given->path, &given->workload);
+    double timeout_ns = given->prediction.ack_timeout_ns, stall_ns = timeout_ns + (double)given->path.rtt_ns;
+    return LH_JSON_OBJECT(
+        {"with_nak_ns", json_integer(given->path.rtt_ns)}, {"with_timeout_ns", lh_json_whole(stall_ns)},
+        {"with_timeout_bytes", lh_json_whole(given->prediction.goodput_bps / load.qps * stall_ns / 8e9)},
+        {"timeout_fraction", lh_json_real(load.loss > 0 ? lh_timeout_share(&given->path, &load) : LH_UNKNOWN)},
+        {"failure_ns", lh_json_whole(TIMEOUTS_TO_FAIL * timeout_ns)});
+}
+
+/*
+ * Goodput against the round trip, from a hundredth of it to a hundred times, for the given QPs and for more. It leaves
+ * out the other points that overload the path: each would take a walk, and they lie on no curve.
+ */
+static json_t *curves_json(const struct lh_plan *given)
 {
     enum { STEPS_EACH_WAY = 12, CURVES = 4 };
-    struct lh_path path = point->path;
-    struct lh_workload workload = point->workload;
+    struct lh_path path = given->path;
+    struct lh_workload workload = given->workload;
     json_t *rows = json_array();
     for (int curve = 0; curve < CURVES && workload.qps <= LH_QPS_MAX; curve++, workload.qps *= 4) {
         for (int step = -STEPS_EACH_WAY; step <= STEPS_EACH_WAY; step++) {
-            path.rtt_ns = llround((double)point->path.rtt_ns * pow(100, (double)step / STEPS_EACH_WAY));
-            if (path.rtt_ns > 0 && path.rtt_ns <= LH_RTT_MAX_NS)
-                rows = lh_json_append(
-                    rows,
-                    LH_JSON_OBJECT({"qps", json_integer(workload.qps)}, {"rtt_ns", json_integer(path.rtt_ns)},
-                                   {"given", json_boolean(curve == 0 && step == 0)},
-                                   {"goodput_bps", lh_json_whole(lh_model_predict(&path, &workload).goodput_bps)}));
+            path.rtt_ns = llround((double)given->path.rtt_ns * pow(100, (double)step / STEPS_EACH_WAY));
+            bool is_given = curve == 0 && step == 0;
+            struct lh_prediction prediction =
+                is_given ? given->prediction : lh_model_estimate(&path, &workload, &(struct lh_model_memo){0});
+            if (path.rtt_ns > 0 && path.rtt_ns <= LH_RTT_MAX_NS && (is_given || !prediction.overloads))
+                rows = lh_json_append(rows, LH_JSON_OBJECT({"qps", json_integer(workload.qps)},
+                                                           {"rtt_ns", json_integer(path.rtt_ns)},
+                                                           {"given", json_boolean(is_given)},
+                                                           {"goodput_bps", lh_json_whole(prediction.goodput_bps)}));
         }
     }
     return rows;
@@ -144,7 +180,7 @@ json_t *lh_bdp_document(const struct lh_bdp_point *points, size_t count)
     struct lh_plan given = lh_plan_of(&points->path, &points->workload);
     json_t *detail = LH_JSON_OBJECT({"ceilings", ceilings_json(&given.prediction)}, {"ways", ways_json(points)},
                                     {"needs", needs_json(points)}, {"network", lh_network_json(&points->path)},
-                                    {"curves", curves_json(points)});
+                                    {"loss_cost", loss_cost_json(&given)}, {"curves", curves_json(&given)});
     json_t *document = lh_json_merge(point_json(&given), detail);
     return count == 1 ? document : lh_json_merge(document, table_json(points, count));
 }

@@ -31,6 +31,7 @@ static const struct lh_field way_fields[] = {
     {"size_bytes", "Size"},
     {"mtu", "MTU", .detail = true},
     {"window_packets", "Window", .detail = true},
+    {"rate_limit_bps", "Paced at", .detail = true},
     {"pinned_bytes", "Pinned", .detail = true},
     {"goodput_bps", "Gets"},
     {"cost", "Cost"},
@@ -44,8 +45,17 @@ static const struct lh_field need_fields[] = {
     {"needs.window_packets", "Window, to keep to the given QPs"},
     {"recommended.ack_timeout", "ACK timeout (-u)"},
     {"recommended.pinned_bytes", "Memory to pin"},
-    {"needs.pfc_headroom_bytes", "PFC headroom for one hop, at least"},
+    {"needs.pfc_headroom_bytes", "PFC headroom for one hop, at least", .detail = true},
     {"needs.link_credits", "Link credits, if it is one hop"},
+    {0},
+};
+
+static const struct lh_field loss_fields[] = {
+    {"with_nak_ns", "If a NAK reports it"},
+    {"with_timeout_ns", "If it waits for the ACK timeout"},
+    {"with_timeout_bytes", "Data that this holds up"},
+    {"timeout_fraction", "Share of losses that wait"},
+    {"failure_ns", "A dead path fails the QP after"},
     {0},
 };
 
@@ -61,6 +71,7 @@ static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "Ceilings", "ceilings", ceiling_fields, .bar = "goodput_bps", .mark = "role"},
     {LH_BLOCK_TABLE, "Ways to fill the link, cheapest first", "ways", way_fields},
     {LH_BLOCK_FACTS, "What the path needs", NULL, need_fields},
+    {LH_BLOCK_FACTS, "What one loss costs a QP", "loss_cost", loss_fields},
     LH_NETWORK_BLOCK,
     {LH_BLOCK_PLOT, "Goodput against round trip", .detail = true, .series = curves, .x_label = "Round trip",
      .y_label = "Goodput", .log_x = true, .log_y = true},

@@ -212,7 +212,7 @@ static bool is_infiniband_rate(const char *text)
 static bool read_settings(char *settings, struct lh_sim_path *sim_path, struct lh_error *err)
 {
     struct keys keys = all_keys();
-    *sim_path = (struct lh_sim_path){.path.dcqcn = lh_dcqcn_defaults};
+    *sim_path = (struct lh_sim_path){0};
     for (size_t i = 0; i < keys.count; i++) {
         const struct lh_option *option = keys.items[i].option;
         if (option->fallback && !lh_option_set(option, sim_path, option->fallback, err))

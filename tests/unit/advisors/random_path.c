@@ -121,9 +121,12 @@ uint32_t trial_fault(const struct trial *trial, const char *format, ...)
     va_start(arguments, format);
     vprint_error(format, arguments);
     va_end(arguments);
-    print_error("\n    longhaul bw %s --op %s -s %" PRIu64 " -t %u -q %u -o %u -D %" PRId64 "ms\n", trial->host,
+    print_error("\n    longhaul bw %s --op %s -s %" PRIu64 " -t %u -q %u -o %u -D %" PRId64 "ms", trial->host,
                 lh_op_names[workload->op], workload->size_bytes, workload->depth, workload->qps, workload->read_depth,
                 settings->duration_ns / LH_NS_PER_MS);
+    if (settings->ack_timeout)
+        print_error(" -u %u", settings->ack_timeout);
+    print_error("\n");
     return 1;
 }
 
