@@ -38,6 +38,7 @@ foreach(layer base wire host transport engine bdp capture advisors tools)
 endforeach()
 target_link_libraries(helpers_engine PUBLIC null_port)
 target_link_libraries(helpers_capture PUBLIC memory_file)
+target_link_options(test_tools_recording PRIVATE LINKER:--wrap=lh_clock_now_ns)
 
 # Debian's own Python, which is the one that sees the modules that apt installs.
 find_program(LH_PYTHON python3 HINTS /usr/bin REQUIRED)
@@ -95,3 +96,4 @@ endforeach()
 
 add_subdirectory(faults)
 add_subdirectory(stripe)
+add_subdirectory(watched)

@@ -25,6 +25,8 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     const struct lh_events *events = &evidence->events;
     double qps = LH_MAX(evidence->workload.qps, 1);
     double rtt_ns = fmax(lh_unless_zero((double)evidence->path.rtt_ns), evidence->loaded_rtt_ns);
+    if (!lh_known(rtt_ns) && lh_known(observation->rtt_ns.high))
+        rtt_ns = observation->rtt_ns.high;
     /* A NIC's timer may take up to four times the ACK timeout. */
     double timeout_ns = 4 * evidence->ack_timeout_ns + rtt_ns;
     double message_ns = 8e9 * (double)evidence->workload.size_bytes * qps / evidence->goodput_bps;

@@ -16,7 +16,10 @@
 enum { LEAST_ROUND_TRIPS = 4 };
 
 /* A program that posts within this share of the gap after a completion was waiting for that completion. */
-#define PROMPT_SHARE 0.01
+#define PROMPT_SHARE 0.05
+
+/* How far a timer's first few periods may be from its mean. */
+#define SAME_PACE 0.1
 
 /* False if the library wrote to it meanwhile. */
 static bool copy_timing(const struct lh_timing *timing, uint64_t number, struct lh_timed_request *request)
@@ -38,7 +41,7 @@ static bool copy_timing(const struct lh_timing *timing, uint64_t number, struct 
     return timing->number == number;
 }
 
-bool lh_record_reader_look(struct lh_record_reader *reader, const struct lh_qp_record *record, int64_t now_ns)
+bool lh_record_reader_look(struct lh_record_reader *reader, const struct lh_qp_record *record)
 {
     uint64_t timed = record->completed.timed;
     if (timed == 0)
@@ -57,12 +60,8 @@ bool lh_record_reader_look(struct lh_record_reader *reader, const struct lh_qp_r
             reader->timed = number;
         }
     }
-
-    uint64_t posted_counts = record->posted.counts;
-    if (reader->idle_since_ns && posted_counts == reader->posted_counts)
-        reader->history->totals.idle_ns += (double)(now_ns - reader->idle_since_ns);
-    reader->idle_since_ns = posted_counts == record->completed.counts ? now_ns : 0;
-    reader->posted_counts = posted_counts;
+    reader->history->totals.looks++;
+    reader->history->totals.idle_looks += lh_total_of(&record->posted.counts) == record->completed.counts;
     return true;
 }
 
@@ -133,26 +132,45 @@ static double efficiency(const struct lh_evidence *evidence)
 }
 
 /*
- * The time for which the QP waited for the program. That is the program's own time before each request that then met no
- * queue. A program with a timer also seems to wait for completions, since it polls between its posts. But it was as
- * slow over its first posts, which no completion held back.
+ * A program that posts by a timer seems to wait for completions too, since it polls between its posts. But it was as
+ * slow over its first posts, which no completion held back. One that posts promptly after each completion was only slow
+ * to start, unless it has kept that very pace.
+ */
+static double paced_time_ns(const struct lh_history *history, const struct lh_totals *rise)
+{
+    double first_to_later = history->free_gap_ns / history->free_posts / (rise->span_ns / rise->signalled);
+    bool prompt = rise->busy_ns <= PROMPT_SHARE * rise->unqueued_gap_ns;
+    if (!lh_known(first_to_later) || (prompt && fabs(first_to_later - 1) > SAME_PACE))
+        return 0;
+    return rise->unqueued_gap_ns / rise->gap_ns * rise->span_ns * fmin(first_to_later, 1);
+}
+
+/* The time for which the QP waited for the program: the program's own time before each request that then met no queue.
  */
 static struct lh_range sender_share(const struct lh_history *history, const struct lh_totals *rise)
 {
-    double idle = fmin(rise->idle_ns / rise->time_ns, 1);
+    /* A count varies by its square root, so the share of idle looks is at least this. */
+    double idle = fmax((rise->idle_looks - 2 * sqrt(rise->idle_looks)) / rise->looks, 0);
     if (!(rise->gap_ns > 0 && rise->span_ns > 0))
         return (struct lh_range){idle, rise->signalled > 0 || idle > 0 ? 1 : 0};
-    double paced_ns = 0;
-    if (history->free_posts > 0 && rise->busy_ns > PROMPT_SHARE * rise->unqueued_gap_ns)
-        paced_ns = rise->unqueued_gap_ns *
-                   fmin(history->free_gap_ns / history->free_posts / (rise->gap_ns / rise->signalled), 1);
-    /* Where few requests are timed, the gaps before them add up to more or less than the time that passed. */
-    double unseen_ns = fmax(rise->span_ns - rise->gap_ns, 0);
-    double low = fmax(rise->busy_ns, paced_ns) / fmax(rise->span_ns, rise->gap_ns);
-    double high = (fmax(rise->maybe_busy_ns, paced_ns) + unseen_ns) / rise->span_ns;
+    double paced_ns = paced_time_ns(history, rise);
+    /*
+     * Where few requests are timed, the gaps before them add up to more or less than the time that passed. A gap that
+     * was missed can be the program's only as far as the QP had fewer requests outstanding than its ceiling.
+     */
+    double mean_outstanding = rise->completion_ns / rise->signalled * rise->requests / rise->time_ns;
+    double slack = fmax(1 - mean_outstanding / rise->most_outstanding, 0);
+    double unseen = fmin(fmax(1 - rise->gap_ns / rise->span_ns, 0), slack);
+    double low = fmax(rise->busy_ns / fmax(rise->span_ns, rise->gap_ns), paced_ns / rise->span_ns);
+    double high = fmax(rise->maybe_busy_ns, paced_ns) / rise->span_ns + unseen;
     /* Requests may go on completing after the last post, and for that time the sender held nothing up. */
     double posting = fmin(rise->span_ns / rise->time_ns, 1);
     return (struct lh_range){fmin(fmax(low * posting, idle), 1), fmin(fmax(high * posting, idle), 1)};
+}
+
+static bool quickest_fits_a_window(const struct lh_qp_record *record, const struct lh_evidence *evidence)
+{
+    return record->completed.shortest_bytes <= LH_USUAL_WINDOW_LEAST_PACKETS * LH_MAX(evidence->path.mtu, LH_MTU_MIN);
 }
 
 /* The quickest request took a round trip and its time on the wire, or more if it was larger than a window. */
@@ -161,7 +179,7 @@ static struct lh_range rtt_of(const struct lh_qp_record *record, const struct lh
     double taken_ns = (double)record->completed.shortest_ns, bytes = (double)record->completed.shortest_bytes;
     if (!(taken_ns > 0) || evidence->unreliable)
         return LH_RANGE_UNKNOWN;
-    bool one_flight = bytes <= LH_USUAL_WINDOW_LEAST_PACKETS * fmax(evidence->path.mtu, LH_MTU_MIN);
+    bool one_flight = quickest_fits_a_window(record, evidence);
     double least_ns = (1 - TIMING_ERROR) * taken_ns - 8e9 * bytes / fastest_bps;
     return (struct lh_range){one_flight && record->completed.shortest_was_awaited ? fmax(least_ns, 0) : 0, taken_ns};
 }
@@ -193,13 +211,15 @@ static void read_history(const struct lh_history *history, const struct lh_qp_re
     double burst_bps = (1 - TIMING_ERROR) * 8e9 * rise->burst_bytes / rise->burst_ns;
     seen->rtt_ns = rtt_of(record, evidence, fmax(burst_bps, evidence->goodput_bps));
     seen->time_share[LH_LIMIT_SENDER] = sender_share(history, rise);
+    /* What was acknowledged within two round trips of a start from idle was all in flight at once. */
+    if (history->flight_ns < 2 * seen->rtt_ns.low)
+        seen->in_flight_packets.low = fmax(history->flight_bytes / lh_unless_zero(evidence->path.mtu), 0);
     seen->in_flight_messages.high = fmax(history->most_outstanding, 1);
     if (evidence->unreliable)
         seen->stops = LH_STOPS_NEVER;
     else if (lh_known(burst_bps))
         seen->link_bps.low = burst_bps / efficiency(evidence);
-    bool small = packets_in((double)evidence->workload.size_bytes, evidence) <= LH_USUAL_WINDOW_LEAST_PACKETS;
-    if (small && history->totals.time_ns < LEAST_ROUND_TRIPS * history->shortest_ns)
+    if (quickest_fits_a_window(record, evidence) && history->totals.time_ns < LEAST_ROUND_TRIPS * history->shortest_ns)
         seen->obstacle = "The program sent for too few round trips to reach a steady rate.";
 }
 
@@ -207,7 +227,7 @@ static void read_silence(const struct lh_qp_record *record, struct lh_watched_qp
 {
     struct lh_observation *seen = &qp->observation;
     qp->longest_wait_ns = (double)qp->end_ns - (double)qp->start_ns;
-    if (lh_counts_signalled(record->posted.counts) == 0)
+    if (lh_counts_signalled(lh_total_of(&record->posted.counts)) == 0)
         seen->obstacle = "The program asked for no completion, so nothing shows when its requests ended.";
     else if (qp->error == LH_STATUS_RETRY_EXCEEDED)
         seen->unanswered = true;

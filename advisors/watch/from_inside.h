@@ -7,14 +7,12 @@
 
 /* Follows one record while the program writes to it. Zero it to start. The program may have damaged the record. */
 struct lh_record_reader {
-    uint64_t timed;         /* the number of the last timing that was read */
-    uint64_t posted_counts; /* at the last look */
-    int64_t idle_since_ns;  /* the last look, if nothing was outstanding then; otherwise 0 */
+    uint64_t timed; /* the number of the last timing that was read */
     struct lh_history *history;
 };
 
-/* Takes in what is new. Call it every few milliseconds. False if memory ran out. */
-bool lh_record_reader_look(struct lh_record_reader *reader, const struct lh_qp_record *record, int64_t now_ns);
+/* Takes in what is new. Call it every few milliseconds, at uneven times. False if memory ran out. */
+bool lh_record_reader_look(struct lh_record_reader *reader, const struct lh_qp_record *record);
 
 struct lh_watched_qp lh_record_reader_qp(const struct lh_record_reader *reader, const struct lh_qp_record *record,
                                          int64_t now_ns);

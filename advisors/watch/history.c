@@ -11,6 +11,9 @@
 /* Completions that are less than this share of the quickest request apart belong to one round trip. */
 #define BURST_SHARE 0.25
 
+/* What completes within this times the quickest request was probably sent before the first ACK came. */
+#define FLIGHT_FACTOR 1.5
+
 /* The share of the bytes at each end that a handshake, a warm-up or the last requests may have moved. */
 #define TRIMMED_SHARE 0.02
 
@@ -19,22 +22,28 @@ static void add_pair(struct lh_history *history, const struct lh_timed_request *
     const struct lh_timed_request *last = &history->last;
     struct lh_totals *totals = &history->totals;
     double weight = lh_counts_signalled(request->counts - last->counts);
+    uint32_t requests = lh_counts_requests(request->counts - last->counts);
+    double span_ns = (double)request->posted_ns - (double)last->posted_ns;
     double taken_ns = (double)request->completed_ns - (double)request->posted_ns;
-    bool alone = request->outstanding <= lh_counts_requests(request->counts - last->counts) / fmax(weight, 1);
+    bool alone = request->outstanding <= requests / fmax(weight, 1);
     bool unqueued = alone || taken_ns <= UNQUEUED_FACTOR * history->shortest_ns;
     /* A program that never found its CQ empty may have left the completion there for most of that time. */
     bool awaited = request->waits_when_completed != request->waits_when_posted;
 
+    if (weight == 1 && requests == 1 && alone) {
+        history->flight_start_ns = (double)request->posted_ns - (double)history->start_ns;
+        history->flight_start_bytes = (double)last->bytes;
+    }
     totals->signalled += weight;
     totals->completion_ns += weight * taken_ns;
-    totals->span_ns += (double)request->posted_ns - (double)last->posted_ns;
+    totals->span_ns += span_ns;
     totals->gap_ns += weight * (double)request->gap_ns;
     totals->unqueued_gap_ns += unqueued ? weight * (double)request->gap_ns : 0;
     totals->busy_ns += unqueued ? weight * (double)request->busy_ns : 0;
     totals->maybe_busy_ns += unqueued || !awaited ? weight * (double)request->busy_ns : 0;
-    if (request->outstanding > history->most_outstanding) {
-        history->free_posts++;
-        history->free_gap_ns += (double)request->gap_ns;
+    if (request->outstanding > history->most_outstanding && request->outstanding == last->outstanding + requests) {
+        history->free_posts += weight;
+        history->free_gap_ns += span_ns;
     }
 
     double apart_ns = (double)request->completed_ns - (double)last->completed_ns;
@@ -78,6 +87,12 @@ void lh_history_add(struct lh_history *history, const struct lh_timed_request *r
     totals->most_outstanding = fmax(totals->most_outstanding, request->outstanding);
     history->most_outstanding = LH_MAX(history->most_outstanding, request->outstanding);
     history->last = *request;
+    double flight_ns = totals->time_ns - history->flight_start_ns,
+           flight_bytes = totals->bytes - history->flight_start_bytes;
+    if (flight_ns < FLIGHT_FACTOR * history->shortest_ns && flight_bytes > history->flight_bytes) {
+        history->flight_bytes = flight_bytes;
+        history->flight_ns = flight_ns;
+    }
     if (++history->since_checkpoint >= history->stride)
         add_checkpoint(history);
 }
@@ -88,7 +103,8 @@ static struct lh_totals rise_of(const struct lh_totals *from, const struct lh_to
         .time_ns = to->time_ns - from->time_ns,
         .bytes = to->bytes - from->bytes,
         .requests = to->requests - from->requests,
-        .idle_ns = to->idle_ns - from->idle_ns,
+        .looks = to->looks - from->looks,
+        .idle_looks = to->idle_looks - from->idle_looks,
         .signalled = to->signalled - from->signalled,
         .completion_ns = to->completion_ns - from->completion_ns,
         .span_ns = to->span_ns - from->span_ns,

@@ -16,7 +16,7 @@ struct lh_timed_request {
 struct lh_totals {
     double time_ns; /* since the first post */
     double bytes, requests;
-    double idle_ns; /* for which the reader saw nothing outstanding */
+    double looks, idle_looks; /* of the reader, and those at which nothing was outstanding */
 
     double signalled;
     double completion_ns; /* from each post to its completion */
@@ -43,6 +43,10 @@ struct lh_history {
     /* Posts that raised the number outstanding above any before, and so waited for no completion. */
     uint32_t most_outstanding;
     double free_posts, free_gap_ns;
+
+    /* Where the QP last started from idle, and the most that ever completed soon after such a start, with its time. */
+    double flight_start_ns, flight_start_bytes;
+    double flight_bytes, flight_ns;
 
     size_t checkpoint_count;
     uint64_t stride, since_checkpoint; /* in timed requests */

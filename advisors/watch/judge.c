@@ -115,6 +115,24 @@ static void gather(struct lh_watched *watched, struct lh_watch_groups *groups)
     }
 }
 
+/* The rates of QPs add up only for the time in which all of them sent. */
+static void allow_for_overlap(const struct lh_watched *watched, size_t index, struct lh_watch_group *group)
+{
+    int64_t start_ns = INT64_MAX, end_ns = 0;
+    double sent = 0; /* each goodput times its duration */
+    for (const struct lh_watched_qp *qp = watched->qps; qp < watched->qps + watched->qp_count; qp++) {
+        if (qp->group != index)
+            continue;
+        start_ns = LH_MIN(start_ns, qp->start_ns);
+        end_ns = LH_MAX(end_ns, qp->end_ns);
+        sent += qp->observation.evidence.goodput_bps * (double)(qp->end_ns - qp->start_ns);
+    }
+    struct lh_observation *all = &group->observation;
+    double overlap = fmin(sent / all->evidence.goodput_bps / (double)(end_ns - start_ns), 1);
+    all->evidence.goodput_bps *= overlap;
+    all->goodput_bps.low *= overlap;
+}
+
 static int by_group_volume(const void *first, const void *second)
 {
     const struct lh_watch_group *a = first, *b = second;
@@ -161,6 +179,8 @@ static void add_rtt(const struct lh_watched *watched, const struct lh_watch_requ
         struct lh_range by_tcp_ns = lh_range_narrow(possible_ns, rtt_by_kernels(tcp_ns));
         rtt_ns = lh_ranges_overlap(rtt_ns, by_tcp_ns) ? lh_range_narrow(rtt_ns, by_tcp_ns) : by_tcp_ns;
     }
+    if (rtt_ns.high < group->observation.rtt_ns.low) /* what the source took for one flight was several */
+        group->observation.in_flight_packets.low = 0;
     group->observation.rtt_ns = rtt_ns;
     if (rtt_ns.high <= RTT_SETTLED * rtt_ns.low)
         group->observation.evidence.path.rtt_ns = (int64_t)fmin(fmax(best_ns, rtt_ns.low), rtt_ns.high);
@@ -198,6 +218,12 @@ static void add_counters(const struct lh_watched *watched, const struct lh_watch
         evidence->events.cnps = lh_run_counted(&rises, LH_COUNTED_CNP_RECEIVED);
         evidence->events.pause_frames = lh_run_counted(&rises, LH_COUNTED_PAUSE);
     }
+    if (group->volume == 0 && !(evidence->goodput_bps > 0)) { /* a QP that retries for ever never fails */
+        if (evidence->events.rnr_naks > 0)
+            group->observation.time_share[LH_LIMIT_RECEIVER_NOT_READY] = lh_range_exactly(1);
+        else if (evidence->events.timeouts > 1 && evidence->events.timeouts >= evidence->events.losses)
+            group->observation.unanswered = true;
+    }
     if (evidence->events.losses > 0 && evidence->events.data_packets > 0)
         evidence->path.loss = fmin(evidence->events.losses / evidence->events.data_packets, 1);
 }
@@ -213,6 +239,7 @@ static void add_port(const struct lh_watched *watched, size_t index, struct lh_w
     evidence->nic = lh_doctor_nic(&port->facts);
     evidence->path.framing = framing_of(port, &group->busiest->peer);
     evidence->port_rate_bps = port->facts.port_rate_bps;
+    evidence->member_rate_bps = port->facts.member_rate_bps;
     evidence->pcie_goodput_bps = port->facts.pcie_goodput_bps;
     group->observation.bus_bps = lh_observation_of(evidence, 0).bus_bps;
     /* These two drivers round the read depth up to a power of two. */
@@ -237,6 +264,7 @@ bool lh_watch_judge(struct lh_watched *watched, const struct lh_watch_request *r
         evidence->device = group->busiest->device;
         evidence->ib_port = group->busiest->port;
         evidence->path.rate_bps = request->rate_bps;
+        allow_for_overlap(watched, i, group);
         add_rtt(watched, request, group);
         add_port(watched, i, group);
         group->diagnosis = lh_diagnose(&group->observation);

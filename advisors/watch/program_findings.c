@@ -32,7 +32,8 @@ static void explain_no_sender(const uint32_t counts[LH_PROGRAM_COUNTS], const st
         finding = add_no_qp(findings, "No QP was seen, although the program opened an RDMA device.",
                             "It may have ended before it connected. QPs that are made through DEVX, and DC and raw "
                             "packet QPs, are not recorded.");
-        advise(finding, "If it uses UCX, choose the transport that posts through verbs.", "export UCX_TLS=rc_verbs");
+        advise(finding, "If it uses UCX, choose the transport that posts through verbs.",
+               "export UCX_TLS=rc_v,sm,self");
     } else {
         finding = add_no_qp(findings, "The program posted nothing to its send queues.",
                             "The end that posts the WRITEs, READs or SENDs is the one that shows the limit. Requests "
@@ -45,9 +46,9 @@ static void explain_no_sender(const uint32_t counts[LH_PROGRAM_COUNTS], const st
 void lh_program_findings(const uint32_t counts[LH_PROGRAM_COUNTS], const struct lh_watched *watched,
                          struct lh_findings *findings)
 {
-    if (watched->qp_count == 0 || !watched->qps[0].start_ns)
+    if ((watched->qp_count == 0 || !watched->qps[0].start_ns) && counts[LH_COUNT_DAMAGED_QPS] == 0)
         explain_no_sender(counts, watched, findings);
-    double missed = (double)counts[LH_COUNT_MISSED_QPS] + counts[LH_COUNT_OTHER_QPS];
+    double missed = (double)counts[LH_COUNT_MISSED_QPS] + counts[LH_COUNT_OTHER_QPS] + counts[LH_COUNT_DAMAGED_QPS];
     if (missed == 0)
         return;
     struct lh_finding *finding =
@@ -58,5 +59,7 @@ void lh_program_findings(const uint32_t counts[LH_PROGRAM_COUNTS], const struct 
     if (counts[LH_COUNT_MISSED_QPS] > 0)
         lh_finding_detail(finding, "There is room for %s QPs, as far as memory allows.",
                           lh_format_count(LH_RECORDS_MAX).text);
+    if (counts[LH_COUNT_DAMAGED_QPS] > 0)
+        lh_finding_detail(finding, "The program overwrote the memory that they were recorded in.");
     lh_finding_number(finding, "qps", missed);
 }

@@ -77,7 +77,7 @@ static void report_failure(const struct lh_watched *watched, struct lh_findings 
         struct lh_finding *finding =
             lh_findings_add(findings, "run-failed", LH_SEVERITY_ERROR, "QP %u of pid %u (%s) failed with %s: %s.",
                             qp->qp, qp->pid, qp->command, status->name, status->meaning);
-        lh_finding_detail(finding, "The cause is usually %s.", status->causes);
+        lh_finding_detail(finding, "Likely causes: %s.", status->causes);
         struct lh_error next;
         lh_error_set(&next, status->remedy, "%s", status->meaning);
         lh_finding_next_step(finding, &next);

@@ -32,14 +32,14 @@ static inline bool read_request(const struct lh_hooked_qp *hooked, const struct 
     return true;
 }
 
-static void take_back(struct lh_hooked_qp *hooked, const struct ibv_send_wr *refused, int cause)
+static void take_back(struct lh_hooked_qp *hooked, const struct ibv_send_wr *refused)
 {
     struct lh_requests requests = {0};
     struct lh_request request;
     for (; refused; refused = refused->next)
         if (read_request(hooked, refused, &request))
             lh_requests_add(&requests, request);
-    lh_recorder_take_back(&hooked->recorder, &requests, cause);
+    lh_recorder_take_back(&hooked->recorder, &requests);
 }
 
 int lh_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
@@ -58,7 +58,7 @@ int lh_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr *
     if (refused)
         *bad_wr = refused;
     if (result != 0)
-        take_back(hooked, refused ? refused : wr, result);
+        take_back(hooked, refused ? refused : wr);
     return result;
 }
 

@@ -50,14 +50,14 @@ static int wr_complete(struct ibv_qp_ex *qp)
     struct lh_requests batch = hooked->batch.recorded;
     int result = hooked->below.ex.wr_complete(qp);
     if (result != 0)
-        lh_recorder_take_back(&hooked->recorder, &batch, result);
+        lh_recorder_take_back(&hooked->recorder, &batch);
     return result;
 }
 
 static void wr_abort(struct ibv_qp_ex *qp)
 {
     struct lh_hooked_qp *hooked = hooked_of(qp);
-    lh_recorder_take_back(&hooked->recorder, &hooked->batch.recorded, 0);
+    lh_recorder_take_back(&hooked->recorder, &hooked->batch.recorded);
     hooked->below.ex.wr_abort(qp);
 }
 

@@ -1,6 +1,5 @@
 #include "preload/record/recorder.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "core/base/numbers.h"
@@ -9,6 +8,9 @@
 #define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
 #define STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 #define FETCH_ADD(object, value) atomic_fetch_add_explicit(&(object), value, memory_order_relaxed)
+
+/* Keeps what a fast program seldom needs out of its way. */
+#define SELDOM __attribute__((noinline, cold))
 
 /* Cheaper than FETCH_ADD, and loses an addition that another thread makes at the same moment. */
 #define ADD(object, value) STORE(object, LOAD(object) + (value))
@@ -69,6 +71,7 @@ void lh_recorder_open(struct lh_recorder *recorder, const struct lh_qp_settings 
         return;
     }
     recorder->send_queue = queue;
+    recorder->poster = recorder->poller = NULL;
     recorder->untimed = 0;
     recorder->budget_ns = 0;
     recorder->posted_ns = 0;
@@ -90,6 +93,22 @@ static struct lh_qp_record *record_of(struct lh_recorder *recorder)
     return atomic_load_explicit(&recorder->record, memory_order_acquire);
 }
 
+static bool is_owner(void *_Atomic *owner)
+{
+    void *self = __builtin_thread_pointer(), *found = LOAD(*owner);
+    return found == self || (!found && atomic_compare_exchange_strong(owner, &found, self));
+}
+
+/* Gives the new total. Two threads may be given the same one; a request then goes untimed, but is still counted. */
+static uint64_t add_to(struct lh_total *total, uint64_t value, bool as_owner)
+{
+    if (!as_owner)
+        return FETCH_ADD(total->by_others, value) + value + LOAD(total->by_owner);
+    uint64_t own = LOAD(total->by_owner) + value;
+    STORE(total->by_owner, own);
+    return own + LOAD(total->by_others);
+}
+
 /* How many requests to let pass after one that is timed now. The budget is a token bucket that holds LH_TIMINGS. */
 static uint32_t spend_budget(struct lh_recorder *recorder, int64_t now_ns)
 {
@@ -99,8 +118,8 @@ static uint32_t spend_budget(struct lh_recorder *recorder, int64_t now_ns)
     return budget_ns > now_ns ? (uint32_t)(now_ns % (UNTIMED_MOST + 1)) : 0;
 }
 
-static void time_post(struct lh_recorder *recorder, struct lh_qp_record *record, struct pending *pending,
-                      uint64_t counts)
+SELDOM static void time_post(struct lh_recorder *recorder, struct lh_qp_record *record, struct pending *pending,
+                             uint64_t counts)
 {
     int64_t now_ns = lh_clock_now_ns();
     int64_t before_ns = LOAD(recorder->posted_ns), waited_ns = LOAD(recorder->waited_ns);
@@ -121,12 +140,10 @@ void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request)
         return;
     if (LOAD(record->posted.first_ns) == 0)
         STORE(record->posted.first_ns, lh_clock_now_ns());
-    if (request.bytes > LOAD(record->posted.largest_bytes))
-        STORE(record->posted.largest_bytes, request.bytes);
     ADD(record->posted.op_bytes[request.op], request.bytes);
-    uint64_t bytes = FETCH_ADD(record->posted.bytes, request.bytes) + request.bytes;
-    uint64_t one = lh_counts(1, request.signalled);
-    uint64_t counts = FETCH_ADD(record->posted.counts, one) + one;
+    bool as_owner = is_owner(&recorder->poster);
+    uint64_t bytes = add_to(&record->posted.bytes, request.bytes, as_owner);
+    uint64_t counts = add_to(&record->posted.counts, lh_counts(1, request.signalled), as_owner);
     if (!request.signalled)
         return;
 
@@ -145,7 +162,21 @@ void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request)
     atomic_store_explicit(&pending->counts, counts, memory_order_release);
 }
 
-void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_requests *requests, int cause)
+/* A program that tries again until its send queue has room is waiting, and each try takes the place of the last. */
+static void untime(struct lh_recorder *recorder, const struct pending *first, uint32_t count)
+{
+    int64_t posted_ns = LOAD(first->posted_ns);
+    if (posted_ns == 0) {
+        STORE(recorder->untimed, LH_MIN(LOAD(recorder->untimed) + count, (uint32_t)UNTIMED_MOST));
+        return;
+    }
+    STORE(recorder->posted_ns, posted_ns - LOAD(first->gap_ns));
+    STORE(recorder->waited_ns, posted_ns);
+    STORE(recorder->untimed, 0);
+    ADD(recorder->budget_ns, -TIMING_GAP_NS);
+}
+
+void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_requests *requests)
 {
     struct lh_qp_record *record = record_of(recorder);
     if (!record)
@@ -155,10 +186,12 @@ void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_request
         bytes += requests->op_bytes[op];
         ADD(record->posted.op_bytes[op], -requests->op_bytes[op]);
     }
-    FETCH_ADD(record->posted.bytes, -bytes);
-    FETCH_ADD(record->posted.counts, -requests->counts);
-    if (cause == ENOMEM || cause == ENOSPC) /* Soft-RoCE's ibv_wr_complete() gives the second */
-        ADD(record->posted.refused, 1);
+    add_to(&record->posted.bytes, -bytes, false);
+    uint64_t counts = add_to(&record->posted.counts, -requests->counts, false);
+    const struct lh_send_queue *queue = LOAD(recorder->send_queue);
+    if (lh_counts_signalled(requests->counts) > 0)
+        untime(recorder, &queue->pending[(lh_counts_signalled(counts) + 1) & queue->mask],
+               lh_counts_signalled(requests->counts));
 }
 
 static int64_t time_of(struct lh_poll *poll)
@@ -168,7 +201,7 @@ static int64_t time_of(struct lh_poll *poll)
     return poll->now_ns;
 }
 
-static void add_timing(struct lh_qp_record *record, struct pending *pending, struct lh_poll *poll)
+SELDOM static void add_timing(struct lh_qp_record *record, struct pending *pending, struct lh_poll *poll)
 {
     int64_t posted_ns = LOAD(pending->posted_ns), shortest_ns = LOAD(record->completed.shortest_ns);
     int64_t taken_ns = time_of(poll) - posted_ns;
@@ -205,7 +238,7 @@ void lh_recorder_complete(struct lh_recorder *recorder, struct lh_poll *poll)
         if (LOAD(recorder->untimed) == 0)
             STORE(recorder->waited_ns, time_of(poll));
     }
-    uint32_t number = FETCH_ADD(record->completed.completions, 1) + 1;
+    uint32_t number = (uint32_t)add_to(&record->completed.completions, 1, is_owner(&recorder->poller));
     struct lh_send_queue *queue = LOAD(recorder->send_queue);
     struct pending *pending = &queue->pending[number & queue->mask];
     uint64_t counts = atomic_load_explicit(&pending->counts, memory_order_acquire);
@@ -242,7 +275,6 @@ void lh_recorder_receive(struct lh_recorder *recorder, struct lh_receive_queue *
     if (!record)
         return;
     FETCH_ADD(record->received.bytes, bytes);
-    FETCH_ADD(record->received.messages, 1);
     if (LOAD(queue->refilled))
         STORE(record->received.fewest_left, LOAD(queue->fewest_left));
 }

@@ -36,10 +36,11 @@ struct lh_receive_queue {
 struct lh_recorder {
     struct lh_qp_record *_Atomic record;
     struct lh_send_queue *_Atomic send_queue;
-    uint32_t index;            /* of the record */
-    _Atomic uint32_t untimed;  /* signalled requests to let pass before the next is timed */
-    _Atomic uint32_t waits;    /* of the CQ, at the QP's last completion */
-    _Atomic int64_t budget_ns; /* timing stays within its budget while this is in the past */
+    void *_Atomic poster, *_Atomic poller; /* the threads that first did so, and own a part of those totals */
+    uint32_t index;                        /* of the record */
+    _Atomic uint32_t untimed;              /* signalled requests to let pass before the next is timed */
+    _Atomic uint32_t waits;                /* of the CQ, at the QP's last completion */
+    _Atomic int64_t budget_ns;             /* timing stays within its budget while this is in the past */
     /* The last signalled post, and the end of the last wait. Both are kept only just before a request that is timed. */
     _Atomic int64_t posted_ns, waited_ns;
 };
@@ -51,8 +52,8 @@ void lh_recorder_close(struct lh_recorder *recorder);
 /* Call it before the device has the request, since another thread may poll its completion at once. */
 void lh_recorder_post(struct lh_recorder *recorder, struct lh_request request);
 
-/* For requests that the device did not take after all. `cause` is the errno value, or 0 if the program gave them up. */
-void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_requests *requests, int cause);
+/* For requests that the device did not take after all. */
+void lh_recorder_take_back(struct lh_recorder *recorder, const struct lh_requests *requests);
 
 /* What the completions of one poll have in common. */
 struct lh_poll {

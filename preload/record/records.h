@@ -19,6 +19,8 @@ enum {
     LH_CACHE_LINE_BYTES = 64,
 };
 
+#define LH_RECORD_GUARD UINT64_C(0x6c6f6e676861756c)
+
 enum lh_qp_type { LH_QP_RC, LH_QP_UC, LH_QP_UD, LH_QP_XRC };
 
 /* What the program asked for. A number that it never set is -1. */
@@ -36,7 +38,7 @@ struct lh_qp_settings {
     uint32_t rate_limit_kbps; /* at which the NIC paces it, headers included; 0 is none */
 };
 
-/* Two counts in one word, so that one atomic addition moves both. Each wraps at 2^32. */
+/* Two counts in one word, so that one addition moves both. Each wraps at 2^32. */
 static inline uint64_t lh_counts(uint32_t requests, uint32_t signalled)
 {
     return (uint64_t)requests << 32 | signalled;
@@ -50,6 +52,17 @@ static inline uint32_t lh_counts_requests(uint64_t counts)
 static inline uint32_t lh_counts_signalled(uint64_t counts)
 {
     return (uint32_t)counts;
+}
+
+/* A locked addition would be much of the cost of a request. So one thread has a part to itself, and needs none. */
+struct lh_total {
+    _Atomic uint64_t by_owner, by_others;
+};
+
+static inline uint64_t lh_total_of(const struct lh_total *total)
+{
+    return atomic_load_explicit(&total->by_owner, memory_order_relaxed) +
+           atomic_load_explicit(&total->by_others, memory_order_relaxed);
 }
 
 /* A signalled request that was timed from its post to its completion. */
@@ -66,18 +79,17 @@ struct lh_timing {
 
 /* Threads that post and threads that poll write different cache lines. */
 struct lh_qp_record {
+    uint64_t guard; /* LH_RECORD_GUARD, unless a wild pointer of the program's has been here */
     struct lh_qp_settings settings;
 
     _Alignas(LH_CACHE_LINE_BYTES) struct {
-        _Atomic uint64_t counts, bytes;
-        _Atomic uint64_t refused; /* posts that found the send queue full */
-        _Atomic uint64_t largest_bytes;
+        struct lh_total counts, bytes;
         _Atomic uint64_t op_bytes[LH_OPS]; /* may fall short if threads post at once, so good only for shares */
         _Atomic int64_t first_ns;
     } posted;
 
     _Alignas(LH_CACHE_LINE_BYTES) struct {
-        _Atomic uint32_t completions;
+        struct lh_total completions;
         _Atomic uint32_t error;          /* the first enum ibv_wc_status that was a failure */
         _Atomic uint64_t counts, bytes;  /* of all that the completions cover */
         _Atomic int64_t shortest_ns;     /* from a post to its completion; 0 if none was timed */
@@ -87,7 +99,7 @@ struct lh_qp_record {
     } completed;
 
     struct {
-        _Atomic uint64_t messages, bytes;
+        _Atomic uint64_t bytes;
         /* Receives that were still posted when the program added more; -1 if it never did. */
         _Atomic int64_t fewest_left;
     } received;
@@ -100,10 +112,11 @@ enum lh_record_state { LH_RECORD_FREE, LH_RECORD_CLAIMED, LH_RECORD_OPEN, LH_REC
 
 /* How far the program got, which says why there may be no QP to show. */
 enum lh_program_count {
-    LH_COUNT_PROCESSES,  /* that loaded the library */
-    LH_COUNT_DEVICES,    /* that were opened */
-    LH_COUNT_OTHER_QPS,  /* of a type that is not recorded */
-    LH_COUNT_MISSED_QPS, /* for which there was no record or no memory */
+    LH_COUNT_PROCESSES,   /* that loaded the library */
+    LH_COUNT_DEVICES,     /* that were opened */
+    LH_COUNT_OTHER_QPS,   /* of a type that is not recorded */
+    LH_COUNT_MISSED_QPS,  /* for which there was no record or no memory */
+    LH_COUNT_DAMAGED_QPS, /* whose record the program overwrote */
     LH_PROGRAM_COUNTS,
 };
 

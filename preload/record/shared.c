@@ -89,6 +89,7 @@ struct lh_qp_record *lh_shared_open(const struct lh_qp_settings *settings, uint3
             continue;
         struct lh_qp_record *record = &records->qps[i];
         memset(record, 0, sizeof *record);
+        record->guard = LH_RECORD_GUARD;
         record->settings = *settings;
         record->received.fewest_left = -1;
         records->states[i] = LH_RECORD_OPEN;

@@ -11,6 +11,7 @@ import unittest
 import harness
 
 LIBRARY = pathlib.Path(harness.PROGRAM).with_name("liblonghaul-preload.so")
+NULL_TRAFFIC = LIBRARY.parent / "tests" / "null_traffic"
 
 
 def watch(script, *options, **more):
@@ -91,6 +92,36 @@ class Program(harness.Case):
 
     def test_a_static_program_is_said_not_to_load_the_library(self):
         self.assertIn("did not load", harness.run("watch", "--", "/sbin/ldconfig", "--version").stderr)
+
+
+class Recording(harness.Case):
+    def watched(self, *words):
+        done = harness.run("watch", "--json", "--", *words)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return harness.validate(json.loads(done.stderr))
+
+    def test_every_request_counts_once_among_threads_that_meet_a_full_send_queue(self):
+        self.expect(self.watched(NULL_TRAFFIC, "threads", 1, 300000),
+                    {"qps.0.payload_bytes": 300000 * 64, "qps.0.size_bytes": 64, "qps.0.send_queue": 1024})
+
+    def test_qps_that_come_and_go_in_several_processes_are_all_listed(self):
+        result = self.watched("sh", "-c", '"$0" post 300 20 & "$0" wr 300 20 & wait', NULL_TRAFFIC)
+        self.assertEqual([qp["payload_bytes"] for qp in result["qps"]], [20 * 64] * 600)
+        self.assertEqual(len({qp["pid"] for qp in result["qps"]}), 2)
+
+    def test_a_program_that_overwrites_its_records_harms_neither_itself_nor_watch(self):
+        result = self.watched(NULL_TRAFFIC, "scribble", 3, 300)
+        self.assertIn("overwrote", harness.finding(result, "qps-missed")["detail"])
+
+    def test_a_program_runs_on_if_it_cannot_reach_the_records(self):
+        self.expect(self.watched("env", "-u", "LONGHAUL_RECORDS", NULL_TRAFFIC, "wr", 2, 100), {"qps": []})
+
+    def test_a_program_runs_on_if_watch_is_killed(self):
+        done = watch(f"kill -KILL $PPID; '{NULL_TRAFFIC}' post 2 100 && echo finished")
+        self.assertEqual(done.stdout.split()[-1], "finished")
+
+    def test_filters_that_match_nothing_say_so(self):
+        self.assertIn("None of", harness.run("watch", "-d", "other", "--", NULL_TRAFFIC, "post", 1, 10).stderr)
 
 
 class Library(harness.Case):

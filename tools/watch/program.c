@@ -1,5 +1,6 @@
 #include "tools/watch/program.h"
 
+#include <stdlib.h>
 #include <sys/wait.h>
 
 #include "tools/cli/document.h"
@@ -8,8 +9,11 @@
 #include "tools/watch/recording.h"
 #include "tools/watch/result.h"
 
-/* A record holds the timings of about this long. With very many QPs we look less often, to stay near 1% of a core. */
-#define LOOK_EVERY_NS (5 * LH_NS_PER_MS)
+/*
+ * A record holds the timings of 6 ms or more. Each pause is up to twice this, at random, so as not to fall in step with
+ * the program. With very many QPs we look less often.
+ */
+#define LOOK_EVERY_NS (3 * LH_NS_PER_MS)
 #define LOOK_EVERY_NS_PER_QP (10 * LH_NS_PER_US)
 
 static json_t *program_json(const struct lh_call *call, const struct lh_program_recording *recording)
@@ -28,7 +32,8 @@ static bool follow(struct lh_call *call, struct lh_program_recording *recording,
 {
     struct lh_launch launch;
     call->ran_program = lh_launch_start(&launch, call->operands, err);
-    for (int64_t pause_ns = LOOK_EVERY_NS; call->ran_program && lh_launch_wait(&launch, pause_ns);)
+    int64_t pause_ns = LOOK_EVERY_NS;
+    while (call->ran_program && lh_launch_wait(&launch, pause_ns + lrand48() % pause_ns))
         pause_ns = LOOK_EVERY_NS + (int64_t)lh_program_recording_read(recording) * LOOK_EVERY_NS_PER_QP;
     call->program_status = launch.status;
     lh_program_recording_finish(recording);

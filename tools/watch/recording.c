@@ -79,8 +79,6 @@ static void finish_qp(struct lh_program_recording *recording, size_t index, int6
     struct lh_watched_qp *place = place_for(recording, &qp);
     if (place)
         *place = qp;
-    lh_record_reader_close(&slot->reader);
-    slot->asked_tcp = false;
 }
 
 static size_t read_records(struct lh_program_recording *recording, bool last)
@@ -95,13 +93,17 @@ static size_t read_records(struct lh_program_recording *recording, bool last)
         count++;
         struct lh_recording_slot *slot = &recording->slots[i];
         ask_tcp(recording, slot, records->qps[i].settings.peer);
-        bool read = lh_record_reader_look(&slot->reader, &records->qps[i], lh_clock_now_ns());
+        bool read = lh_record_reader_look(&slot->reader, &records->qps[i]);
         if (state == LH_RECORD_OPEN && !last)
             continue;
-        if (read)
+        if (records->qps[i].guard != LH_RECORD_GUARD)
+            recording->counts[LH_COUNT_DAMAGED_QPS]++;
+        else if (read)
             finish_qp(recording, i, lh_clock_now_ns());
         else
             recording->counts[LH_COUNT_MISSED_QPS]++;
+        lh_record_reader_close(&slot->reader);
+        slot->asked_tcp = false;
         if (state == LH_RECORD_CLOSED)
             records->states[i] = LH_RECORD_FREE;
     }
