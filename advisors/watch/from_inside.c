@@ -205,6 +205,11 @@ static void read_history(const struct lh_history *history, const struct lh_qp_re
     evidence->rate_limit_bps = 1e3 * lh_unless_zero(record->settings.rate_limit_kbps) * efficiency(evidence);
     qp->packets_per_second = 1e9 * packets_in(rise->bytes, evidence) / rise->time_ns;
 
+    /* The wait after an RNR NAK is the peer's setting, which is likely to be ours if the QP ever waited so long. */
+    if (qp->min_rnr_timer < LH_RNR_TIMER_CODES &&
+        (double)lh_rnr_timer_ns(lh_to_u32(qp->min_rnr_timer)) <= qp->longest_wait_ns)
+        evidence->rnr_wait_ns = (double)lh_rnr_timer_ns(lh_to_u32(qp->min_rnr_timer));
+
     /* Completions come in bursts, and the stretch may begin and end anywhere in one. */
     double error = fmin(stretch.ripple_ns, history->shortest_ns) / rise->time_ns;
     seen->goodput_bps = lh_range_around(evidence->goodput_bps, fmin(fmax(error, TIMING_ERROR), 1));

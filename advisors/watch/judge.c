@@ -5,6 +5,7 @@
 
 #include "advisors/doctor/quick.h"
 #include "advisors/runs/run_evidence.h"
+#include "core/wire/overhead.h"
 
 /* A diagnosis takes milliseconds, so only the busiest groups get one. Further QPs are listed without a limit. */
 enum { GROUPS_MOST = 256 };
@@ -249,6 +250,51 @@ static void add_port(const struct lh_watched *watched, size_t index, struct lh_w
         add_counters(watched, port, index, group);
 }
 
+/* What `qp` took of a link, headers included, over the time for which `group` sent its data the same way. */
+static double wire_bps_beside(const struct lh_watched_qp *qp, const struct lh_watch_group *group)
+{
+    const struct lh_watched_qp *own = group->busiest;
+    const struct lh_evidence *evidence = &qp->observation.evidence;
+    if ((evidence->workload.op == LH_OP_READ) != (own->observation.evidence.workload.op == LH_OP_READ))
+        return 0;
+    struct lh_path path = {
+        .rate_bps = 1, .mtu = evidence->path.mtu, .framing = group->observation.evidence.path.framing};
+    double efficiency = fmin(lh_line_goodput_bps(&path, evidence->workload.op, evidence->workload.size_bytes), 1);
+    double both_ns = (double)(LH_MIN(qp->end_ns, own->end_ns) - LH_MAX(qp->start_ns, own->start_ns));
+    return fmax(evidence->goodput_bps / efficiency * both_ns / (double)(own->end_ns - own->start_ns), 0);
+}
+
+/* The diagnosis knows of one workload, so it is given what the other groups left of the path and of the port. */
+static void diagnose(const struct lh_watched *watched, size_t index, struct lh_watch_group *group)
+{
+    double on_path_bps = 0, on_port_bps = 0;
+    for (const struct lh_watched_qp *qp = watched->qps; qp < watched->qps + watched->qp_count; qp++) {
+        if (qp->group == index || !lh_watched_qp_on_port(qp, group->busiest->device, group->busiest->port))
+            continue;
+        double wire_bps = wire_bps_beside(qp, group);
+        on_port_bps += wire_bps;
+        on_path_bps += same_path(qp, group->busiest) ? wire_bps : 0;
+    }
+    struct lh_observation left = group->observation;
+    struct lh_evidence *evidence = &left.evidence;
+    double own_bps = fmax(evidence->goodput_bps, 1);
+    left.link_bps.low = fmax(left.link_bps.low - on_port_bps, 0);
+    if (evidence->path.rate_bps > on_path_bps + own_bps)
+        evidence->path.rate_bps -= on_path_bps;
+    if (evidence->port_rate_bps > on_port_bps + own_bps)
+        evidence->port_rate_bps -= on_port_bps;
+    group->diagnosis = lh_diagnose(&left);
+
+    struct lh_evidence *found = &group->diagnosis.evidence;
+    if (found->path.rate_bps > 0) {
+        bool is_port = found->path.rate_bps == evidence->port_rate_bps;
+        found->path.other_bps = is_port ? on_port_bps : on_path_bps;
+        found->path.rate_bps += found->path.other_bps;
+    }
+    if (found->port_rate_bps == evidence->port_rate_bps)
+        found->port_rate_bps = group->observation.evidence.port_rate_bps;
+}
+
 bool lh_watch_judge(struct lh_watched *watched, const struct lh_watch_request *request, struct lh_watch_groups *groups)
 {
     *groups = (struct lh_watch_groups){.items = calloc(GROUPS_MOST, sizeof *groups->items)};
@@ -267,7 +313,7 @@ bool lh_watch_judge(struct lh_watched *watched, const struct lh_watch_request *r
         allow_for_overlap(watched, i, group);
         add_rtt(watched, request, group);
         add_port(watched, i, group);
-        group->diagnosis = lh_diagnose(&group->observation);
+        diagnose(watched, i, group);
     }
     return true;
 }

@@ -57,6 +57,10 @@ class Package(harness.Case):
         self.expect(result, {"limit": "nic-window", "flows.0.window_packets": 129})
         self.assertIn("<svg", (work / "slow.html").read_text())
 
+    def test_the_packaged_program_finds_its_library(self):
+        shown = output(self.program, "watch", "--", "/bin/cat", "/proc/self/maps", env={})
+        self.assertIn(str(self.root.resolve() / "usr/lib/longhaul/liblonghaul-preload.so"), shown)
+
     def test_the_deb_depends_on_what_the_program_loads_and_only_suggests_the_lab(self):
         depends = output("dpkg-deb", "-f", self.deb, "Depends")
         for name in "libibverbs1 librdmacm1 ibverbs-providers libmnl0 libpcap libjansson4 libsodium libzstd1".split():
