@@ -104,7 +104,7 @@ class Package(harness.Case):
             page = self.share / f"man/man1/longhaul-{command}.1.gz"
             self.assertEqual(output("mandoc", "-Tlint", "-Werror", page), "")
             text = re.sub(".\b", "", output("mandoc", "-Tascii", page))
-            self.assertGreater(len(self.options(command)), 0)
+            self.assertEqual(len(self.options(command)) > 0, command != "pair", command)  # pair alone has none
             for option in self.options(command):
                 self.assertIn(option, text, command)
         overview = re.sub(".\b", "", output("mandoc", "-Tascii", self.share / "man/man1/longhaul.1.gz"))
