@@ -64,7 +64,8 @@ set_tests_properties(test_cli_out_of_memory test_lab_faults test_lab_failing_ver
 set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_tune test_cli_serve PROPERTIES COST 50)
 
 # tools/check --quick leaves these out, to stay under a minute.
-set_property(TEST test_cli_out_of_memory test_advisors_capture_properties APPEND PROPERTY LABELS long)
+set_property(TEST test_cli_out_of_memory test_cli_tune test_advisors_capture_properties test_advisors_run_properties
+             APPEND PROPERTY LABELS long)
 
 # The tests that start threads, which tools/check runs again under ThreadSanitizer.
 set(threaded test_capture_source test_engine_session test_engine_server_side)
