@@ -136,35 +136,34 @@ static double efficiency(const struct lh_evidence *evidence)
  * slow over its first posts, which no completion held back. One that posts promptly after each completion was only slow
  * to start, unless it has kept that very pace.
  */
-static double paced_time_ns(const struct lh_history *history, const struct lh_totals *rise)
+static double paced_share(const struct lh_history *history, const struct lh_totals *rise)
 {
-    double first_to_later = history->free_gap_ns / history->free_posts / (rise->span_ns / rise->signalled);
+    double first_to_later = history->free_gap_ns / history->free_posts / (rise->posting_ns / rise->signalled);
     bool prompt = rise->busy_ns <= PROMPT_SHARE * rise->unqueued_gap_ns;
     if (!lh_known(first_to_later) || (prompt && fabs(first_to_later - 1) > SAME_PACE))
         return 0;
-    return rise->unqueued_gap_ns / rise->gap_ns * rise->span_ns * fmin(first_to_later, 1);
+    return rise->unqueued_gap_ns / rise->gap_ns * fmin(first_to_later, 1);
 }
 
-/* The time for which the QP waited for the program: the program's own time before each request that then met no queue.
- */
+/* The time for which the QP waited for the program: the program's own time before each request that met no queue. */
 static struct lh_range sender_share(const struct lh_history *history, const struct lh_totals *rise)
 {
     /* A count varies by its square root, so the share of idle looks is at least this. */
     double idle = fmax((rise->idle_looks - 2 * sqrt(rise->idle_looks)) / rise->looks, 0);
-    if (!(rise->gap_ns > 0 && rise->span_ns > 0))
-        return (struct lh_range){idle, rise->signalled > 0 || idle > 0 ? 1 : 0};
-    double paced_ns = paced_time_ns(history, rise);
+    if (!(rise->gap_ns > 0 && rise->posting_ns > 0))
+        return (struct lh_range){idle, rise->signalled > 1 || idle > 0 ? 1 : 0};
     /*
      * Where few requests are timed, the gaps before them add up to more or less than the time that passed. A gap that
      * was missed can be the program's only as far as the QP had fewer requests outstanding than its ceiling.
      */
-    double mean_outstanding = rise->completion_ns / rise->signalled * rise->requests / rise->time_ns;
-    double slack = fmax(1 - mean_outstanding / rise->most_outstanding, 0);
-    double unseen = fmin(fmax(1 - rise->gap_ns / rise->span_ns, 0), slack);
-    double low = fmax(rise->busy_ns / fmax(rise->span_ns, rise->gap_ns), paced_ns / rise->span_ns);
-    double high = fmax(rise->maybe_busy_ns, paced_ns) / rise->span_ns + unseen;
+    double passed_ns = rise->posting_ns * rise->sampled / rise->signalled;
+    double mean_outstanding = rise->awaited_ns / rise->sampled * rise->requests / rise->time_ns;
+    double unseen = fmax(fmin(1 - rise->gap_ns / passed_ns, 1 - mean_outstanding / rise->most_outstanding), 0);
+    double paced = paced_share(history, rise);
+    double low = fmax(rise->busy_ns / fmax(passed_ns, rise->gap_ns), paced);
+    double high = fmax(rise->maybe_busy_ns / passed_ns, paced) + unseen;
     /* Requests may go on completing after the last post, and for that time the sender held nothing up. */
-    double posting = fmin(rise->span_ns / rise->time_ns, 1);
+    double posting = fmin(rise->posting_ns / rise->time_ns, 1);
     return (struct lh_range){fmin(fmax(low * posting, idle), 1), fmin(fmax(high * posting, idle), 1)};
 }
 
@@ -192,7 +191,7 @@ static void read_history(const struct lh_history *history, const struct lh_qp_re
     struct lh_evidence *evidence = &seen->evidence;
     qp->end_ns = history->last.completed_ns;
     qp->longest_wait_ns = history->longest_wait_ns;
-    qp->completion_ns = rise->signalled > 0 ? rise->completion_ns / rise->signalled : history->shortest_ns;
+    qp->completion_ns = rise->sampled > 0 ? rise->completion_ns / rise->sampled : history->shortest_ns;
     if (!(rise->time_ns > 0 && rise->requests > 0 && rise->bytes >= 0)) {
         seen->obstacle = "The record of this QP is damaged.";
         return;

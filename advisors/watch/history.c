@@ -23,7 +23,6 @@ static void add_pair(struct lh_history *history, const struct lh_timed_request *
     struct lh_totals *totals = &history->totals;
     double weight = lh_counts_signalled(request->counts - last->counts);
     uint32_t requests = lh_counts_requests(request->counts - last->counts);
-    double span_ns = (double)request->posted_ns - (double)last->posted_ns;
     double taken_ns = (double)request->completed_ns - (double)request->posted_ns;
     bool alone = request->outstanding <= requests / fmax(weight, 1);
     bool unqueued = alone || taken_ns <= UNQUEUED_FACTOR * history->shortest_ns;
@@ -34,16 +33,16 @@ static void add_pair(struct lh_history *history, const struct lh_timed_request *
         history->flight_start_ns = (double)request->posted_ns - (double)history->start_ns;
         history->flight_start_bytes = (double)last->bytes;
     }
-    totals->signalled += weight;
+    totals->sampled += weight;
     totals->completion_ns += weight * taken_ns;
-    totals->span_ns += span_ns;
+    totals->awaited_ns += awaited ? weight * taken_ns : 0;
     totals->gap_ns += weight * (double)request->gap_ns;
     totals->unqueued_gap_ns += unqueued ? weight * (double)request->gap_ns : 0;
     totals->busy_ns += unqueued ? weight * (double)request->busy_ns : 0;
     totals->maybe_busy_ns += unqueued || !awaited ? weight * (double)request->busy_ns : 0;
     if (request->outstanding > history->most_outstanding && request->outstanding == last->outstanding + requests) {
         history->free_posts += weight;
-        history->free_gap_ns += span_ns;
+        history->free_gap_ns += (double)request->posted_ns - (double)last->posted_ns;
     }
 
     double apart_ns = (double)request->completed_ns - (double)last->completed_ns;
@@ -82,6 +81,8 @@ void lh_history_add(struct lh_history *history, const struct lh_timed_request *r
 
     struct lh_totals *totals = &history->totals;
     totals->time_ns = (double)request->completed_ns - (double)history->start_ns;
+    totals->posting_ns = (double)request->posted_ns - (double)history->start_ns;
+    totals->signalled += lh_counts_signalled(request->counts - history->last.counts);
     totals->bytes = (double)request->bytes;
     totals->requests += lh_counts_requests(request->counts - history->last.counts);
     totals->most_outstanding = fmax(totals->most_outstanding, request->outstanding);
@@ -107,7 +108,9 @@ static struct lh_totals rise_of(const struct lh_totals *from, const struct lh_to
         .idle_looks = to->idle_looks - from->idle_looks,
         .signalled = to->signalled - from->signalled,
         .completion_ns = to->completion_ns - from->completion_ns,
-        .span_ns = to->span_ns - from->span_ns,
+        .posting_ns = to->posting_ns - from->posting_ns,
+        .sampled = to->sampled - from->sampled,
+        .awaited_ns = to->awaited_ns - from->awaited_ns,
         .gap_ns = to->gap_ns - from->gap_ns,
         .unqueued_gap_ns = to->unqueued_gap_ns - from->unqueued_gap_ns,
         .busy_ns = to->busy_ns - from->busy_ns,

@@ -14,14 +14,14 @@ struct lh_timed_request {
 
 /* Running totals at one completion. Where requests pass untimed, a timed one stands for them too. */
 struct lh_totals {
-    double time_ns; /* since the first post */
-    double bytes, requests;
+    double time_ns, posting_ns; /* from the first post to this completion, and to its post */
+    double bytes, requests, signalled;
     double looks, idle_looks; /* of the reader, and those at which nothing was outstanding */
 
-    double signalled;
+    double sampled;       /* the signalled requests that the sums below stand for; fewer if timings were overwritten */
     double completion_ns; /* from each post to its completion */
-    double span_ns;       /* from each timed post to the next, as it was */
-    double gap_ns;        /* between posts, as the timed ones suggest */
+    double awaited_ns;    /* of that, for the requests that the program waited for */
+    double gap_ns;        /* between posts */
     /* Of gap_ns: what lay before a request that then waited behind no other. */
     double unqueued_gap_ns;
     /* Of gap_ns: the program's own time before such a request, and before one that may have been such. */

@@ -104,6 +104,9 @@ class Recording(harness.Case):
         self.expect(self.watched(NULL_TRAFFIC, "threads", 1, 300000),
                     {"qps.0.payload_bytes": 300000 * 64, "qps.0.size_bytes": 64, "qps.0.send_queue": 1024})
 
+    def test_a_program_that_posts_as_fast_as_it_can_to_an_endless_device_is_the_limit(self):
+        self.expect(self.watched(NULL_TRAFFIC, "post", 1, 5000000), {"limit": "sender"})
+
     def test_qps_that_come_and_go_in_several_processes_are_all_listed(self):
         result = self.watched("sh", "-c", '"$0" post 300 20 & "$0" wr 300 20 & wait', NULL_TRAFFIC)
         self.assertEqual([qp["payload_bytes"] for qp in result["qps"]], [20 * 64] * 600)
