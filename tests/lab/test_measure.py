@@ -64,8 +64,7 @@ class SoftRoce(guest.Case):
                       f"longhaul bw far --hugepages {SMALL}",
         "memlock": f"ulimit -l 1024; {AS_NOBODY} longhaul bw far -s 8M",
         "stranger": "XDG_CONFIG_HOME=/run/stranger longhaul bw far",
-        "refused capture": "cp one.pcap old.pcap; longhaul serve -p 18601 --max-qps 1 --once >&2 & listening 18601; "
-                           "longhaul bw far -p 18601 -q 2 --capture old.pcap",
+        "refused capture": "cp one.pcap old.pcap; longhaul bw far --hugepages -s 64M --capture old.pcap",
         "ssh": STAND_IN_SSH + f"longhaul bw --ssh me@far -p 18600 {SMALL}",
         **{"lat " + op: f"longhaul lat far --op {op} -s 2,8K -n 5 --json" for op in ("write", "read", "send")},
         "outage": "wan --rtt 10ms; (sleep 2; outage 300ms) & longhaul lat far -D 4 --json",
@@ -148,7 +147,7 @@ class SoftRoce(guest.Case):
         self.assertIn("| longhaul pair", self.step("stranger", 1).stderr)
 
     def test_a_refused_run_leaves_the_old_capture(self):
-        self.assertIn("--max-qps", self.step("refused capture", 1).stderr)
+        self.assertIn("huge", self.step("refused capture", 1).stderr)
         self.assertTrue((self.folder / "old.pcap").read_bytes() == (self.folder / "one.pcap").read_bytes())
         self.assertEqual(list(self.folder.glob("*.part")), [])
 
