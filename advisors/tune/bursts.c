@@ -69,7 +69,10 @@ struct lh_bottleneck lh_bursts_bottleneck(const struct lh_bursts *bursts, const 
         double extra_ns = burst->quickest_ns - reference->quickest_ns;
         if (extra_ns > 2 * noise_ns && bit_ns / (extra_ns + noise_ns) > found.range_bps.low) {
             found.rate_bps = bit_ns / extra_ns;
-            found.range_bps = (struct lh_range){bit_ns / (extra_ns + noise_ns), bit_ns / (extra_ns - noise_ns)};
+            /* A burst waits for the most delayed of its packets, so all of the jitter is in it at every try. That is
+             * about three times the step from the quickest try to the median. */
+            double least_ns = fmax(extra_ns - 3 * noise_ns, extra_ns / 2);
+            found.range_bps = (struct lh_range){bit_ns / (extra_ns + noise_ns), bit_ns / least_ns};
         }
     }
     return found;

@@ -34,6 +34,22 @@ static struct lh_diagnosis diagnose(const struct lh_estimate *estimate, const st
     return diagnosis;
 }
 
+/* The least settings that get a rate could also be what holds it. A trial that had more, and got no more, settles that.
+ */
+static void settle_verdict(const struct lh_estimate *estimate, struct lh_verdict *verdict)
+{
+    const struct lh_trial_result *best = estimate->best, *most = best;
+    LH_EACH_RESULT(result, &estimate->results)
+    if (!result->overflowed && fabs(result->rate_bps - best->rate_bps) < LH_SAME_RATE * best->rate_bps &&
+        (result->workload->qps != most->workload->qps
+             ? result->workload->qps > most->workload->qps
+             : lh_outstanding_bytes(result->workload) > lh_outstanding_bytes(most->workload)))
+        most = result;
+    struct lh_verdict other = diagnose(estimate, most).verdict;
+    if (verdict->candidates & lh_limit_bit(other.limit))
+        *verdict = other;
+}
+
 /* The more messages a window holds, the more finely they measure it. */
 static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
 {
@@ -41,7 +57,8 @@ static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *
     LH_EACH_RESULT(result, &estimate->results)
     {
         double messages = lh_estimate_messages(estimate, result);
-        if (result->overflowed || result->trial->end != LH_TRIAL_MEASURED || estimate->path.rtt_ns < LEAST_RTT_NS)
+        bool at_shared_limit = result->rate_bps > (1 - LH_SAME_RATE) * estimate->most_bps.high;
+        if (result->overflowed || at_shared_limit || estimate->path.rtt_ns < LEAST_RTT_NS)
             continue;
         struct lh_diagnosis found = diagnose(estimate, result);
         const struct lh_path *path = &found.evidence.path;
@@ -146,6 +163,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
     conclusion.best_trial = estimate.best->trial;
     conclusion.repeats = lh_estimate_repeats(&estimate, estimate.best);
     conclusion.best = diagnose(&estimate, estimate.best);
+    settle_verdict(&estimate, &conclusion.best.verdict);
     conclusion.outcome = outcome_of(&estimate, &conclusion.best);
     conclusion.is_gain =
         !lh_workloads_alike(&conclusion.first_trial->asked.workload, estimate.best->workload) &&

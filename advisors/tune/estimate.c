@@ -2,9 +2,9 @@
 
 #include "core/base/numbers.h"
 
-/* The share of the link that counts as all of it. Resends always take some of a lossy one. */
+/* The share of the link that counts as all of it. Resends take some of a lossy one, and a paced sender leaves some. */
 #define FULL 0.97
-#define FULL_WITH_LOSS 0.945
+#define NEARLY_FULL 0.945
 
 /* The share of what a send queue offers that it surely gets: the engine completes up to 1/16 of it in one batch. */
 #define SURELY_OFFERED 0.9
@@ -21,19 +21,12 @@
 
 static double full_share(const struct lh_estimate *estimate)
 {
-    return estimate->path.loss > 0 ? FULL_WITH_LOSS : FULL;
+    return estimate->path.loss > 0 || estimate->needs_pacing ? NEARLY_FULL : FULL;
 }
 
 static bool is_paced(const struct lh_trial_result *result)
 {
     return result->workload->pacing_bps > 0;
-}
-
-/* Whether its round trip grew by the factor `growth`, or it was paused. */
-static bool met_queue(const struct lh_trial_result *result, double growth)
-{
-    return result->seen->loaded_rtt_ns > growth * (double)result->seen->path.rtt_ns ||
-           result->seen->events.pause_frames > 0;
 }
 
 static double qp_bps(const struct lh_trial_result *result)
@@ -120,7 +113,7 @@ static bool more_qps_gave_no_more(const struct lh_estimate *estimate, const stru
     LH_EACH_RESULT(more, &estimate->results)
     if (more->workload->size_bytes == result->workload->size_bytes && lh_estimate_fell_short(estimate, more) &&
         more->workload->qps > LH_HEADROOM * LH_HEADROOM * result->workload->qps &&
-        more->rate_bps < (1 + LH_SAME_RATE) * result->rate_bps && more->waste < 1 - FULL_WITH_LOSS &&
+        more->rate_bps < (1 + LH_SAME_RATE) * result->rate_bps && more->waste < 1 - NEARLY_FULL &&
         lh_estimate_fell_short(estimate, result))
         return true;
     return false;
@@ -149,19 +142,22 @@ static void find_link(struct lh_estimate *estimate)
     LH_EACH_RESULT(result, &estimate->results)
     {
         bool fastest = !result->overflowed && result->rate_bps >= FULL * seen_bps;
-        /* A short queue is enough at the rate that the bursts foretold. Elsewhere it could be a busy host's jitter. */
-        bool full = timed ? met_queue(result, (1 + LH_HEADROOM) / 2) &&
-                                result->rate_bps >= full_share(estimate) * bursts->range_bps.low
-                          : met_queue(result, LONG_QUEUE) && result->waste < 1 - FULL_WITH_LOSS;
+        /* Any sign of a queue is enough at the most that the bursts allow. Elsewhere it must be a long one. */
+        double growth = result->seen->loaded_rtt_ns / (double)estimate->path.rtt_ns;
+        bool queued = growth > (1 + LH_HEADROOM) / 2 || result->seen->events.pause_frames > 0;
+        bool full =
+            (timed && queued && result->rate_bps >= NEARLY_FULL * bursts->range_bps.high) ||
+            (growth > LONG_QUEUE && result->waste < 1 - NEARLY_FULL && !(result->seen->events.early_resends > 0));
         if (fastest && full && !is_paced(result)) {
-            high_bps = likely_bps = fmin(likely_bps, seen_bps * (1 + result->waste));
-            estimate->link_bps = timed ? bursts->range_bps : (struct lh_range){seen_bps, fmax(high_bps, seen_bps)};
+            high_bps = likely_bps = fmin(fmax(likely_bps, seen_bps), seen_bps * (1 + result->waste));
+            estimate->link_bps = (struct lh_range){seen_bps, fmax(seen_bps * (1 + result->waste), seen_bps / FULL)};
         }
     }
     estimate->path.rate_bps = lh_known(likely_bps) ? fmax(likely_bps, seen_bps) : 0;
     estimate->most_bps = (struct lh_range){seen_bps, fmax(high_bps, seen_bps)};
     bool untried = timed && seen_bps < full_share(estimate) * likely_bps;
-    estimate->aim_bps = untried ? likely_bps : fmin(fmax(GROWTH * seen_bps, other_way_bps), estimate->most_bps.high);
+    double growth = timed && likely_bps < LONG_QUEUE * seen_bps ? LH_HEADROOM * LONG_QUEUE : GROWTH;
+    estimate->aim_bps = untried ? likely_bps : fmin(fmax(growth * seen_bps, other_way_bps), estimate->most_bps.high);
 
     LH_EACH_RESULT(result, &estimate->results)
     if (result->rate_bps >= FULL * seen_bps && more_qps_gave_no_more(estimate, result))
@@ -195,19 +191,21 @@ static void find_pacing(struct lh_estimate *estimate)
 /*
  * Pacing does not reach resends: after a loss, all that a QP has in flight leaves again at the port's rate. If that
  * overflows the queue it does so again each round trip, and the QP never recovers. So a paced trial that overflowed had
- * either too much on each QP, or too high a pace.
+ * either too much on each QP, which costs most of the rate, or too high a pace.
  */
 static void find_paced_limits(struct lh_estimate *estimate)
 {
     double sure_bps = fmax(estimate->most_bps.low, fmin(estimate->results.bottleneck.range_bps.low, estimate->aim_bps));
-    double room_bytes = resend_room_bytes(estimate), too_fast_bps = INFINITY;
+    double room_bytes = resend_room_bytes(estimate), too_fast_bps = INFINITY, clean_bps = 0;
     estimate->most_qp_bytes = estimate->path.loss > 0 ? room_bytes : INFINITY;
     LH_EACH_RESULT(result, &estimate->results)
     {
         double bytes = lh_estimate_qp_bytes(estimate, result), aim_bps = result->trial->asked.aim_bps;
+        clean_bps = fmax(clean_bps, result->overflowed ? 0 : result->rate_bps);
         if (!result->overflowed || !is_paced(result) || bytes > estimate->most_qp_bytes)
             continue;
-        if (FULL * aim_bps > sure_bps || 4 * bytes <= room_bytes)
+        if (FULL * aim_bps > sure_bps || (bytes <= room_bytes && 2 * result->rate_bps > aim_bps) ||
+            4 * bytes <= room_bytes)
             too_fast_bps = fmin(too_fast_bps, aim_bps);
         else
             estimate->most_qp_bytes = bytes > room_bytes ? room_bytes : bytes / 4;
@@ -215,13 +213,13 @@ static void find_paced_limits(struct lh_estimate *estimate)
     if (!estimate->needs_pacing)
         return;
     if (too_fast_bps < estimate->most_bps.high * (1 + LH_SAME_RATE)) {
-        estimate->most_bps.high = fmax(too_fast_bps, estimate->most_bps.low);
+        estimate->link_bps.high = estimate->most_bps.high = fmax(too_fast_bps, estimate->most_bps.low);
         sure_bps = sure_bps < FULL * too_fast_bps ? sure_bps : estimate->most_bps.low;
     }
     /* A pace above the link's rate breaks down, so approach it from below, and halve the doubt with each trial. */
     double between_bps = fmin(sqrt(sure_bps * estimate->most_bps.high), GROWTH * sure_bps);
-    bool untried = estimate->most_bps.low < full_share(estimate) * sure_bps;
-    estimate->aim_bps = untried || sure_bps > FULL * between_bps ? sure_bps : between_bps;
+    bool untried = clean_bps < full_share(estimate) * sure_bps;
+    estimate->aim_bps = untried || clean_bps > full_share(estimate) * estimate->most_bps.high ? sure_bps : between_bps;
 }
 
 /* The trial that fell short with the fastest QPs; or a later one with more of them, if they then got less. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "advisors/tune/sizing.h"
+#include "bdp/recommend.h"
 #include "core/base/error.h"
 #include "core/base/numbers.h"
 #include "core/base/units.h"
@@ -75,8 +76,9 @@ static bool time_bursts(const struct step *step)
     const struct lh_tune_task *task = &step->tune->task;
     const struct lh_trial_result *first = step->estimate->results.items;
     bool harmed = first->overflowed || first->seen->events.losses > 0 || first->seen->events.cnps > 0;
+    bool at_port = step->estimate->done && !lh_known(step->estimate->link_bps.high);
     /* Under iWARP, TCP spreads a burst out by itself. */
-    if (step->tune->count != 1 || (step->estimate->done && !harmed) || task->path.framing == LH_FRAMING_IWARP)
+    if (step->tune->count != 1 || at_port || task->path.framing == LH_FRAMING_IWARP)
         return false;
     /* What the baseline had in flight without harm fits the window and the queue. Otherwise start small. */
     double packets =
@@ -112,7 +114,7 @@ static bool shrink_messages(const struct step *step, const struct lh_trial_resul
     double packets = exp2(ceil(log2(fmax(in_flight / MESSAGES_IN_WINDOW, 1))));
     /* A window may be twice what was in flight, since sparse ACKs leave part of it idle. */
     uint32_t depth = lh_to_u32(ceil(2 * LH_HEADROOM * in_flight / packets));
-    workload->depth = LH_MIN(LH_MAX(workload->depth, depth), task->max_depth);
+    workload->depth = LH_MIN(LH_MAX(workload->depth, depth), LH_USUAL_DEPTH_MAX);
     workload->read_depth = LH_MIN(LH_MAX(workload->read_depth, depth), task->max_read_depth);
     if (workload->op == LH_OP_READ) /* the READs that the device allows must be able to overfill the window */
         packets = fmax(packets, ceil(1.3 * in_flight / workload->read_depth));
@@ -181,7 +183,8 @@ static bool fill_link(const struct step *step)
     const struct lh_estimate *estimate = step->estimate;
     const struct lh_trial_result *best = estimate->best;
     struct lh_workload *workload = &step->trial->asked.workload;
-    if (!(estimate->aim_bps > 0) || (trials_left(step->tune) == 1 && estimate->done))
+    /* The last trial is kept for the repeat, unless nothing has been gained yet. */
+    if (!(estimate->aim_bps > 0) || (trials_left(step->tune) == 1 && best && best != estimate->results.items))
         return false;
     *workload = lh_size_workload(estimate);
     step->trial->asked.aim_bps = estimate->aim_bps;

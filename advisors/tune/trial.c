@@ -13,7 +13,7 @@ const char *const lh_purpose_names[] = {
 bool lh_task_allows(const struct lh_tune_task *task, const struct lh_workload *workload)
 {
     return (!task->hold.size || workload->size_bytes == task->start.size_bytes) &&
-           (!task->hold.depth || workload->depth == task->start.depth) &&
+           (task->hold.depth ? workload->depth == task->start.depth : workload->depth <= task->max_depth) &&
            (!task->hold.read_depth || workload->op != LH_OP_READ || workload->read_depth == task->start.read_depth) &&
            workload->size_bytes <= LH_MAX(task->max_size_bytes, task->start.size_bytes);
 }

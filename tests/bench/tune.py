@@ -1,8 +1,10 @@
 #!/usr/bin/python3
-"""Tunes seeded random simulated paths, and holds each result to arithmetic on the path's hidden settings.
+"""Tunes seeded random simulated paths, and holds each result to arithmetic on the path's hidden settings. Then tunes
+the lab's link with loss and a shallow queue. Where there is loss, the advised command is run again.
 
     tests/bench/tune.py BUILD [PATHS [FIRST_SEED]]
 """
+import functools
 import json
 import pathlib
 import resource
@@ -10,7 +12,10 @@ import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+
+import _lab
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "cli"))
 import tune_paths  # noqa: E402
@@ -20,14 +25,25 @@ LONGEST = [tune_paths.Path(400e9, 0.1, 4096), tune_paths.Path(400e9, 0.1, 4096, 
 LONGEST_LIMIT_S = 60
 
 
-def search(program, path):
-    return json.loads(subprocess.run([program, *path.words(), "--json", "--quiet"], capture_output=True).stdout)
+# netem's limit also counts the 283 packets that the link holds in one direction.
+LAB = tune_paths.Path(100e6, 0.05, 1024, window=512)
+LAB_LINKS = [f"--forward-loss {loss} --netem 'limit {limit}'"
+             for loss in ("0.001%", "0.003%", "0.01%", "0.1%") for limit in (340, 400, 566)]
+LAB_STEP = """
+wan --reset; wan {link}
+longhaul tune far -m 1024 --json --quiet >{number}.tune || true
+$(grep -o -m 1 'longhaul bw [^"]*' {number}.tune) --json --quiet >{number}.bw || true
+"""
+
+
+def run(program, *words):
+    return json.loads(subprocess.run([program, *words, "--json", "--quiet"], capture_output=True).stdout)
 
 
 def tune(program, path):
     """The result, whether it meets every target, and the seconds that it took."""
     start = time.monotonic()
-    result = search(program, path)
+    result = run(program, *path.words())
     faults = tune_paths.faults(path, result)
     if faults:
         print(f"MISSED with {', '.join(faults)}: longhaul {shlex.join(path.words())}", flush=True)
@@ -52,17 +68,25 @@ def summarise(paths, results):
             print(f"{name:36}{len(values):6}{min(values):8.3f}{statistics.median(values):8.3f}{max(values):8.3f}")
 
 
-def tune_lossy(program, seeds):
-    """These have no target but honesty: a link that is called full must nearly be."""
-    shares, false = [], 0
-    for path in map(tune_paths.lossy_path, seeds):
-        result = search(program, path)
-        shares.append(result["best"]["goodput_bps"] / path.line_bps() if result["best"] else 0)
-        false += result["outcome"] == "filled" and shares[-1] < 0.85
-    print(f"With random loss at a shallow queue, of the link's goodput: least {min(shares):.0%}, median "
-          f"{statistics.median(shares):.0%}; {sum(share >= 0.9 for share in shares)} of {len(shares)} reach 90%, and "
-          f"{false} below 85% are called full")
-    return false == 0
+def rerun_in_lab(build):
+    script = "".join(LAB_STEP.format(link=link, number=number) for number, link in enumerate(LAB_LINKS))
+    with tempfile.TemporaryDirectory() as folder:
+        _lab.run(build, script, folder, "--rate", "100M", "--rtt", "50ms", "--window", "512", "--time-limit", "0")
+        for number, link in enumerate(LAB_LINKS):
+            result, again = (json.loads(pathlib.Path(folder, f"{number}.{kind}").read_text() or "{}")
+                             for kind in ("tune", "bw"))
+            rerun = tune_paths.Rerun(LAB, result, again.get("goodput_bps") or 0)
+            print(f"{link:48}{len(result['trials']):3} trials, {result['outcome']}; run again, {rerun.share():.0%}")
+            yield rerun
+
+
+def judge_reruns(title, reruns):
+    shares = [rerun.share() for rerun in reruns]
+    filled, repeated = sum(rerun.fills() for rerun in reruns), sum(rerun.repeats() for rerun in reruns)
+    print(f"{title}: run again, {filled} of {len(reruns)} fill 85% of the link (least {min(shares):.0%}, median "
+          f"{statistics.median(shares):.0%}), and {repeated} repeat within 15%; "
+          f"{tune_paths.median_trials(rerun.result for rerun in reruns)} trials in the median")
+    return filled >= 0.9 * len(reruns) and repeated >= 39 / 40 * len(reruns)
 
 
 def main(build, count="100", first_seed="1"):
@@ -72,7 +96,8 @@ def main(build, count="100", first_seed="1"):
     results, met, _ = zip(*(tune(program, path) for path in paths))
     print(f"Simulated: {sum(met)} of {len(paths)} paths meet every target")
     summarise(paths, results)
-    passed = tune_lossy(program, [1000 + seed for seed in seeds]) and all(met)
+    lossy = [tune_paths.Rerun.of(tune_paths.lossy_path(1000 + seed), functools.partial(run, program)) for seed in seeds]
+    passed = judge_reruns("Simulated, with loss and a shallow queue", lossy) and all(met)
     for path in LONGEST:
         before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         result, reached, seconds = tune(program, path)
@@ -80,6 +105,7 @@ def main(build, count="100", first_seed="1"):
         print(f"400 Gb/s, 100 ms, MTU {path.mtu}, window {path.window or 'none'}: {result['best']['qps']} QPs in "
               f"{len(result['trials'])} trials and {seconds:.1f} s ({cpu_s:.1f} s of CPU)")
         passed &= reached and seconds < LONGEST_LIMIT_S
+    passed &= judge_reruns("In the lab", list(rerun_in_lab(build)))
     return 0 if passed else 1
 
 

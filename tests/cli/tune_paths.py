@@ -94,13 +94,15 @@ def faults(path, result):
         return found
     if best["goodput_bps"] < 0.95 * path.line_bps():
         found.append(f"{best['goodput_bps'] / path.line_bps():.1%} of the link")
-    if best["rate_limit_bps"]:  # each QP's resends must fit half the queue, which bursts show to within a factor of two
-        fewest = max(fewest, math.ceil(4 * path.bdp_packets() * path.mtu / (path.queue_bytes or math.inf)))
+    if best["rate_limit_bps"]:  # each QP's resends must fit half the queue, of which bursts show half, or a window's worth
+        queue_packets = path.queue_bytes / path.mtu or path.bdp_packets()
+        fewest = max(fewest, math.ceil(path.bdp_packets() / min(queue_packets / 4, path.qp_packets() / 2.5)))
     if best["qps"] > max(1.25 * fewest, fewest + 1):
         found.append(f"{best['qps']} QPs where {fewest} would do")
     if best["runs"] < 2:
         found.append("no repeat")
-    in_flight_packets = min(best["depth"] * best["size_bytes"] / path.mtu, path.qp_packets())
+    depth = min(best["depth"], best["read_depth"]) if path.op == "read" else best["depth"]
+    in_flight_packets = min(depth * best["size_bytes"] / path.mtu, path.qp_packets())
     spare_packets = min(best["size_bytes"] / path.mtu, in_flight_packets) * 2
     if best["qps"] * in_flight_packets > 1.25 * path.bdp_packets() + best["qps"] * spare_packets + (
             in_flight_packets if best["qps"] > 1 else 0):

@@ -96,14 +96,14 @@ static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_s
         .for_application = settings->app != LH_APP_NONE,
         .max_trials = settings->max_trials,
     };
+    if (!task.hold.depth)
+        task.start.depth = LH_MIN(task.start.depth, task.max_depth);
     struct lh_bounds app = lh_app_bounds(settings->app);
     if (settings->app != LH_APP_NONE) {
         task.max_qps = LH_MIN(task.max_qps, app.max_qps);
         task.max_depth = LH_MIN(task.max_depth, app.max_depth);
         task.max_size_bytes = LH_MIN(task.max_size_bytes, app.max_size_bytes);
     }
-    if (!task.hold.depth)
-        task.start.depth = LH_MIN(task.start.depth, task.max_depth);
     task.start.qps = LH_MIN(task.start.qps, task.max_qps);
     if (!task.hold.read_depth)
         task.start.read_depth = LH_MIN(task.start.read_depth, task.max_read_depth);
