@@ -69,6 +69,9 @@ struct lh_evidence {
 
 struct lh_evidence lh_evidence_blank(enum lh_origin origin);
 
+/* With four QPs for each member, a hash leaves one of two members idle less than once in a hundred runs. */
+enum { LH_QPS_PER_BOND_MEMBER = 4 };
+
 /* The most that the QPs can get of a bond, where each takes one member. Unknown if neither port is a bond. */
 double lh_bond_reach_bps(const struct lh_evidence *evidence);
 

@@ -41,8 +41,6 @@ static bool fills_part_of_a_bond(const struct lh_evidence *evidence)
 
 static struct lh_finding *add_bond_member(const struct lh_case *c)
 {
-    /* With four QPs for each member, a hash leaves one of two members idle less than once in a hundred runs. */
-    enum { QPS_PER_MEMBER = 4 };
     const struct lh_evidence *evidence = c->evidence;
     struct lh_finding *finding =
         lh_case_open(c, LH_SEVERITY_WARNING, "One member of the bond",
@@ -53,7 +51,7 @@ static struct lh_finding *add_bond_member(const struct lh_case *c)
     lh_finding_number(finding, "port_rate_bps", evidence->port_rate_bps);
     lh_case_add_rates(c, finding);
     struct lh_workload spread = evidence->workload;
-    spread.qps = QPS_PER_MEMBER * lh_to_u32(ceil(evidence->port_rate_bps / evidence->member_rate_bps));
+    spread.qps = LH_QPS_PER_BOND_MEMBER * lh_to_u32(ceil(evidence->port_rate_bps / evidence->member_rate_bps));
     struct lh_plan plan = lh_plan_of(&evidence->path, &spread);
     lh_remedy_run_lines(
         lh_finding_remedy(finding, LH_STANDING_PREDICTED,

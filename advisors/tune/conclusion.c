@@ -98,7 +98,7 @@ static void find_needs(const struct lh_estimate *estimate, struct lh_conclusion 
 {
     const struct lh_trial_result *best = estimate->best;
     double times = lh_unless_zero(conclusion->model.rate_bps) / best->rate_bps;
-    conclusion->needed_qps = ceil((1 - LH_SAME_RATE / 4) * times * best->workload->qps);
+    conclusion->needed_qps = ceil(times * best->workload->qps);
     if (lh_known(conclusion->window_packets + times))
         conclusion->needed_window_packets =
             lh_unless_zero(lh_window_needed_packets(&conclusion->model, best->workload));

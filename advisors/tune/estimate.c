@@ -119,6 +119,13 @@ static bool more_qps_gave_no_more(const struct lh_estimate *estimate, const stru
     return false;
 }
 
+static bool fills_part_of_a_bond(const struct lh_trial_result *result)
+{
+    double members = result->rate_bps / result->seen->member_rate_bps;
+    return fabs(members - round(members)) < 1 - NEARLY_FULL && members > NEARLY_FULL &&
+           result->rate_bps < NEARLY_FULL * result->seen->port_rate_bps;
+}
+
 /*
  * The bursts give the rate to aim for, and a trial has to bear it out: a slow host, or a NIC that cannot send one QP at
  * the port's rate, lengthens a burst just as a slow link does.
@@ -134,7 +141,9 @@ static void find_link(struct lh_estimate *estimate)
         has_queue |= result->overflowed;
     }
     double high_bps = host_bound_bps(estimate, seen_bps), likely_bps = fmin(bursts->rate_bps, high_bps);
-    bool timed = lh_known(bursts->rate_bps) && FULL * seen_bps < bursts->range_bps.high;
+    /* A burst takes only one member of a bond. */
+    bool timed = lh_known(bursts->rate_bps) && FULL * seen_bps < bursts->range_bps.high &&
+                 !(bursts->range_bps.high > FULL * estimate->results.items[0].seen->member_rate_bps);
     if (!timed || bursts->range_bps.high > FULL * high_bps)
         likely_bps = high_bps;
     estimate->link_bps = timed && has_queue ? bursts->range_bps : LH_RANGE_UNKNOWN;
@@ -148,7 +157,7 @@ static void find_link(struct lh_estimate *estimate)
         bool full =
             (timed && queued && result->rate_bps >= NEARLY_FULL * bursts->range_bps.high) ||
             (growth > LONG_QUEUE && result->waste < 1 - NEARLY_FULL && !(result->seen->events.early_resends > 0));
-        if (fastest && full && !is_paced(result)) {
+        if (fastest && full && !is_paced(result) && !fills_part_of_a_bond(result)) {
             high_bps = likely_bps = fmin(fmax(likely_bps, seen_bps), seen_bps * (1 + result->waste));
             estimate->link_bps = (struct lh_range){seen_bps, fmax(seen_bps * (1 + result->waste), seen_bps / FULL)};
         }

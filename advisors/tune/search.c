@@ -221,6 +221,7 @@ static bool repeat_best(const struct step *step)
     const struct lh_trial_result *best = estimate->best;
     if (!best || lh_estimate_repeats(estimate, best).count > 1)
         return false;
+    step->trial->confirms = true;
     if (connect_otherwise(step, trials_left(step->tune) > 1 ? best : NULL)) {
         step->trial->purpose = LH_PURPOSE_CONNECTION;
     } else {

@@ -29,8 +29,11 @@ static void set_outstanding(const struct lh_tune_task *task, struct lh_workload 
         workload->read_depth = task->hold.read_depth ? task->start.read_depth : count;
 }
 
-static void set_qps(const struct lh_tune_task *task, struct lh_workload *workload, double qps)
+static void set_qps(const struct lh_estimate *estimate, struct lh_workload *workload, double qps)
 {
+    const struct lh_tune_task *task = estimate->task;
+    double members = ceil(estimate->aim_bps / LH_HEADROOM / estimate->results.items[0].seen->member_rate_bps);
+    qps = members > 1 ? fmax(qps, LH_QPS_PER_BOND_MEMBER * members) : qps;
     workload->qps = LH_MIN(LH_MAX(lh_to_u32(ceil(qps)), task->start.qps), task->max_qps);
 }
 
@@ -48,7 +51,7 @@ static struct lh_workload multiply(const struct lh_estimate *estimate, const str
     double messages = lh_estimate_messages(estimate, result), needed = messages_needed(estimate, &workload);
     /* At the port's rate, no queue has to show that the link is full. */
     bool to_port = estimate->aim_bps >= result->seen->port_rate_bps && estimate->path.loss == 0;
-    set_qps(task, &workload, needed / messages / (to_port ? LH_HEADROOM : 1));
+    set_qps(estimate, &workload, needed / messages / (to_port ? LH_HEADROOM : 1));
     if (workload.qps == result->workload->qps)
         return workload;
 
@@ -74,7 +77,7 @@ static struct lh_workload deepen(const struct lh_estimate *estimate, double qp_b
 
     double needed = messages_needed(estimate, &workload), size_bytes = (double)workload.size_bytes;
     most = fmax(fmin(most, floor(estimate->most_qp_bytes / size_bytes)), 1);
-    set_qps(task, &workload, needed / fmin(most, fmax(floor(qp_bytes / size_bytes), 1)));
+    set_qps(estimate, &workload, needed / fmin(most, fmax(floor(qp_bytes / size_bytes), 1)));
     set_outstanding(task, &workload, fmin(needed / workload.qps, most));
     return workload;
 }

@@ -50,6 +50,7 @@ struct lh_trial {
     enum lh_purpose purpose;
     char why[160]; /* a sentence: what it will teach */
     struct lh_trial_settings asked;
+    bool confirms; /* it repeats the best settings, and should run until its rate is steady */
 
     /* Whoever runs it fills these. */
     enum lh_trial_end end;

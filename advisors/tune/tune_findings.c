@@ -75,7 +75,6 @@ static void explain_shortfall(const struct lh_conclusion *conclusion, struct lh_
     else if (lh_known(conclusion->needed_qps))
         lh_finding_detail(finding, "Filling that takes %s with these settings.", qps_of(conclusion->needed_qps).text);
     lh_finding_number(finding, "needed_qps", conclusion->needed_qps);
-    lh_finding_number(finding, "needed_window_packets", conclusion->needed_window_packets);
 }
 
 static void explain_pacing(const struct lh_conclusion *conclusion, struct lh_finding *finding)

@@ -188,6 +188,14 @@ static void fit_workload(const struct lh_session_facts *facts, struct lh_run_set
 }
 
 /* Whole round trips, so that each interval gets as many bursts. */
+int64_t lh_run_usual_duration_ns(const struct lh_session_facts *facts)
+{
+    /* TCP, under iWARP, takes many round trips to reach its rate. */
+    int64_t rtt_ns = LH_MAX(facts->rtt_ns, 1), round_trips = facts->needs_cm ? 60 : 20;
+    return LH_MIN(LH_MAX(2 * LH_NS_PER_S, round_trips * rtt_ns) + rtt_ns,
+                  facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS);
+}
+
 static int64_t usual_interval_ns(const struct lh_session_facts *facts, const struct lh_run_plan *plan)
 {
     int64_t duration_ns = plan->settings.duration_ns, wanted_ns = LH_NS_PER_S;
@@ -208,9 +216,8 @@ static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *
 
     plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS;
     plan->duration_was_chosen = settings->duration_ns == 0 && settings->iterations == 0;
-    if (plan->duration_was_chosen) /* TCP, under iWARP, takes many round trips to reach its rate */
-        settings->duration_ns =
-            LH_MIN(LH_MAX(2 * LH_NS_PER_S, (facts->needs_cm ? 60 : 20) * plan->rtt_ns) + plan->rtt_ns, plan->most_ns);
+    if (plan->duration_was_chosen)
+        settings->duration_ns = lh_run_usual_duration_ns(facts);
     settings->duration_ns = (int64_t)at_most(notes, "time", LH_UNIT_NS, (double)settings->duration_ns,
                                              (double)plan->most_ns, "the server's cap");
 

@@ -54,3 +54,6 @@ struct lh_worker_layout {
 };
 
 struct lh_worker_layout lh_worker_layout(const struct lh_run_plan *plan, enum lh_end end, uint32_t worker);
+
+/* The length of a run that is given none, before it is drawn out until its rate is steady. */
+int64_t lh_run_usual_duration_ns(const struct lh_session_facts *facts);

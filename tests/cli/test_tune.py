@@ -42,6 +42,9 @@ class Tune(harness.Case):
             with self.subTest(shlex.join(path.words())):
                 results.append(self.json(*path.words(), "--time", f"{max(30 * path.rtt_s, 0.05):.6f}"))
                 self.assertEqual(tune_paths.faults(path, results[-1]), [])
+                # bw sees only that a paced run keeps to its pace.
+                self.assertIn(self.json(*tune_paths.advised_words(results[-1]))["limit"],
+                              ["link", "sender"] if results[-1]["best"]["rate_limit_bps"] else ["link"])
         self.assertLessEqual(tune_paths.median_trials(results), 6)
 
     def test_no_window_is_reported_where_none_was_met(self):
@@ -89,7 +92,7 @@ class Tune(harness.Case):
         self.expect(self.json(*words, "--time", 5), {"goodput_bps": (0.95 * 2e9 * 1024 / 1106, 2e9)}, has=["loss"])
 
     def test_settings_for_loss_at_a_shallow_queue_fill_the_link_again(self):
-        reruns = [tune_paths.Rerun.of(tune_paths.lossy_path(seed, most_bps=4e9, most_rtt_s=0.02), self.json)
+        reruns = [tune_paths.Rerun.of(tune_paths.lossy_path(seed, most_bps=2e9, most_rtt_s=0.02), self.json)
                   for seed in range(40)]
         self.assertGreaterEqual(sum(rerun.fills() for rerun in reruns), 36)
         self.assertGreaterEqual(sum(rerun.repeats() for rerun in reruns), 39)
@@ -124,6 +127,8 @@ class Tune(harness.Case):
                              "needed.window_packets": near(LINE_BPS * 5e-3 / 8 / 1024, 0.01), "best.size_bytes": 65536})
         self.assertEqual({trial["qps"] for trial in result["trials"]}, {1})
         self.assertEqual(finding(result, "tuned")["remedies"], [])
+        self.assertIn("LOG_TX_PSN_WINDOW=13", finding(result, "nic-window")["remedies"][0]["lines"][0])
+        self.assertNotRegex(json.dumps([each["remedies"] for each in result["findings"]]), r"\d QPs|-q (?!1 )")
 
     def test_other_settings_are_held(self):
         path = "sim:rate=10G,rtt=5ms,mtu=1024"

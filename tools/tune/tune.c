@@ -8,6 +8,7 @@
 #include "advisors/tune/tune_findings.h"
 #include "bdp/recommend.h"
 #include "core/base/numbers.h"
+#include "core/engine/plan.h"
 #include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/measure/measure.h"
@@ -110,19 +111,24 @@ static struct lh_tune_task task_of(const struct lh_call *call, const struct lh_s
     return task;
 }
 
-/* A tight budget makes the trials shorter. 0 leaves the length to the engine. */
-static int64_t duration_ns(const struct tuning *tuning)
+/*
+ * 0 leaves the length to the engine, which draws a run out until its rate is steady. A trial that overloads the path
+ * never is, so on a real link only the repeat may run that long. A tight budget makes the trials shorter still.
+ */
+static int64_t duration_ns(const struct tuning *tuning, const struct lh_trial *trial)
 {
     const struct lh_session_facts *facts = lh_session_facts(tuning->runner.connection.session);
     const struct lh_tune *tune = &tuning->tune;
-    if (tuning->settings->run.duration_ns || !tuning->runner.deadline_ns || facts->virtual_time)
+    if (tuning->settings->run.duration_ns || facts->virtual_time)
         return tuning->settings->run.duration_ns;
+    int64_t usual_ns = lh_run_usual_duration_ns(facts);
+    if (!tuning->runner.deadline_ns)
+        return trial->confirms ? 0 : usual_ns;
     /* Connecting and draining take about as long as the least run. */
     int64_t least_ns = LH_MAX(LEAST_ROUND_TRIPS * facts->rtt_ns, LEAST_TRIAL_NS);
     int64_t share_ns =
         (tuning->runner.deadline_ns - lh_clock_now_ns()) / (int64_t)(tune->task.max_trials - tune->count);
-    int64_t ample_ns = LH_MAX(2 * LH_NS_PER_S, 60 * facts->rtt_ns);
-    return share_ns - least_ns >= ample_ns ? 0 : LH_MAX(share_ns - least_ns, least_ns);
+    return LH_MIN(LH_MAX(share_ns - least_ns, least_ns), usual_ns);
 }
 
 /* Setting a run up cannot be cut short, and a run that is cut short teaches nothing. */
@@ -164,7 +170,7 @@ static const struct lh_error *search(struct tuning *tuning)
         run.workload.pacing_bps = 0;
         run.rate_limit_bps =
             trial->asked.workload.pacing_bps > 0 ? trial->asked.workload.pacing_bps : run.rate_limit_bps;
-        run.duration_ns = duration_ns(tuning);
+        run.duration_ns = duration_ns(tuning, trial);
         if (!fits_budget(tuning, run.duration_ns)) {
             runner->stopped = true;
             return NULL;

@@ -13,7 +13,8 @@
 /* What the search cannot see. */
 struct world {
     struct lh_path path;
-    double port_bps; /* 0 is a software device's */
+    double port_bps;   /* 0 is a software device's */
+    double member_bps; /* of a bond, whose hash takes four QPs to reach the second member */
     uint32_t cm_window;
     double noise;      /* each rate is off by up to this fraction */
     double host_bps;   /* a limit that all QPs share, and that builds no queue */
@@ -35,7 +36,10 @@ static struct lh_observation observe(struct world *world, const struct lh_tune_t
     seen.port_rate_bps = lh_unless_zero(world->port_bps);
     seen.pcie_goodput_bps = lh_unless_zero(world->bus_bps);
     seen.rate_limit_bps = lh_unless_zero(asked->workload.pacing_bps);
+    seen.member_rate_bps = lh_unless_zero(world->member_bps);
     struct lh_path path = world->path;
+    if (world->member_bps > 0 && asked->workload.qps < 4)
+        path.rate_bps = world->member_bps;
     if (asked->by_cm && world->cm_window)
         path.window_packets = world->cm_window;
     struct lh_prediction truth = lh_model_predict(&path, &seen.workload);
@@ -161,6 +165,19 @@ TEST(a_limit_that_all_qps_share_is_no_window_and_no_link)
     assert_int_equal(found.outcome, LH_OUTCOME_LEVELLED);
     assert_int_equal(found.best.verdict.limit, LH_LIMIT_UNKNOWN);
     assert_int_equal(found.best.evidence.workload.qps, 1);
+}
+
+TEST(a_full_member_of_a_bond_is_not_the_whole_link)
+{
+    for (int64_t rtt_ns = 100 * LH_NS_PER_US; rtt_ns <= 10 * LH_NS_PER_MS; rtt_ns *= 10) {
+        struct world world = {{200e9, rtt_ns, 4096}, .port_bps = 200e9, .member_bps = 100e9};
+        struct lh_tune tune = task_for(&world);
+        struct lh_conclusion found = search(&world, &tune);
+        assert_int_equal(found.outcome, LH_OUTCOME_FILLED);
+        assert_between(found.best.evidence.goodput_bps, 190e9, 200e9);
+        assert_int_equal(found.best.evidence.workload.qps, 8);
+        assert_false(lh_known(found.window_packets));
+    }
 }
 
 TEST(a_slow_bus_is_not_blamed_on_a_window)
@@ -315,6 +332,7 @@ int main(void)
         cmocka_unit_test(sparse_acks_do_not_halve_the_window),
         cmocka_unit_test(a_cap_on_requests_is_no_window),
         cmocka_unit_test(a_limit_that_all_qps_share_is_no_window_and_no_link),
+        cmocka_unit_test(a_full_member_of_a_bond_is_not_the_whole_link),
         cmocka_unit_test(a_slow_bus_is_not_blamed_on_a_window),
         cmocka_unit_test(the_slower_connection_is_tuned_unless_the_other_is_asked_for),
         cmocka_unit_test(a_refused_connection_does_not_end_the_search),
