@@ -78,6 +78,22 @@ static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *
     conclusion->max_requests = lh_unless_zero(conclusion->model.max_requests);
 }
 
+/* What the NIC or TCP allows each QP is what a user cannot see. Otherwise say what held the first trial. */
+static void find_limit_before(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
+{
+    LH_EACH_RESULT (result, &estimate->results) {
+        if (result->overflowed || result->rate_bps * LH_HEADROOM >= estimate->best->rate_bps)
+            continue;
+        struct lh_diagnosis found = diagnose(estimate, result);
+        bool hidden = found.verdict.limit == LH_LIMIT_NIC_WINDOW || found.verdict.limit == LH_LIMIT_TCP_WINDOW ||
+                      found.evidence.path.max_requests > 0;
+        if (hidden || result == estimate->results.items)
+            conclusion->before = found;
+        if (hidden)
+            return;
+    }
+}
+
 static enum lh_outcome outcome_of(const struct lh_estimate *estimate, const struct lh_diagnosis *best)
 {
     const struct lh_tune_task *task = estimate->task;
@@ -173,10 +189,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
         lh_known(estimate.results.bottleneck.rate_bps) || conclusion.outcome == LH_OUTCOME_FILLED;
     find_caps(&estimate, &conclusion);
 
-    /* What holds each QP is what a user cannot see; otherwise say what held the first trial. */
-    const struct lh_trial_result *before = estimate.qp_at_most ? estimate.qp_at_most : estimate.results.items;
-    if (!before->overflowed && before->rate_bps * LH_HEADROOM < estimate.best->rate_bps)
-        conclusion.before = diagnose(&estimate, before);
+    find_limit_before(&estimate, &conclusion);
     conclusion.model.ack_every =
         LH_MAX(conclusion.before.evidence.path.ack_every, conclusion.best.evidence.path.ack_every);
     if (conclusion.outcome == LH_OUTCOME_BOUNDED)

@@ -56,7 +56,7 @@ static struct lh_workload multiply(const struct lh_estimate *estimate, const str
         return workload;
 
     /* A little more than the QP carries keeps its window full. Where whole QPs overshoot, the depth holds them back. */
-    bool overshoots = workload.qps * messages > LH_HEADROOM * needed;
+    bool overshoots = messages > 1 && workload.qps * messages > LH_HEADROOM * needed;
     double depth = overshoots ? needed / workload.qps : ceil(LH_HEADROOM * messages) + 1;
     set_outstanding(task, &workload, fmin(depth, lh_outstanding_messages(&workload)));
     return workload;
