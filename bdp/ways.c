@@ -65,7 +65,9 @@ static bool larger_mtu(const struct lh_path *path, const struct lh_workload *giv
     struct lh_path jumbo = *path;
     jumbo.mtu = LH_MTU_MAX;
     *plan = lh_recommend(&jumbo, given, &bounds);
-    return plan->workload.qps < lh_recommend(path, given, &bounds).workload.qps;
+    struct lh_plan plain = lh_recommend(path, given, &bounds);
+    return plan->workload.qps < plain.workload.qps ||
+           (!plain.fills_link && plan->prediction.goodput_bps > WORTHWHILE_GAIN * plain.prediction.goodput_bps);
 }
 
 /* Firmware takes both caps as powers of two. */

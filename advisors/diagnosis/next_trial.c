@@ -96,7 +96,8 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
     /* Single messages take one member of a bond, and a slow host can pass for a queue, so a full link is put to the
      * test. */
     bool link_unproven = verdict->limit == LH_LIMIT_LINK && count > 1;
-    if (tried_more_qps || !(in_doubt || link_unproven))
+    if (tried_more_qps || 2.0 * evidence->workload.qps > lh_unless_zero(evidence->bounds.max_qps) ||
+        !(in_doubt || link_unproven))
         return (struct lh_next_trial){LH_TRIAL_NONE};
     struct lh_next_trial trial = {LH_TRIAL_STEADY, evidence->workload};
     trial.workload.qps = LH_MIN(2 * trial.workload.qps, LH_QPS_MAX);

@@ -31,6 +31,10 @@ static struct lh_diagnosis diagnose(const struct lh_estimate *estimate, const st
         .max_depth = task->hold.depth ? task->start.depth : task->max_depth,
         .max_size_bytes = task->hold.size ? task->start.size_bytes : task->max_size_bytes,
     };
+    if (lh_known(estimate->most_qp_bytes)) { /* with more on each QP, its resends would overflow the queue */
+        diagnosis.evidence.bounds.max_depth = subject->workload->depth;
+        diagnosis.evidence.bounds.max_size_bytes = subject->workload->size_bytes;
+    }
     return diagnosis;
 }
 
@@ -63,7 +67,8 @@ static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *
         struct lh_diagnosis found = diagnose(estimate, result);
         const struct lh_path *path = &found.evidence.path;
         enum lh_limit limit = found.verdict.candidates ? LH_LIMIT_UNKNOWN : found.verdict.limit;
-        conclusion->model.max_requests = LH_MAX(conclusion->model.max_requests, path->max_requests);
+        if (limit == LH_LIMIT_SEND_QUEUE)
+            conclusion->model.max_requests = LH_MAX(conclusion->model.max_requests, path->max_requests);
         if ((limit != LH_LIMIT_NIC_WINDOW && limit != LH_LIMIT_TCP_WINDOW) || messages <= most_messages)
             continue;
         most_messages = messages;
@@ -81,7 +86,8 @@ static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *
 /* What the NIC or TCP allows each QP is what a user cannot see. Otherwise say what held the first trial. */
 static void find_limit_before(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
 {
-    LH_EACH_RESULT (result, &estimate->results) {
+    LH_EACH_RESULT(result, &estimate->results)
+    {
         if (result->overflowed || result->rate_bps * LH_HEADROOM >= estimate->best->rate_bps)
             continue;
         struct lh_diagnosis found = diagnose(estimate, result);
@@ -113,6 +119,8 @@ static enum lh_outcome outcome_of(const struct lh_estimate *estimate, const stru
 static void find_needs(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
 {
     const struct lh_trial_result *best = estimate->best;
+    if (best->waste > LH_HEADROOM - 1) /* more such QPs would fill the link with resends */
+        return;
     double times = lh_unless_zero(conclusion->model.rate_bps) / best->rate_bps;
     conclusion->needed_qps = ceil(times * best->workload->qps);
     if (lh_known(conclusion->window_packets + times))

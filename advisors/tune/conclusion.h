@@ -34,7 +34,7 @@ struct lh_conclusion {
 
     double burst_bytes; /* the largest that is known to fit the bottleneck's queue, if the answer is paced */
     bool resends_fit;   /* that queue takes all that one of the answer's QPs has in flight */
-    double unpaced_bps; /* what as much in flight got without pacing */
+    double unpaced_bps; /* what as much in flight got without pacing; 0 if it failed */
     double
         most_in_flight_bytes; /* that is known not to overflow it, on all QPs; 0 if the link is as fast as the port */
 

@@ -83,6 +83,11 @@ static void explain_pacing(const struct lh_conclusion *conclusion, struct lh_fin
                       "The sender is paced, because bursts at the port's rate overload the queue before a slower link. "
                       "A burst of %s is known to pass.",
                       lh_format_size(conclusion->burst_bytes).text);
+    if (conclusion->unpaced_bps > 0)
+        lh_finding_detail(finding, "Without pacing, the same settings got %s.",
+                          lh_format_rate(conclusion->unpaced_bps).text);
+    else if (conclusion->unpaced_bps == 0)
+        lh_finding_detail(finding, "Without pacing, the same settings lost so many packets that a QP failed.");
     if (conclusion->resends_fit)
         lh_finding_detail(finding, "Resends are not paced, so each QP keeps less than that in flight.");
     else

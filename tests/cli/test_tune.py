@@ -110,6 +110,7 @@ class Tune(harness.Case):
     def test_noise_is_not_called_a_gain(self):
         result = self.json("tune", WINDOW + ",loss=0.1%", "-q", 1, "-s", "64K", "-t", 128)
         self.assertNotIn("up from", result["summary"])
+        self.expect(result, {"limit": self.json("bw", WINDOW + ",loss=0.1%")["limit"]})
         self.assertEqual(finding(result, "tuned")["remedies"], [])
 
     def test_a_smaller_window_by_rdma_cm_is_said_and_tuned(self):
@@ -127,7 +128,10 @@ class Tune(harness.Case):
                              "needed.window_packets": near(LINE_BPS * 5e-3 / 8 / 1024, 0.01), "best.size_bytes": 65536})
         self.assertEqual({trial["qps"] for trial in result["trials"]}, {1})
         self.assertEqual(finding(result, "tuned")["remedies"], [])
-        self.assertIn("LOG_TX_PSN_WINDOW=13", finding(result, "nic-window")["remedies"][0]["lines"][0])
+        firmware, mtu = finding(result, "nic-window")["remedies"]
+        self.assertIn("LOG_TX_PSN_WINDOW=13", firmware["lines"][0])
+        self.assertIn("To undo", firmware["summary"])
+        self.assertIn("MTU 4096", mtu["summary"])
         self.assertNotRegex(json.dumps([each["remedies"] for each in result["findings"]]), r"\d QPs|-q (?!1 )")
 
     def test_other_settings_are_held(self):
@@ -171,6 +175,13 @@ class Tune(harness.Case):
         self.assertIn("maxrate", paced["lines"][0])
         deep = self.tune("sim:rate=10G,rtt=5ms,port=40G", "--for", "nvmeof")
         self.assertIn("in flight, within", finding(deep, "tuned")["remedies"][0]["summary"])
+
+    def test_no_remedy_puts_more_on_a_qp_than_a_shallow_queue_takes(self):
+        result = self.json("tune", "sim:rate=4G,rtt=5ms,mtu=1024,port=40G,queue=128K,loss=0.01%", "--max-qps", 16)
+        self.expect(result, {"outcome": "bounded", "best.qps": 16})
+        promised = [remedy for each in result["findings"] if each["id"] != "tuned" for remedy in each["remedies"]
+                    if (remedy["goodput_bps"] or 0) > 1.1 * result["best"]["goodput_bps"]]
+        self.assertEqual(promised, [])
 
     def test_the_network_team_gets_settings_for_the_link_and_not_the_port(self):
         bdp = self.json("bdp", "--rate", "10G", "--rtt", "5ms", "--mtu", 1024)["network"]

@@ -96,6 +96,24 @@ bool lh_runner_time_bursts(struct lh_runner *runner, const struct lh_run_setting
     return true;
 }
 
+void lh_runner_break_tie(struct lh_runner *runner, const struct lh_run_settings *settings, const struct lh_trial *trial,
+                         struct lh_diagnosis *diagnosis)
+{
+    if (diagnosis->verdict.limit != LH_LIMIT_UNKNOWN || !diagnosis->verdict.candidates ||
+        !may_go_on(runner, LH_UNKNOWN, NULL))
+        return;
+    struct lh_observation seen = trial->seen;
+    seen.evidence.bounds.max_qps = settings->workload.qps;
+    uint32_t trials;
+    struct lh_diagnosis found = lh_break_tie(runner->connection.session, settings, LH_END_CLIENT, &seen,
+                                             &(struct lh_progress){may_go_on, runner}, &trials);
+    if (!(diagnosis->verdict.candidates & lh_limit_bit(found.verdict.limit)))
+        return;
+    diagnosis->verdict = found.verdict;
+    diagnosis->evidence.path.window_packets = found.evidence.path.window_packets;
+    diagnosis->evidence.path.ack_every = found.evidence.path.ack_every;
+}
+
 json_t *lh_json_measurement(const struct lh_evidence *seen)
 {
     double loss = seen->events.losses / lh_unless_zero(seen->events.data_packets);

@@ -1,6 +1,7 @@
 /* Runs one trial on a connection, for tune and for sweep. */
 #pragma once
 
+#include "advisors/diagnosis/diagnosis.h"
 #include "advisors/tune/trial.h"
 #include "tools/measure/connection.h"
 
@@ -27,6 +28,10 @@ bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *setti
 /* The same for the trial of single messages, whose times go to `tune->bursts`. */
 bool lh_runner_time_bursts(struct lh_runner *runner, const struct lh_run_settings *settings, struct lh_tune *tune,
                            struct lh_trial *trial, struct lh_error *failure);
+
+/* Where the trials left the limit of `trial` open, times single messages as bw does. `settings` are the trial's. */
+void lh_runner_break_tie(struct lh_runner *runner, const struct lh_run_settings *settings, const struct lh_trial *trial,
+                         struct lh_diagnosis *diagnosis);
 
 /* The settings that a run had, and what it got. */
 json_t *lh_json_measurement(const struct lh_evidence *seen);

@@ -139,6 +139,17 @@ static bool fits_budget(const struct tuning *tuning, int64_t run_ns)
            lh_clock_now_ns() + run_ns + SETUP_ROUND_TRIPS * facts->rtt_ns < tuning->runner.deadline_ns;
 }
 
+static struct lh_run_settings run_settings_of(const struct tuning *tuning, const struct lh_trial *trial)
+{
+    struct lh_run_settings run = tuning->settings->run;
+    run.workload = trial->asked.workload;
+    run.by_cm = trial->asked.by_cm;
+    run.workload.pacing_bps = 0;
+    if (trial->asked.workload.pacing_bps > 0)
+        run.rate_limit_bps = trial->asked.workload.pacing_bps;
+    return run;
+}
+
 static void show_trial(const struct lh_tune *tune, const struct lh_trial *trial, const struct lh_error *failure)
 {
     const struct lh_evidence *seen = &trial->seen.evidence;
@@ -164,12 +175,7 @@ static const struct lh_error *search(struct tuning *tuning)
     struct lh_runner *runner = &tuning->runner;
     for (struct lh_trial *trial; (trial = lh_search_next(tune));) {
         struct lh_error *failure = &tuning->failures[tune->count];
-        struct lh_run_settings run = tuning->settings->run;
-        run.workload = trial->asked.workload;
-        run.by_cm = trial->asked.by_cm;
-        run.workload.pacing_bps = 0;
-        run.rate_limit_bps =
-            trial->asked.workload.pacing_bps > 0 ? trial->asked.workload.pacing_bps : run.rate_limit_bps;
+        struct lh_run_settings run = run_settings_of(tuning, trial);
         run.duration_ns = duration_ns(tuning, trial);
         if (!fits_budget(tuning, run.duration_ns)) {
             runner->stopped = true;
@@ -196,7 +202,8 @@ static void add_trial_failure(const struct tuning *tuning, struct lh_findings *f
     for (size_t i = 0; i < tuning->tune.count; i++) {
         const struct lh_trial *trial = &tuning->tune.trials[i];
         const struct lh_error *failure = &tuning->failures[i];
-        if (!failure->cause[0])
+        bool meant_to_overload = trial->purpose == LH_PURPOSE_UNPACED || trial->purpose == LH_PURPOSE_OVERFILL;
+        if (!failure->cause[0] || (meant_to_overload && trial->end == LH_TRIAL_BROKE))
             continue;
         /* Other trials got through, so the usual causes of a broken connection do not apply. */
         if (trial->end == LH_TRIAL_BROKE && trial->seen.evidence.events.losses > 0) {
@@ -247,6 +254,10 @@ static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struc
 
     struct lh_conclusion conclusion = lh_conclude(tune);
     bool failed = fatal || conclusion.outcome == LH_OUTCOME_FAILED;
+    if (!failed && !tuning->runner.deadline_ns) {
+        struct lh_run_settings run = run_settings_of(tuning, conclusion.best_trial);
+        lh_runner_break_tie(&tuning->runner, &run, conclusion.best_trial, &conclusion.best);
+    }
     if (fatal)
         *err = *fatal;
     else if (failed)
