@@ -111,6 +111,7 @@ void lh_end_results_combine(struct lh_end_result end_results[LH_END_COUNT], stru
         end_results[end].transfer = lh_transfer_blank();
         result->counters[end] = end_results[end].counters;
         result->ece[end] = end_results[end].ece;
+        result->needs_longer_timeout |= end_results[end].needs_longer_timeout;
         result->unreachable |= end_results[end].unreachable;
         result->retries_exceeded |= end_results[end].retries_exceeded;
         if (!lh_run_posts_at(&result->settings, end))

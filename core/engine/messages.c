@@ -68,7 +68,13 @@ static const struct lh_member workload_members[] = {
     {0},
 };
 
-static const struct lh_member settings_members[] = {
+static const struct lh_member span_members[] = {
+    {LH_MEMBER(struct lh_run_span, from_ns), LH_MEMBER_WHOLE, TIME_MAX_NS},
+    {LH_MEMBER(struct lh_run_span, to_ns), LH_MEMBER_WHOLE, TIME_MAX_NS},
+    {0},
+};
+
+const struct lh_member lh_settings_members[] = {
     {LH_MEMBER(struct lh_run_settings, workload), LH_MEMBER_RECORD, .members = workload_members},
     {LH_MEMBER(struct lh_run_settings, direction), LH_MEMBER_CHOICE, LH_RUN_BOTH, lh_run_direction_names},
     {LH_MEMBER(struct lh_run_settings, mtu), LH_MEMBER_WHOLE, LH_MTU_MAX},
@@ -83,10 +89,12 @@ static const struct lh_member settings_members[] = {
     {LH_MEMBER(struct lh_run_settings, verify), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_settings, hugepages), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_run_settings, strict_ordering), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_run_settings, counted), LH_MEMBER_RECORD, .members = span_members},
+    {LH_MEMBER(struct lh_run_settings, least_ack_timeout), LH_MEMBER_WHOLE, LH_ACK_TIMEOUT_MAX},
     {0},
 };
 
-static const struct lh_member marking_members[] = {
+const struct lh_member lh_marking_members[] = {
     {LH_MEMBER(struct lh_marking, tos), LH_MEMBER_WHOLE, UINT8_MAX},
     {LH_MEMBER(struct lh_marking, flow_label), LH_MEMBER_WHOLE, LH_FLOW_LABEL_MAX},
     {LH_MEMBER(struct lh_marking, service_level), LH_MEMBER_WHOLE, LH_SERVICE_LEVEL_MAX},
@@ -94,8 +102,8 @@ static const struct lh_member marking_members[] = {
 };
 
 const struct lh_member lh_plan_members[] = {
-    {LH_MEMBER(struct lh_run_plan, settings), LH_MEMBER_RECORD, .members = settings_members},
-    {LH_MEMBER(struct lh_run_plan, marking), LH_MEMBER_RECORD, .members = marking_members},
+    {LH_MEMBER(struct lh_run_plan, settings), LH_MEMBER_RECORD, .members = lh_settings_members},
+    {LH_MEMBER(struct lh_run_plan, marking), LH_MEMBER_RECORD, .members = lh_marking_members},
     {LH_MEMBER(struct lh_run_plan, rtt_ns), LH_MEMBER_WHOLE, 2 * LH_RTT_MAX_NS},
     {LH_MEMBER(struct lh_run_plan, most_ns), LH_MEMBER_WHOLE, TIME_MAX_NS},
     {LH_MEMBER(struct lh_run_plan, duration_was_chosen), LH_MEMBER_FLAG},

@@ -29,7 +29,7 @@ json_t *lh_opened_write(const struct lh_end_facts *facts, const struct lh_caps *
 bool lh_opened_read(const json_t *message, struct lh_end_facts *facts, struct lh_caps *caps, struct lh_error *err);
 
 /* "prepare": a struct lh_run_plan. It and "prepared" also hold the groups of the end that sends them. */
-extern const struct lh_member lh_plan_members[];
+extern const struct lh_member lh_plan_members[], lh_settings_members[], lh_marking_members[];
 json_t *lh_groups_write(const struct lh_workers *workers);
 
 /* Connects each worker to its group in the message. */

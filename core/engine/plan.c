@@ -212,7 +212,7 @@ static void fit_times(const struct lh_session_facts *facts, struct lh_run_plan *
     struct lh_run_settings *settings = &plan->settings;
     plan->ack_timeout_was_chosen = settings->ack_timeout == 0;
     if (plan->ack_timeout_was_chosen) /* the monitor looks out for a longer queue */
-        settings->ack_timeout = lh_ack_timeout_usual(plan->rtt_ns);
+        settings->ack_timeout = LH_MAX(lh_ack_timeout_usual(plan->rtt_ns), settings->least_ack_timeout);
 
     plan->most_ns = facts->caps.run_ns ? facts->caps.run_ns : LH_RUN_MAX_NS;
     plan->duration_was_chosen = settings->duration_ns == 0 && settings->iterations == 0;

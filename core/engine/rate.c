@@ -6,10 +6,6 @@
 /* Two round trips to settle, and at least three to measure. */
 enum { SETTLING_ROUND_TRIPS = 2, STEADY_ROUND_TRIPS = 5 };
 
-struct span {
-    int64_t from_ns, to_ns;
-};
-
 struct lh_qp_totals lh_qp_totals_of(const struct lh_workers *workers, uint32_t worker_count, int64_t end_ns)
 {
     struct lh_qp_totals totals = {.all_lasted_ns = INT64_MAX, .end_ns = end_ns, .worker_count = worker_count};
@@ -54,14 +50,15 @@ static bool is_over_tcp(const struct lh_workers *workers)
  * as with a few huge messages or a QP that starved, it is the whole run; what was still in flight at its end then goes
  * uncounted, so the rate errs on the low side.
  */
-static struct span steady_span(const struct lh_workers *workers, const struct lh_qp_totals *totals, bool path_died)
+static struct lh_run_span steady_span(const struct lh_workers *workers, const struct lh_qp_totals *totals,
+                                      bool path_died)
 {
     int64_t rtt_ns = workers->plan.rtt_ns;
     bool all_known = totals->all_lasted_ns >= totals->last_ns / 2 &&
                      totals->all_began_ns <= totals->all_lasted_ns / 3 * 2 &&
                      totals->all_lasted_ns >= STEADY_ROUND_TRIPS * rtt_ns;
-    struct span span = {.from_ns = SETTLING_ROUND_TRIPS * rtt_ns,
-                        .to_ns = all_known ? totals->all_lasted_ns : totals->last_ns};
+    struct lh_run_span span = {.from_ns = SETTLING_ROUND_TRIPS * rtt_ns,
+                               .to_ns = all_known ? totals->all_lasted_ns : totals->last_ns};
     if (all_known) {
         int64_t warm_ns = span.to_ns / (is_over_tcp(workers) ? 2 : 10); /* TCP starts slowly */
         span.from_ns = LH_MAX(span.from_ns, LH_MAX(totals->all_began_ns, warm_ns));
@@ -69,10 +66,13 @@ static struct span steady_span(const struct lh_workers *workers, const struct lh
     int64_t usual_wait_ns = totals->longest_wait_ns + rtt_ns;
     if (totals->open_wait_ns > 2 * usual_wait_ns && !path_died && !workers->plan.settings.iterations)
         span.to_ns = LH_MAX(span.to_ns, totals->end_ns - usual_wait_ns);
-    return span;
+    struct lh_run_span counted = workers->plan.settings.counted;
+    if (counted.to_ns == 0)
+        return span;
+    return (struct lh_run_span){LH_MAX(span.from_ns, counted.from_ns), LH_MIN(span.to_ns, counted.to_ns)};
 }
 
-static double goodput_bps(const struct lh_workers *workers, uint32_t worker_count, struct span span)
+static double goodput_bps(const struct lh_workers *workers, uint32_t worker_count, struct lh_run_span span)
 {
     int64_t rtt_ns = workers->plan.rtt_ns;
     int64_t ramp_ns = is_over_tcp(workers) ? lh_meter_long_ramp_ns(span.to_ns - span.from_ns, rtt_ns) : rtt_ns;
@@ -83,12 +83,13 @@ static double goodput_bps(const struct lh_workers *workers, uint32_t worker_coun
 }
 
 /* The method of batch means: equal parts of the span count as independent samples. Unknown if they are too short. */
-static double standard_error_bps(const struct lh_workers *workers, uint32_t worker_count, struct span span, int parts)
+static double standard_error_bps(const struct lh_workers *workers, uint32_t worker_count, struct lh_run_span span,
+                                 int parts)
 {
     int64_t part_ns = (span.to_ns - span.from_ns) / parts;
     double mean_bps = 0, squares = 0;
     for (int i = 0; i < parts; i++) {
-        struct span part = {span.from_ns + i * part_ns, span.from_ns + (i + 1) * part_ns};
+        struct lh_run_span part = {span.from_ns + i * part_ns, span.from_ns + (i + 1) * part_ns};
         double distance_bps = goodput_bps(workers, worker_count, part) - mean_bps;
         mean_bps += distance_bps / (i + 1);
         squares += distance_bps * distance_bps * i / (i + 1);
@@ -101,7 +102,8 @@ static double standard_error_bps(const struct lh_workers *workers, uint32_t work
  * run that happens to meet none looks steady and is too fast. This is the share of the rate that the chance of such
  * stalls leaves in doubt: two deviations of their count, of which the parts of the span show all but the first.
  */
-static double doubt_from_stalls(const struct lh_workers *workers, const struct lh_qp_totals *totals, struct span span)
+static double doubt_from_stalls(const struct lh_workers *workers, const struct lh_qp_totals *totals,
+                                struct lh_run_span span)
 {
     const struct lh_run_settings *settings = &workers->plan.settings;
     double packets =
@@ -123,7 +125,7 @@ struct lh_rate lh_steady_rate(const struct lh_workers *workers, const struct lh_
     struct lh_rate rate = {LH_UNKNOWN, LH_UNKNOWN};
     if (totals->completed == 0)
         return rate;
-    struct span span = steady_span(workers, totals, path_died);
+    struct lh_run_span span = steady_span(workers, totals, path_died);
     if (span.to_ns < STEADY_ROUND_TRIPS * workers->plan.rtt_ns)
         return rate;
     rate.goodput_bps = goodput_bps(workers, totals->worker_count, span);

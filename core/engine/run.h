@@ -16,6 +16,11 @@ enum { LH_THREADS_MAX = 256 };
 #define LH_RUN_MAX_NS (LH_NS_PER_S * 3600 * 24 * 365)
 #define LH_MEMORY_MAX_BYTES 0x1p50
 
+/* Since the start of a run. */
+struct lh_run_span {
+    int64_t from_ns, to_ns;
+};
+
 /* A zero leaves the choice to the engine, but for the workload's size, depth and QP count. */
 struct lh_run_settings {
     struct lh_workload workload;
@@ -32,6 +37,10 @@ struct lh_run_settings {
     bool verify;
     bool hugepages;
     bool strict_ordering; /* register memory without PCIe relaxed ordering */
+
+    /* For a run beside others. Its rate is of this span alone, and it never starts again by itself. */
+    struct lh_run_span counted;
+    uint32_t least_ack_timeout; /* where the engine chooses it */
 };
 
 static inline bool lh_run_posts_at(const struct lh_run_settings *settings, enum lh_end end)
@@ -92,6 +101,7 @@ struct lh_run_result {
     bool interrupted;      /* the caller ended it early */
     bool unreachable;      /* it failed because nothing got through, or nothing any more */
     bool retries_exceeded; /* it failed because a QP gave up, though the path still carried packets */
+    bool needs_longer_timeout; /* it ended early, since the ACK timer was about to resend what was only queued */
     double setup_ns;
     struct lh_transfer transfers[LH_END_COUNT]; /* by the end that posted */
     struct lh_counters counters[LH_END_COUNT];  /* how far each rose; a count of 0 is unknown */

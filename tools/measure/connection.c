@@ -61,6 +61,10 @@ static enum lh_exit open_simulated(struct lh_connection *connection, const struc
     }
     if (!lh_sim_parse(connection->host, &sim_path, err))
         return LH_EXIT_USAGE;
+    if (sim_path.path.hosts > 1 || sim_path.members > 1 || sim_path.slow_host) {
+        lh_error_set(err, "give the path to 'longhaul mesh', or drop hosts=", "this command runs one pair of hosts");
+        return LH_EXIT_USAGE;
+    }
     struct lh_sim_tap tap =
         connection->capture ? lh_run_capture_tap(connection->capture, &sim_path) : (struct lh_sim_tap){0};
     struct lh_port *client, *server;

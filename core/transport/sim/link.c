@@ -6,6 +6,7 @@
 /* A packet's way along the link. Places run from 0 at its source to 1 at its destination. */
 struct journey {
     struct lh_sim_sighting sighting;
+    struct lh_sim_bottleneck *bottleneck;
     uint32_t mtu;
     uint32_t wire_bytes;
     int64_t start_ps; /* its first bit leaves the port */
@@ -59,11 +60,17 @@ static void push_back(struct lh_sim_nic *from, double queued_bytes)
 }
 
 /* Other traffic comes evenly, and slower than the link, so it can only make a queue drain more slowly. */
-static void queue_other_traffic(struct lh_sim_link *link, const struct lh_path *path, int64_t now_ps)
+static void queue_other_traffic(struct lh_sim_bottleneck *bottleneck, const struct lh_path *path, int64_t now_ps)
 {
-    link->bottleneck_free_ps = LH_MAX(link->bottleneck_free_ps, link->others_until_ps) +
-                               (int64_t)((double)(now_ps - link->others_until_ps) * path->other_bps / path->rate_bps);
-    link->others_until_ps = now_ps;
+    bottleneck->free_ps = LH_MAX(bottleneck->free_ps, bottleneck->others_until_ps) +
+                          (int64_t)((double)(now_ps - bottleneck->others_until_ps) * path->other_bps / path->rate_bps);
+    bottleneck->others_until_ps = now_ps;
+}
+
+/* `qp` is NULL for a pause frame. */
+static struct lh_sim_bottleneck *bottleneck_of(struct lh_sim_nic *from, const struct lh_sim_qp *qp)
+{
+    return from->shared ? &from->shared[qp ? qp->member : 0] : &from->link.bottleneck;
 }
 
 /* False if the queue has no room. */
@@ -72,10 +79,13 @@ static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
     struct lh_sim_network *network = from->network;
     const struct lh_path *path = &network->path.path;
     struct lh_sim_packet *packet = &journey->sighting.packet;
+    struct lh_sim_bottleneck *bottleneck = journey->bottleneck;
+    /* Hosts that share the queue must join it in order of time, even while one's port is busy. */
+    int64_t joined_ps = from->shared ? network->now_ps : journey->start_ps;
     if (path->other_bps > 0)
-        queue_other_traffic(&from->link, path, journey->start_ps);
-    int64_t served_ps = LH_MAX(journey->start_ps, from->link.bottleneck_free_ps);
-    double queued_bytes = (double)(served_ps - journey->start_ps) / network->bottleneck_ps_per_byte;
+        queue_other_traffic(bottleneck, path, joined_ps);
+    int64_t served_ps = LH_MAX(joined_ps, bottleneck->free_ps);
+    double queued_bytes = (double)(served_ps - joined_ps) / network->bottleneck_ps_per_byte;
     if (path->pfc_bytes == 0 && queued_bytes > (double)path->queue_bytes)
         return false;
     if (path->pfc_bytes != 0 && queued_bytes > (double)path->pfc_bytes && from->paused_until_ps <= network->now_ps)
@@ -83,8 +93,8 @@ static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
     if (path->ecn.min_bytes != 0 && lh_sim_is_data(packet) &&
         lh_sim_chance(network, lh_ecn_chance(&path->ecn, queued_bytes)))
         packet->flags |= LH_SIM_MARKED;
-    journey->clear_ps = served_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
-    from->link.bottleneck_free_ps = journey->clear_ps;
+    bottleneck->free_ps = served_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
+    journey->clear_ps = LH_MAX(bottleneck->free_ps, from->link.port_free_ps);
     return true;
 }
 
@@ -182,7 +192,7 @@ static void travel(struct lh_sim_nic *from, const struct lh_sim_qp *qp, struct j
         return;
     /* The other half of the jitter is the receiving host's, which no tap sees. */
     int64_t arrival_ps = add_jitter(network, journey, journey->clear_ps + network->delay_ps, &from->link.delayed_ps[1]);
-    if (journey->late_ps == 0)
+    if (journey->late_ps == 0 && network->path.members <= 1) /* otherwise packets pass each other */
         carry(from, &journey->sighting.packet, arrival_ps);
     else
         lh_sim_schedule(network, arrival_ps + journey->late_ps, LH_SIM_LATE_ARRIVAL, &journey->sighting);
@@ -201,8 +211,11 @@ void lh_sim_link_send(struct lh_sim_nic *from, const struct lh_sim_qp *qp, const
         carry(from, packet, link->port_free_ps + network->delay_ps);
         return;
     }
-    struct journey journey = {
-        {*packet, .from_server = from->server}, .wire_bytes = wire_bytes, .start_ps = start_ps, .lost_at = ARRIVES};
+    struct journey journey = {{*packet, .from_server = from->server},
+                              bottleneck_of(from, qp),
+                              .wire_bytes = wire_bytes,
+                              .start_ps = start_ps,
+                              .lost_at = ARRIVES};
     travel(from, qp, &journey);
 }
 
@@ -211,10 +224,11 @@ uint32_t lh_sim_link_room(const struct lh_sim_qp *qp)
     const struct lh_sim_network *network = qp->nic->network;
     if (!network->trains || qp->uc || qp->mtu > network->path.path.mtu)
         return 0;
-    double queued_ps = (double)LH_MAX(qp->nic->link.bottleneck_free_ps - network->now_ps, 0);
+    double queued_ps = (double)LH_MAX(bottleneck_of(qp->nic, qp)->free_ps - network->now_ps, 0);
     double queue_room_ps = (double)network->path.path.queue_bytes * network->bottleneck_ps_per_byte - queued_ps;
     double longest_ps = 2 * (double)network->delay_ps / TRAINS_PER_RTT;
-    double room_ps = LH_MIN(longest_ps, queue_room_ps);
+    double room_ps =
+        LH_MIN(longest_ps, queue_room_ps) / LH_MAX(network->port_ps_per_byte / network->bottleneck_ps_per_byte, 1);
     double packets = room_ps / ((qp->mtu + network->overhead_bytes) * network->bottleneck_ps_per_byte);
     return lh_to_u32(LH_MIN(packets, LEADERS_MAX));
 }

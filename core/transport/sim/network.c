@@ -25,7 +25,7 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
         .bottleneck_ps_per_byte = 8e12 / path->path.rate_bps,
         .delay_ps = path->path.rtt_ns * LH_SIM_PS_PER_NS / 2,
         .overhead_bytes = lh_packet_overhead_bytes(path->path.framing),
-        .plain = !tap && !has_mishaps(path) && path->path.port_bps == path->path.rate_bps &&
+        .plain = !tap && path->path.hosts <= 1 && !has_mishaps(path) && path->path.port_bps == path->path.rate_bps &&
                  path->port_mtu == path->path.mtu && path->path.other_bps == 0 && path->jitter_ns == 0,
         .trains = !has_mishaps(path) && path->path.ecn.min_bytes == 0 && path->path.pfc_bytes == 0 &&
                   path->path.pause == 0 && path->pause == 0,
@@ -106,6 +106,14 @@ static void deliver(struct lh_sim_link *link, struct lh_sim_nic *to)
     link->next_arrival_ps = packets->count ? LH_RING_AT(struct lh_sim_packet, packets, 0)->arrival_ps : LH_SIM_NEVER;
     __builtin_prefetch(LH_RING_AT(struct lh_sim_packet, packets, PREFETCH_PACKETS));
     lh_sim_nic_receive(to, packet); /* which sends only on the other link, so the packet stays in place */
+}
+
+int64_t lh_sim_network_next_ps(const struct lh_sim_network *network)
+{
+    int64_t next_ps = lh_sim_agenda_next_ps(&network->agenda);
+    for (const struct lh_sim_nic *nic = network->nics; nic < network->nics + LH_COUNT_OF(network->nics); nic++)
+        next_ps = LH_MIN(next_ps, LH_MIN(nic->link.next_arrival_ps, nic->next_send_ps));
+    return next_ps;
 }
 
 void lh_sim_network_run(struct lh_sim_network *network, int64_t until_ps)

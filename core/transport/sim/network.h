@@ -31,11 +31,16 @@ enum lh_sim_counter {
     LH_SIM_COUNTERS,
 };
 
+/* The queue of one member of the slowest link, in one direction. */
+struct lh_sim_bottleneck {
+    int64_t free_ps;
+    int64_t others_until_ps; /* the other traffic has been added to the queue up to this time */
+};
+
 /* One direction of the path: a port, a bottleneck with a queue, and the fibre. */
 struct lh_sim_link {
     int64_t port_free_ps;
-    int64_t bottleneck_free_ps;
-    int64_t others_until_ps; /* the other traffic has been added to the queue up to this time */
+    struct lh_sim_bottleneck bottleneck;
     int64_t delayed_ps[2];   /* when the last packet came out of each place that jitter delays it in */
     bool losing;             /* the last data packet was lost by chance */
     struct lh_ring packets;  /* on the way, in order of arrival */
@@ -46,6 +51,7 @@ struct lh_sim_nic {
     struct lh_port port;
     struct lh_sim_network *network;
     struct lh_sim_link link; /* away from this end */
+    struct lh_sim_bottleneck *shared; /* if set, one for each member, in place of the link's own */
     bool server;
 
     struct lh_ring ready;  /* the QPs that may have something to send, in turn */
@@ -96,6 +102,7 @@ struct lh_sim_qp {
     uint32_t qpn;
     uint32_t peer_qpn; /* 0 until it is connected */
     uint32_t mtu;
+    uint32_t member; /* of the slowest link, that its packets hash onto */
     bool uc;
     bool scheduled; /* it is in line at the NIC, or the agenda will put it there */
     int64_t held_until_ps;
@@ -137,6 +144,9 @@ void lh_sim_network_init(struct lh_sim_network *network, const struct lh_sim_pat
 
 /* Forgets every QP, packet and timer, and releases their memory. The clock and the counters go on. */
 void lh_sim_network_clear(struct lh_sim_network *network);
+
+/* When the next thing happens, or LH_SIM_NEVER. */
+int64_t lh_sim_network_next_ps(const struct lh_sim_network *network);
 
 /* Runs until a group gains a completion, or until the time. */
 void lh_sim_network_run(struct lh_sim_network *network, int64_t until_ps);

@@ -67,6 +67,14 @@ static void close_group(struct lh_group *base)
         lh_sim_network_clear(network);
 }
 
+/* A switch hashes the addresses, for which the seed stands, and the UDP source port, which follows the flow label. */
+static uint32_t member_of(const struct lh_sim_path *path, const struct lh_group_settings *settings, uint32_t index)
+{
+    uint32_t label = settings->flow_label ? settings->flow_label : index < settings->data_qps ? index + 1 : 1;
+    struct lh_random hash = {lh_random_next(&(struct lh_random){path->seed}) + label};
+    return (uint32_t)(lh_random_next(&hash) % LH_MAX(path->members, 1));
+}
+
 static void open_qp(struct lh_sim_group *group, uint32_t index)
 {
     struct lh_sim_network *network = network_of(group->group.port);
@@ -76,6 +84,7 @@ static void open_qp(struct lh_sim_group *group, uint32_t index)
         .group = group,
         .qpn = network->first_qpn + (uint32_t)network->qps.count,
         .mtu = group->group.settings.mtu,
+        .member = member_of(&network->path, &group->group.settings, index),
         .uc = index < group->group.settings.uc_qps,
         .held_until_ps = network->now_ps + index * network->path.stagger_ns * LH_SIM_PS_PER_NS,
     };

@@ -45,6 +45,11 @@ static const struct lh_option own_keys[] = {
     {"outage", TIME(outage_ns), .min = 1, .max = DAY_NS},
     {"outage-at", TIME(outage_at_ns), .max = DAY_NS},
     {"outage-every", TIME(outage_every_ns), .min = 1, .max = DAY_NS},
+    {"hosts", COUNT(path.hosts), .max = LH_SIM_HOSTS_MAX},
+    {"members", COUNT(members), .max = LH_SIM_MEMBERS_MAX},
+    {"slow-host", COUNT(slow_host), .max = LH_SIM_HOSTS_MAX},
+    {"slow-port", .type = LH_OPTION_DOUBLE, AT(slow_port_bps), .unit = LH_UNIT_BPS, .min = LEAST_RATE_BPS,
+     .max = LH_RATE_MAX_BPS},
     {"tap", FRACTION(tap)},
     {"routers", .type = LH_OPTION_CHOICE, AT(routers), .choices = router_words},
     {"snap", .type = LH_OPTION_U32, AT(snap_bytes), .unit = LH_UNIT_BYTES, .min = DEFAULT_SNAP_BYTES,
@@ -58,12 +63,21 @@ _Static_assert(offsetof(struct lh_sim_path, path) == 0, "the path comes first");
 static const struct lh_option *const tables[] = {own_keys, lh_path_nic_options, lh_path_congestion_options,
                                                  lh_path_dcqcn_options};
 
-/* A key that does nothing without one of two others. */
+/* A key that does nothing without one of some others. */
 static const struct {
-    const char *key, *needs, *or_else;
+    const char *key, *needs[3];
 } dependencies[] = {
-    {"queue", "port", "other"}, {"ecn", "port", "other"}, {"pfc", "port", "other"},   {"loss-burst", "loss"},
-    {"reorder-by", "reorder"},  {"outage-at", "outage"},  {"outage-every", "outage"},
+    {"queue", {"port", "other", "hosts"}},
+    {"ecn", {"port", "other", "hosts"}},
+    {"pfc", {"port", "other", "hosts"}},
+    {"loss-burst", {"loss"}},
+    {"reorder-by", {"reorder"}},
+    {"outage-at", {"outage"}},
+    {"outage-every", {"outage"}},
+    {"members", {"hosts"}},
+    {"slow-host", {"hosts"}},
+    {"slow-host", {"slow-port"}},
+    {"slow-port", {"slow-host"}},
 };
 
 /* Every key, with the text that was given for it. */
@@ -178,10 +192,10 @@ static bool check_given(struct keys *keys, struct lh_error *err)
         return lh_fail(err, "give both a rate and a round trip, as in " EXAMPLE, "%s is missing",
                        given(keys, "rate") ? "rtt" : "rate");
     for (size_t i = 0; i < LH_COUNT_OF(dependencies); i++) {
-        const char *key = dependencies[i].key, *needs = dependencies[i].needs;
-        if (given(keys, key) && !given(keys, needs) && !given(keys, dependencies[i].or_else)) {
-            lh_error_set(err, NULL, "%s does nothing without %s", key, needs);
-            lh_error_advise(err, "add %s=%s", needs, lh_option_value_name(find_key(keys, needs)->option).text);
+        const char *key = dependencies[i].key, *const *needs = dependencies[i].needs;
+        if (given(keys, key) && !given(keys, needs[0]) && !given(keys, needs[1]) && !given(keys, needs[2])) {
+            lh_error_set(err, NULL, "%s does nothing without %s", key, needs[0]);
+            lh_error_advise(err, "add %s=%s", needs[0], lh_option_value_name(find_key(keys, needs[0])->option).text);
             return false;
         }
     }
@@ -201,6 +215,10 @@ static bool check_values(const struct lh_sim_path *sim_path, struct lh_error *er
     if (sim_path->outage_every_ns != 0 && sim_path->outage_every_ns <= sim_path->outage_ns)
         return lh_fail(err, "leave time between outages; for example outage=300ms,outage-every=10s",
                        "outage-every is not longer than outage");
+    if (sim_path->slow_host > path->hosts)
+        return lh_fail(err, "count the hosts from 1; for example hosts=4,slow-host=4", "slow-host is above hosts");
+    if (sim_path->members > 1 && path->rate_bps / sim_path->members < LEAST_RATE_BPS)
+        return lh_fail(err, "raise rate, or lower members", "a member would be slower than 200 kb/s");
     return lh_path_check(path, err);
 }
 

@@ -6,6 +6,8 @@
 #include "core/base/error.h"
 #include "core/wire/path.h"
 
+enum { LH_SIM_HOSTS_MAX = 4096, LH_SIM_MEMBERS_MAX = 64 };
+
 /* Where the TTL falls. */
 enum lh_sim_routers { LH_SIM_ROUTERS_ENDS, LH_SIM_ROUTERS_MIDDLE, LH_SIM_ROUTERS_NONE };
 
@@ -33,6 +35,10 @@ struct lh_sim_path {
     int64_t outage_ns; /* nothing gets through for so long, */
     int64_t outage_at_ns;
     int64_t outage_every_ns; /* and again at this interval, if not 0 */
+
+    uint32_t members;     /* of a bond or ECMP group, among which the hosts' link and its queue are divided; 0 is 1 */
+    uint32_t slow_host;   /* the sender, from 1, whose pairs have a port */
+    double slow_port_bps; /* of this rate */
 
     double tap; /* where a capture is taken: 0 at the client, 1 at the server */
     enum lh_sim_routers routers;
