@@ -16,7 +16,7 @@ struct label {
     char text[128];
 };
 
-/* "pid 182 (ib_write_bw), 1 QP: " */
+/* "pid 182 (ib_write_bw), 1 QP:" */
 static struct label label_of(const struct lh_watch_group *group)
 {
     const struct lh_watched_qp *qp = group->busiest;
@@ -27,7 +27,7 @@ static struct label label_of(const struct lh_watch_group *group)
         lh_append(label.text, sizeof label.text, "pid %u (%s)", qp->pid, qp->command);
     else
         lh_append(label.text, sizeof label.text, "%s (kernel)", qp->command);
-    lh_append(label.text, sizeof label.text, ", %s QP%s: ", lh_format_count((double)group->qp_count).text,
+    lh_append(label.text, sizeof label.text, ", %s QP%s:", lh_format_count((double)group->qp_count).text,
               group->qp_count == 1 ? "" : "s");
     return label;
 }

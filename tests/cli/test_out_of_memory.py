@@ -26,6 +26,7 @@ LINES = [
     ["sweep", SIM, "-q", "1,2", "-D", "50ms", "--json"],
     ["doctor", "--mlxconfig", harness.DATA / "doctor" / "mlxconfig.txt", "--rate", "40G", "--rtt", "5ms", "--json"],
     ["lat", SIM, "-n", "20", "--json"],
+    ["watch", "--output", "-", "--", "true"],
 ]
 
 

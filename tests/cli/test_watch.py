@@ -30,7 +30,8 @@ class Program(harness.Case):
         self.assertEqual(done.stdout, "out\n")
         for text in (done.stderr, saved.read_text()):
             self.expect(harness.validate(json.loads(text)),
-                        {"limit": "unknown", "qps": [], "program.exit_status": 2, "program.processes": 2}, has=["no-qp"])
+                        {"limit": "unknown", "qps": [], "program.exit_status": 2, "program.processes": 2},
+                        has=["no-qp"])
         self.assertIn("No QP was seen", self.text("report", saved))
 
     def test_the_report_follows_what_the_program_wrote_to_a_file(self):

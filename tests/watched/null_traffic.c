@@ -4,7 +4,7 @@
  *
  *   post      ibv_post_send(), 16 at a time, and then their completions
  *   wr        the same through ibv_wr_*()
- *   threads   one thread posts for as long as the send queue takes more, and another polls
+ *   threads   two threads post in both ways for as long as the send queue takes more, and a third polls
  *   scribble  as post, and then it overwrites the memory that it is recorded in, as a wild pointer might
  */
 #include <err.h>
@@ -67,14 +67,25 @@ static void *poll_all(void *argument)
     return NULL;
 }
 
-static void send_with_threads(struct job *job)
+static void *post_all(void *argument)
 {
-    pthread_t poller;
-    if (pthread_create(&poller, NULL, poll_all, job) != 0)
-        errx(1, "cannot start a thread");
+    const struct job *job = argument;
     for (long sent = 0; sent < job->requests; sent++)
         while ((sent % 2 ? post_send : post_wr)(job->qp) != 0)
             sched_yield();
+    return NULL;
+}
+
+/* The last request is posted alone, so that its completion is sure to cover all the others. */
+static void send_with_threads(struct job *job)
+{
+    struct job half = {job->qp, job->requests / 2};
+    pthread_t poller, poster;
+    if (pthread_create(&poller, NULL, poll_all, job) != 0 || pthread_create(&poster, NULL, post_all, &half) != 0)
+        errx(1, "cannot start a thread");
+    post_all(&(struct job){job->qp, job->requests - half.requests - 1});
+    pthread_join(poster, NULL);
+    post_all(&(struct job){job->qp, 1});
     pthread_join(poller, NULL);
 }
 

@@ -1,30 +1,38 @@
-/* Stands in for libibverbs, with a device that completes every request at once. One thread may post and one poll. */
+/* Stands in for libibverbs, with a device that completes every request at once. Only one thread may poll. */
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 /* Each CQ serves one QP. */
 struct null_cq {
     struct ibv_cq cq;
     uint32_t qp_number, room;
+    pthread_mutex_t posting;
     _Alignas(64) _Atomic uint32_t posted;
     _Alignas(64) _Atomic uint32_t polled;
 };
 
-static int post(struct ibv_qp *qp)
+static struct null_cq *cq_of(struct ibv_qp *qp)
 {
-    struct null_cq *cq = (struct null_cq *)qp->send_cq;
+    return (struct null_cq *)qp->send_cq;
+}
+
+static int post_and_unlock(struct null_cq *cq)
+{
     uint32_t posted = atomic_load_explicit(&cq->posted, memory_order_relaxed);
-    if (posted - atomic_load_explicit(&cq->polled, memory_order_acquire) == cq->room)
-        return ENOMEM;
-    atomic_store_explicit(&cq->posted, posted + 1, memory_order_release);
-    return 0;
+    bool full = posted - atomic_load_explicit(&cq->polled, memory_order_acquire) == cq->room;
+    atomic_store_explicit(&cq->posted, posted + !full, memory_order_release);
+    pthread_mutex_unlock(&cq->posting);
+    return full ? ENOMEM : 0;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-    int result = post(qp);
+    pthread_mutex_lock(&cq_of(qp)->posting);
+    int result = post_and_unlock(cq_of(qp));
     if (result != 0)
         *bad_wr = wr;
     return result;
@@ -44,7 +52,7 @@ static int poll_cq(struct ibv_cq *base, int most, struct ibv_wc *completions)
 
 static void wr_start(struct ibv_qp_ex *qp)
 {
-    (void)qp;
+    pthread_mutex_lock(&cq_of(&qp->qp_base)->posting);
 }
 
 static void wr_rdma_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address)
@@ -59,7 +67,7 @@ static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t address, ui
 
 static int wr_complete(struct ibv_qp_ex *qp)
 {
-    return post(&qp->qp_base);
+    return post_and_unlock(cq_of(&qp->qp_base));
 }
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
@@ -101,7 +109,8 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
     struct null_cq *cq = aligned_alloc(_Alignof(struct null_cq), sizeof *cq);
     if (!cq)
         return NULL;
-    *cq = (struct null_cq){.cq = {.context = context, .channel = channel, .cq_context = cq_context, .cqe = cqe}};
+    *cq = (struct null_cq){.cq = {.context = context, .channel = channel, .cq_context = cq_context, .cqe = cqe},
+                           .posting = PTHREAD_MUTEX_INITIALIZER};
     return &cq->cq;
 }
 
