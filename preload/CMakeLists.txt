@@ -15,8 +15,10 @@ target_compile_options(longhaul-preload PRIVATE -O2 -fvisibility=hidden)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/intercept/exports.map)
 target_link_options(longhaul-preload PRIVATE LINKER:--version-script=${exports},-z,defs,-Bsymbolic)
 target_link_libraries(longhaul-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-# The hooks are cheap only with the recorder inlined into them.
-set_target_properties(longhaul-preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+# The hooks are cheap only with the recorder inlined into them. Clang would need a linker plug-in for that.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set_target_properties(longhaul-preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 set_target_properties(longhaul-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
 
 # tools/watch/library.c looks for it here, from the program's own folder.

@@ -3,7 +3,7 @@ set(LH_SANITIZERS "")
 
 add_library(null_verbs SHARED null_verbs.c)
 lh_configure(null_verbs)
-target_link_libraries(null_verbs PRIVATE Threads::Threads)
+target_link_libraries(null_verbs PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(null_verbs PUBLIC ${verbs_INCLUDE_DIRS})
 
 add_executable(null_traffic null_traffic.c)

@@ -1,4 +1,5 @@
 /* Stands in for libibverbs, with a device that completes every request at once. Only one thread may poll. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
@@ -91,6 +92,9 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
+    /* RTLD_NEXT must go on from here, and not from the library that stands in for dlsym(), which would find us. */
+    if (dlsym(RTLD_NEXT, "ibv_open_device"))
+        abort();
     static struct verbs_context extended;
     extended = (struct verbs_context){
         .create_qp_ex = create_qp_ex,
