@@ -16,10 +16,10 @@
 #define ADD(object, value) STORE(object, LOAD(object) + (value))
 
 /*
- * Reading the clock takes about 25 ns. So every signalled request is timed only while they are 50 us apart on average.
+ * Reading the clock takes about 25 ns. So every signalled request is timed only while they are 200 us apart on average.
  * Otherwise up to 63 pass untimed: a random number, so as not to fall in step with the program's batches.
  */
-enum { TIMING_GAP_NS = 50000, UNTIMED_MOST = 63 };
+enum { TIMING_GAP_NS = 200000, UNTIMED_MOST = 63 };
 
 /* A signalled request that has not completed. */
 struct pending {

@@ -10,10 +10,10 @@
 #include "tools/watch/result.h"
 
 /*
- * A record holds the timings of 6 ms or more. Each pause is up to twice this, at random, so as not to fall in step with
- * the program. With very many QPs we look less often.
+ * A record holds the timings of 25 ms, unless requests come faster than the budget for timing. Each pause is up to
+ * twice this, at random, so as not to fall in step with the program. With very many QPs we look less often.
  */
-#define LOOK_EVERY_NS (3 * LH_NS_PER_MS)
+#define LOOK_EVERY_NS (12 * LH_NS_PER_MS)
 #define LOOK_EVERY_NS_PER_QP (10 * LH_NS_PER_US)
 
 static json_t *program_json(const struct lh_call *call, const struct lh_program_recording *recording)

@@ -14,7 +14,7 @@
 #define RATE_BPS 40e9
 #define RTT_NS 5e6
 #define RUN_NS 500e6
-#define LOOK_NS 4.3719e6
+#define LOOK_NS 17.3719e6
 enum { MTU = 1024, SEND_QUEUE = 4096, POST_NS = 100 };
 
 static double now_ns;
