@@ -137,6 +137,17 @@ static double count_losses(const struct lh_monitor *monitor)
     return lh_losses_counted(&rises, monitor->workers->plan.settings.workload.op);
 }
 
+/* The last packet of a burst leaves no gap when it is lost: only the ACK timer shows that. */
+static bool has_lost_packets(const struct lh_monitor *monitor)
+{
+    struct lh_counters rises;
+    lh_port_counter_rises(port_of(monitor), monitor->start_counters, &rises);
+    bool timed_out = false;
+    for (const struct lh_counter *counter = rises.items; counter < rises.items + rises.count; counter++)
+        timed_out |= counter->value > 0 && lh_counter_meaning(counter->name)->counted == LH_COUNTED_ACK_TIMEOUT;
+    return timed_out || lh_losses_counted(&rises, monitor->workers->plan.settings.workload.op) > 0;
+}
+
 static bool is_steady(struct lh_monitor *monitor, int64_t now_ns)
 {
     if (now_ns < monitor->judge_ns)
@@ -178,7 +189,7 @@ static bool queue_outlasts_timeout(struct lh_monitor *monitor, const struct tota
     bool looks_queued = pings->out && waited_ns >= timeout_ns / 4 * 3 && waited_ns < timeout_ns &&
                         (totals->completed == 0 || now_ns - totals->completed_ns < waited_ns / 2) &&
                         totals->completed - pings->sent_at_messages <= lh_run_plan_most_in_flight(plan);
-    monitor->saw_loss = looks_queued && count_losses(monitor) > 0;
+    monitor->saw_loss = looks_queued && has_lost_packets(monitor);
     return looks_queued && !monitor->saw_loss;
 }
 

@@ -69,6 +69,18 @@ TEST(a_lost_ping_or_an_outage_is_not_taken_for_a_queue)
         }
 }
 
+/* With one packet in flight no loss leaves a gap, and sooner or later the data and a ping both wait for their timers.
+ */
+TEST(losses_that_only_the_timer_shows_are_not_taken_for_a_queue)
+{
+    struct lh_run_settings settings = usual_settings();
+    settings.workload =
+        (struct lh_workload){.op = LH_OP_READ, .size_bytes = 256, .depth = 1, .qps = 1, .read_depth = 1};
+    settings.duration_ns = 60 * LH_NS_PER_S;
+    assert_true(run("sim:rate=228M,rtt=1586us,mtu=512,loss=1%", &settings));
+    assert_int_equal(result.settings.ack_timeout, 16);
+}
+
 TEST(a_clean_run_is_not_drawn_out)
 {
     struct lh_run_settings settings = usual_settings();
@@ -142,6 +154,7 @@ int main(void)
         cmocka_unit_test(the_chosen_ack_timeout_outlasts_the_queue_that_the_run_builds),
         cmocka_unit_test(an_ack_timeout_that_the_user_gave_is_kept),
         cmocka_unit_test(a_lost_ping_or_an_outage_is_not_taken_for_a_queue),
+        cmocka_unit_test(losses_that_only_the_timer_shows_are_not_taken_for_a_queue),
         cmocka_unit_test(a_clean_run_is_not_drawn_out),
         cmocka_unit_test(a_lossy_run_comes_near_a_long_one_and_its_margin_says_how_near),
         cmocka_unit_test(a_rate_that_never_settles_ends_at_the_bound_with_a_wide_margin),
