@@ -143,14 +143,16 @@ static void add_in_flight(struct lh_evidence *evidence, enum lh_limit limit)
 {
     double size_bytes = lh_unless_zero((double)evidence->workload.size_bytes);
     double rtt_ns = lh_unless_zero((double)evidence->path.rtt_ns);
-    if (limit == LH_LIMIT_LINK)
+    if (limit == LH_LIMIT_LINK || !lh_known(rtt_ns))
         rtt_ns = fmax(rtt_ns, evidence->loaded_rtt_ns);
     evidence->in_flight.bytes = evidence->goodput_bps / 8e9 * rtt_ns / lh_unless_zero(evidence->workload.qps);
     evidence->in_flight.messages = evidence->in_flight.bytes / size_bytes;
     if (!evidence->path.mtu)
         return;
-    double packets =
-        evidence->in_flight.messages * (double)lh_message_packets(evidence->workload.size_bytes, evidence->path.mtu);
+    double packets = lh_known(size_bytes)
+                         ? evidence->in_flight.messages *
+                               (double)lh_message_packets(evidence->workload.size_bytes, evidence->path.mtu)
+                         : evidence->in_flight.bytes / evidence->path.mtu;
     evidence->in_flight.packets = packets < 1 ? packets : round(packets); /* many QPs may share each one */
 }
 

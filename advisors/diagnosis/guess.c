@@ -43,6 +43,7 @@ struct lh_guess lh_slowest_guess(const struct lh_observation *observation, const
         .rtt_ns = observation->rtt_ns.high,
         .bus_bps = fmax(observation->bus_bps.low, observation->goodput_bps.low),
         .mtu = evidence->path.mtu ? evidence->path.mtu : PLAIN_MTU,
+        .any_size = evidence->workload.size_bytes == 0,
         .ack_every = ack_every_or(evidence, 0),
     };
 }
@@ -59,7 +60,8 @@ struct lh_guess lh_fastest_guess(const struct lh_observation *observation, const
         .rtt_ns = observation->rtt_ns.low,
         .bus_bps = fmax(observation->bus_bps.high, observation->goodput_bps.high),
         .mtu = evidence->path.mtu ? evidence->path.mtu : LH_MTU_MAX,
-        .ack_every = ack_every_or(evidence, 1),
+        /* The end of each message asks for an ACK too. */
+        .ack_every = evidence->workload.size_bytes ? ack_every_or(evidence, 1) : 1,
     };
 }
 
@@ -105,6 +107,11 @@ static double predict(const struct lh_observation *observation, struct lh_guess 
     };
     struct lh_prediction prediction = lh_model_predict(&path, &workload);
     double bps = ceiling == LH_CEILING_COUNT ? prediction.goodput_bps : prediction.ceilings_bps[ceiling];
+    if (guess.any_size) {
+        workload.size_bytes = guess.mtu;
+        prediction = lh_model_predict(&path, &workload);
+        bps = fmin(bps, ceiling == LH_CEILING_COUNT ? prediction.goodput_bps : prediction.ceilings_bps[ceiling]);
+    }
     return lh_known(bps) ? bps : INFINITY;
 }
 

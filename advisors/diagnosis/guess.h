@@ -10,6 +10,7 @@ struct lh_guess {
     double depth, read_depth;
     double rtt_ns, bus_bps;
     uint32_t mtu;
+    bool any_size;      /* the size is not known, and messages may be as short as one packet */
     uint32_t ack_every; /* 0 is whatever wastes most of the window */
 };
 

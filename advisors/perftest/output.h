@@ -76,6 +76,7 @@ struct lh_perftest_run {
     bool options_in_doubt; /* some stand in a shell variable or were left out, so the defaults may not hold */
     bool mtu_option;
     uint32_t ack_timeout, iterations;
+    bool all_sizes, posts_in_batches;
     bool timed, cycles, paced, bare_bandwidth, bare_latency;
 
     /* Of nccl-tests. */

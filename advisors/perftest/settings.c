@@ -112,6 +112,9 @@ static const struct setting options[] = {
     {"rdma_cm", FLAG, AT(by_cm), .letter = 'R'},
     {"report-cycles", FLAG, AT(cycles), .letter = 'C'},
     {"rate_limit", FLAG, AT(paced)},
+    {"all", FLAG, AT(all_sizes), .letter = 'a'},
+    {"cq-mod", FLAG, AT(posts_in_batches), .letter = 'Q'},
+    {"post_list", FLAG, AT(posts_in_batches), .letter = 'l'},
     {"report_gbit", GBITS},
     {"output", OUTPUT},
 };

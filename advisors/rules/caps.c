@@ -30,14 +30,27 @@ static void add_facts_and_remedies(const struct lh_case *c, struct lh_finding *f
     lh_fill_advise(c, finding);
 }
 
+/* For a source that sees no messages, or no round trip. */
+static struct lh_finding *open_in_bytes(const struct lh_case *c, const char *subject)
+{
+    double bytes = c->evidence->in_flight.bytes;
+    if (!lh_known(bytes))
+        return lh_case_open(c, LH_SEVERITY_WARNING, subject, "it holds the rate to %s", rate(c).text);
+    return lh_case_open(c, LH_SEVERITY_WARNING, subject,
+                        "a QP keeps %s outstanding, so a round trip of %s holds the rate to %s",
+                        lh_format_size(bytes).text, rtt(c).text, rate(c).text);
+}
+
 struct lh_finding *lh_rule_nic_window(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
     double window_packets = known_or(evidence->path.window_packets, evidence->in_flight.packets);
     struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
-                     "a QP keeps at most %s packets unacknowledged, so a round trip of %s holds the rate to %s",
-                     lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
+        !lh_known(window_packets)
+            ? open_in_bytes(c, "The NIC's window")
+            : lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
+                           "a QP keeps at most %s packets unacknowledged, so a round trip of %s holds the rate to %s",
+                           lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
     lh_finding_number(finding, "window_packets", window_packets);
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "A deeper send queue, more iterations or a faster link.");
@@ -51,11 +64,15 @@ struct lh_finding *lh_rule_send_queue(const struct lh_case *c)
     bool by_nic = max_requests && (!evidence->workload.depth || max_requests <= evidence->workload.depth);
     double messages = by_nic ? max_requests : known_or(evidence->workload.depth, evidence->in_flight.messages);
     double size_bytes = known_or((double)evidence->workload.size_bytes, evidence->in_flight.bytes / messages);
+    const char *subject = by_nic ? "The NIC's cap on requests" : "The send queue";
     struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, by_nic ? "The NIC's cap on requests" : "The send queue",
-                     "a QP has at most %s message%s of %s outstanding, so a round trip of %s holds the rate to %s",
-                     lh_format_count(messages).text, messages == 1 ? "" : "s", lh_format_size(size_bytes).text,
-                     rtt(c).text, rate(c).text);
+        !lh_known(messages * size_bytes)
+            ? open_in_bytes(c, subject)
+            : lh_case_open(
+                  c, LH_SEVERITY_WARNING, subject,
+                  "a QP has at most %s message%s of %s outstanding, so a round trip of %s holds the rate to %s",
+                  lh_format_count(messages).text, messages == 1 ? "" : "s", lh_format_size(size_bytes).text,
+                  rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", messages);
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "%s",
@@ -72,9 +89,11 @@ struct lh_finding *lh_rule_read_depth(const struct lh_case *c)
     const struct lh_evidence *evidence = c->evidence;
     double reads = known_or(evidence->workload.read_depth, evidence->in_flight.messages);
     struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, "The read depth",
-                     "a QP has at most %s READ%s outstanding, so a round trip of %s holds the rate to %s",
-                     lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
+        !lh_known(reads)
+            ? open_in_bytes(c, "The read depth")
+            : lh_case_open(c, LH_SEVERITY_WARNING, "The read depth",
+                           "a QP has at most %s READ%s outstanding, so a round trip of %s holds the rate to %s",
+                           lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", reads);
     if (reads < LH_USUAL_READS)
         lh_fill_advise_read_depth(c, finding);

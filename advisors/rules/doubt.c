@@ -57,11 +57,18 @@ struct lh_finding *lh_rule_ambiguous(const struct lh_case *c)
     lh_case_add_rates(c, finding);
     lh_finding_number(finding, "in_flight_messages", evidence->in_flight.messages);
     if (!capped) {
+        /* A program that is slow now wants its own remedy, which is the same for each of the caps. */
+        if (evidence->origin == LH_ORIGIN_WATCH && candidates & per_qp_caps && evidence->path.rtt_ns > 0 &&
+            evidence->goodput_bps > 0) {
+            lh_finding_detail(finding, "The rates below hold if a cap on what one QP has in flight is the limit.");
+            lh_fill_advise_more_qps(c, finding);
+            return finding;
+        }
         advise_more_evidence(c, finding);
         return finding;
     }
     lh_fill_advise_more_qps(c, finding);
-    if (candidates & lh_limit_bit(LH_LIMIT_NIC_WINDOW))
+    if (candidates & lh_limit_bit(LH_LIMIT_NIC_WINDOW) && evidence->workload.size_bytes)
         advise_telling_apart(c, finding);
     lh_finding_futile(finding, "More iterations or a faster link.");
     return finding;

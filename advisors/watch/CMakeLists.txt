@@ -1,1 +1,2 @@
-target_sources(lh_advisors PRIVATE from_inside.c history.c judge.c program_findings.c watch_findings.c watched.c)
+target_sources(lh_advisors PRIVATE from_inside.c from_outside.c history.c judge.c payload.c program_findings.c
+                                  psn_track.c staircase.c watch_findings.c watched.c)

@@ -34,6 +34,11 @@ static bool same_path(const struct lh_watched_qp *a, const struct lh_watched_qp 
            lh_watched_qp_on_port(a, b->device, b->port);
 }
 
+static bool takes_data_in(const struct lh_watched_qp *qp)
+{
+    return (qp->observation.evidence.workload.op == LH_OP_READ) != qp->responder;
+}
+
 /* What is unknown is taken to be alike. */
 static bool within(double a, double b, double factor)
 {
@@ -50,8 +55,8 @@ static bool are_alike(const struct lh_watched_qp *a, const struct lh_watched_qp 
 {
     const struct lh_evidence *x = &a->observation.evidence, *y = &b->observation.evidence;
     return same_path(a, b) && at_same_time(a, b) && strcmp(a->command, b->command) == 0 &&
-           x->workload.op == y->workload.op && x->unreliable == y->unreliable && x->path.mtu == y->path.mtu &&
-           lh_known(x->goodput_bps) == lh_known(y->goodput_bps) &&
+           a->responder == b->responder && x->workload.op == y->workload.op && x->unreliable == y->unreliable &&
+           x->path.mtu == y->path.mtu && lh_known(x->goodput_bps) == lh_known(y->goodput_bps) &&
            within((double)x->workload.size_bytes, (double)y->workload.size_bytes, 2) &&
            within(x->workload.depth, y->workload.depth, 2) &&
            within(lh_watched_qp_volume(a), lh_watched_qp_volume(b), 8);
@@ -196,11 +201,32 @@ static enum lh_framing framing_of(const struct lh_watched_port *port, const stru
     return IN6_IS_ADDR_V4MAPPED(peer) || IN6_IS_ADDR_UNSPECIFIED(peer) ? LH_FRAMING_ROCE2 : LH_FRAMING_ROCE2_IPV6;
 }
 
+/*
+ * While its steps kept the period of one round trip, no timer held a QP up. And with no gap counted and the ACK timeout
+ * unknown, a timer that fired may mean a lost packet, or only a timer that is too short.
+ */
+static void bound_timeouts(struct lh_watch_group *group, double longest_wait_ns)
+{
+    struct lh_observation *seen = &group->observation;
+    struct lh_events *events = &seen->evidence.events;
+    double irregular = 1 - group->busiest->regular_share;
+    double disturbed = 1 - group->busiest->regular_share * fmin(seen->rtt_ns.low / seen->loaded_rtt_ns.high, 1);
+    if (events->early_resends > 0 && disturbed < 1)
+        seen->time_share[LH_LIMIT_EARLY_RESEND] = (struct lh_range){0, disturbed};
+    if (lh_known(seen->evidence.ack_timeout_ns) || !(events->timeouts > 0) || events->losses > events->timeouts)
+        return;
+    double per_ns = events->timeouts / (seen->counted_ns * LH_MAX(seen->evidence.workload.qps, 1));
+    seen->time_share[LH_LIMIT_LOSS] = (struct lh_range){0, fmin(per_ns * longest_wait_ns, irregular)};
+    seen->time_share[LH_LIMIT_EARLY_RESEND] =
+        (struct lh_range){0, fmin(per_ns * fmin(seen->rtt_ns.high, longest_wait_ns), disturbed)};
+    events->losses = events->timeouts = 0;
+}
+
 /* Counters are those of the whole port, so a group takes the share of them that it had of the port's traffic. */
 static void add_counters(const struct lh_watched *watched, const struct lh_watched_port *port, size_t index,
                          struct lh_watch_group *group)
 {
-    double volume = 0, longest_wait_ns = LH_UNKNOWN;
+    double volume = port->hidden_volume, longest_wait_ns = LH_UNKNOWN;
     for (const struct lh_watched_qp *qp = watched->qps; qp < watched->qps + watched->qp_count; qp++) {
         volume += lh_watched_qp_on_port(qp, port->facts.device, port->number) ? lh_watched_qp_volume(qp) : 0;
         longest_wait_ns = qp->group == index ? fmax(longest_wait_ns, qp->longest_wait_ns) : longest_wait_ns;
@@ -211,8 +237,10 @@ static void add_counters(const struct lh_watched *watched, const struct lh_watch
 
     static const struct lh_counters at_peer = {0};
     struct lh_evidence *evidence = &group->observation.evidence;
-    lh_run_read_recoveries(&rises, &at_peer, longest_wait_ns, evidence);
-    if (evidence->workload.op == LH_OP_READ) {
+    bool responder = group->busiest->responder;
+    lh_run_read_recoveries(responder ? &at_peer : &rises, responder ? &rises : &at_peer, longest_wait_ns, evidence);
+    bound_timeouts(group, longest_wait_ns);
+    if (takes_data_in(group->busiest)) {
         evidence->events.ecn_marks = lh_run_counted(&rises, LH_COUNTED_ECN_MARK);
         evidence->events.cnps = lh_run_counted(&rises, LH_COUNTED_CNP_SENT);
     } else {
@@ -255,13 +283,22 @@ static double wire_bps_beside(const struct lh_watched_qp *qp, const struct lh_wa
 {
     const struct lh_watched_qp *own = group->busiest;
     const struct lh_evidence *evidence = &qp->observation.evidence;
-    if ((evidence->workload.op == LH_OP_READ) != (own->observation.evidence.workload.op == LH_OP_READ))
+    if (takes_data_in(qp) != takes_data_in(own))
         return 0;
     struct lh_path path = {
         .rate_bps = 1, .mtu = evidence->path.mtu, .framing = group->observation.evidence.path.framing};
     double efficiency = fmin(lh_line_goodput_bps(&path, evidence->workload.op, evidence->workload.size_bytes), 1);
     double both_ns = (double)(LH_MIN(qp->end_ns, own->end_ns) - LH_MAX(qp->start_ns, own->start_ns));
     return fmax(evidence->goodput_bps / efficiency * both_ns / (double)(own->end_ns - own->start_ns), 0);
+}
+
+/* Where the size of the packets is not known, the goodput is only a wide range. That still rules some limits out. */
+static struct lh_verdict candidates_of_range(struct lh_observation seen)
+{
+    const char *doubt = seen.obstacle;
+    seen.obstacle = NULL;
+    seen.evidence.goodput_bps = (seen.goodput_bps.low + seen.goodput_bps.high) / 2;
+    return (struct lh_verdict){.candidates = lh_diagnose(&seen).verdict.candidates, .doubt = doubt};
 }
 
 /* The diagnosis knows of one workload, so it is given what the other groups left of the path and of the port. */
@@ -284,6 +321,8 @@ static void diagnose(const struct lh_watched *watched, size_t index, struct lh_w
     if (evidence->port_rate_bps > on_port_bps + own_bps)
         evidence->port_rate_bps -= on_port_bps;
     group->diagnosis = lh_diagnose(&left);
+    if (left.obstacle && !lh_known(evidence->goodput_bps) && lh_known(left.goodput_bps.high))
+        group->diagnosis.verdict = candidates_of_range(left);
 
     struct lh_evidence *found = &group->diagnosis.evidence;
     if (found->path.rate_bps > 0) {
@@ -307,8 +346,10 @@ bool lh_watch_judge(struct lh_watched *watched, const struct lh_watch_request *r
     for (size_t i = 0; i < groups->count; i++) {
         struct lh_watch_group *group = &groups->items[i];
         struct lh_evidence *evidence = &group->observation.evidence;
-        evidence->device = group->busiest->device;
-        evidence->ib_port = group->busiest->port;
+        if (!group->busiest->responder) { /* remedies name the requester's */
+            evidence->device = group->busiest->device;
+            evidence->ib_port = group->busiest->port;
+        }
         evidence->path.rate_bps = request->rate_bps;
         allow_for_overlap(watched, i, group);
         add_rtt(watched, request, group);

@@ -25,10 +25,14 @@ static struct label label_of(const struct lh_watch_group *group)
         lh_append(label.text, sizeof label.text, "%s (several processes)", qp->command);
     else if (qp->pid)
         lh_append(label.text, sizeof label.text, "pid %u (%s)", qp->pid, qp->command);
-    else
+    else if (qp->command[0])
         lh_append(label.text, sizeof label.text, "%s (kernel)", qp->command);
-    lh_append(label.text, sizeof label.text, ", %s QP%s:", lh_format_count((double)group->qp_count).text,
-              group->qp_count == 1 ? "" : "s");
+    else
+        lh_append(label.text, sizeof label.text, "%s port %u", qp->device, qp->port);
+    uint32_t qps = group->observation.evidence.workload.qps;
+    if (qps > 0)
+        lh_append(label.text, sizeof label.text, ", %s QP%s", lh_format_count(qps).text, qps == 1 ? "" : "s");
+    lh_append(label.text, sizeof label.text, "%s:", qp->responder ? ", at the peer's request" : "");
     return label;
 }
 
@@ -44,6 +48,8 @@ static void explain(const struct lh_watch_group *group, const struct lh_watch_re
     struct lh_address_text peer = lh_address_text(&group->busiest->peer);
     struct lh_evidence evidence = group->diagnosis.evidence;
     evidence.host = has_ip_peer(group) ? peer.text : NULL;
+    if (!evidence.path.rtt_ns && evidence.loaded_rtt_ns > 0) /* the one that the QPs meet serves for a remedy */
+        evidence.path.rtt_ns = (int64_t)evidence.loaded_rtt_ns;
     size_t first = findings->count;
     lh_rules_apply(&evidence, &group->diagnosis.verdict, request->app ? request->app : group->busiest->app, findings);
     if (first < findings->count)
@@ -65,6 +71,21 @@ static void ask_for_rtt(const struct lh_watch_group *group, struct lh_findings *
         lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Measure it, and give it with --rtt.");
     if (has_ip_peer(group))
         lh_remedy_line(remedy, "ping -c 5 %s", lh_address_text(&group->busiest->peer).text);
+}
+
+static void report_still_psns(const struct lh_watch_group *group, struct lh_findings *findings)
+{
+    const struct lh_watched_qp *qp = group->busiest;
+    if (!qp->whole_port || !(qp->observation.evidence.goodput_bps > 0))
+        return;
+    struct lh_finding *finding =
+        lh_findings_add(findings, "no-psn", LH_SEVERITY_INFO,
+                        "No PSN on %s shows this traffic, so the rate is that of the whole port.", qp->device);
+    lh_finding_detail(finding, "iWARP has no PSNs, irdma reports those that a QP started with, and the kernel lists no "
+                               "QP that was made through DEVX. All of the port's QPs are taken to be equally busy.");
+    lh_remedy_line(
+        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "To see each QP, start the program under watch."),
+        "longhaul watch -- COMMAND");
 }
 
 /* Every QP that a program takes down with requests posted has them flushed, which is no fault. */
@@ -91,7 +112,9 @@ void lh_watch_findings(const struct lh_watched *watched, const struct lh_watch_g
     for (size_t i = 0; i < LH_MIN(groups->count, (size_t)GROUPS_EXPLAINED); i++)
         if (groups->items[i].volume >= LEAST_SHARE * groups->items[0].volume)
             explain(&groups->items[i], request, findings);
-    if (groups->count > 0)
+    if (groups->count > 0) {
         ask_for_rtt(&groups->items[0], findings);
+        report_still_psns(&groups->items[0], findings);
+    }
     report_failure(watched, findings);
 }

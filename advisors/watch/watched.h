@@ -29,6 +29,11 @@ struct lh_watched_qp {
      */
     struct lh_observation observation;
 
+    /* These are set only from outside. */
+    double regular_share; /* of the time, in which its steps kept one period; or 0 */
+    bool responder;       /* the traffic is that of the peer's requests */
+    bool whole_port; /* no PSN moved, so this stands for all of the port's QPs; `qp` is 0 unless there is just one */
+
     /* These are known only from inside. */
     double send_queue, receive_queue, retry_count, rnr_retry, min_rnr_timer;
     double completion_ns; /* the mean time from a post to its completion */
@@ -52,6 +57,7 @@ bool lh_watched_qp_on_port(const struct lh_watched_qp *qp, const char *device, u
 struct lh_watched_port {
     uint32_t number;
     struct lh_host_facts facts; /* with the device's name */
+    double hidden_volume;       /* lh_watched_qp_volume() of its QPs that are not shown */
     struct lh_counters rises;   /* while the QPs were watched */
 };
 

@@ -17,11 +17,10 @@ struct nlmsghdr *lh_netlink_start(struct lh_netlink_request *request, uint16_t t
     return message;
 }
 
-static int exchange(struct mnl_socket *socket, const struct nlmsghdr *request, mnl_cb_t on_message, void *context)
+int lh_netlink_exchange(struct mnl_socket *socket, const struct nlmsghdr *request, mnl_cb_t on_message, void *context)
 {
     alignas(struct nlmsghdr) char answer[ANSWER_BYTES];
-    if (mnl_socket_bind(socket, 0, MNL_SOCKET_AUTOPID) < 0 ||
-        mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
+    if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
         return errno;
     for (int state = MNL_CB_OK; state != MNL_CB_STOP;) {
         ssize_t got = mnl_socket_recvfrom(socket, answer, sizeof answer);
@@ -36,12 +35,17 @@ static int exchange(struct mnl_socket *socket, const struct nlmsghdr *request, m
     return 0;
 }
 
+struct mnl_socket *lh_netlink_open(int bus)
+{
+    return mnl_socket_open2(bus, SOCK_CLOEXEC); /* the first question binds it */
+}
+
 int lh_netlink_ask(int bus, const struct nlmsghdr *request, mnl_cb_t on_message, void *context)
 {
-    struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
+    struct mnl_socket *socket = lh_netlink_open(bus);
     if (!socket)
         return errno;
-    int cause = exchange(socket, request, on_message, context);
+    int cause = lh_netlink_exchange(socket, request, on_message, context);
     mnl_socket_close(socket);
     return cause;
 }

@@ -22,16 +22,25 @@ static int on_device(const struct nlmsghdr *message, void *context)
     return MNL_CB_OK;
 }
 
-static bool ask_port(uint16_t command, const char *device, uint32_t port, mnl_cb_t on_message, void *context)
+bool lh_rdma_device_index(const char *device, uint32_t *index)
 {
     struct lh_netlink_request request;
     struct search search = {.name = device};
     struct nlmsghdr *message =
         lh_netlink_start(&request, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET), NLM_F_DUMP);
-    if (lh_netlink_ask(NETLINK_RDMA, message, on_device, &search) != 0 || !search.found)
+    bool found = lh_netlink_ask(NETLINK_RDMA, message, on_device, &search) == 0 && search.found;
+    *index = search.index;
+    return found;
+}
+
+static bool ask_port(uint16_t command, const char *device, uint32_t port, mnl_cb_t on_message, void *context)
+{
+    uint32_t index;
+    if (!lh_rdma_device_index(device, &index))
         return false;
-    message = lh_netlink_start(&request, (uint16_t)RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), 0);
-    mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
+    struct lh_netlink_request request;
+    struct nlmsghdr *message = lh_netlink_start(&request, (uint16_t)RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), 0);
+    mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_DEV_INDEX, index);
     mnl_attr_put_u32(message, RDMA_NLDEV_ATTR_PORT_INDEX, port);
     return lh_netlink_ask(NETLINK_RDMA, message, on_message, context) == 0;
 }

@@ -149,5 +149,17 @@ class Library(harness.Case):
         self.assertIn(b"cannot find liblonghaul-preload.so", done.stderr)
 
 
+class Outside(harness.Case):
+    def test_what_cannot_be_watched_is_named(self):
+        for arguments, status, words in [(["-d", "nosuch0"], 1, "no RDMA device nosuch0"),
+                                         (["--pid", 2**31 - 1], 1, "no process 2147483647"),
+                                         (["--pid", 1, "--", "true"], 2, "already runs"),
+                                         (["--time", 1, "--", "true"], 2, "already runs")]:
+            with self.subTest(arguments):
+                done = harness.run("watch", *arguments)
+                self.assertEqual((done.returncode, done.stdout), (status, ""))
+                self.assertIn(words, done.stderr)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -16,6 +16,7 @@
 #include "tools/doctor/snapshot.h"
 #include "tools/doctor/watch.h"
 #include "tools/report/saved.h"
+#include "tools/report/value.h"
 
 struct settings {
     struct lh_egress_wish wish;
@@ -51,7 +52,8 @@ static const struct lh_option path_options[] = {
 };
 
 static const struct lh_option watch_options[] = {
-    {"watch", .type = LH_OPTION_FLAG, AT(watch), .help = "show which counters move, and what each means"},
+    {"watch", .type = LH_OPTION_FLAG, AT(watch),
+     .help = "also say what limits the busy QPs, as watch does, and which counters move"},
     {"time", 'D', "duration", LH_OPTION_I64, AT(time_ns), .unit = LH_UNIT_SECONDS, .min = LH_NS_PER_MS, .max = 1e17,
      .help = "watch for so long, and not until Ctrl-C"},
     {"interval", .type = LH_OPTION_I64, AT(interval_ns), .unit = LH_UNIT_SECONDS, .min = 10 * LH_NS_PER_MS,
@@ -65,6 +67,8 @@ struct inputs {
     struct lh_firmwares firmwares;
     struct lh_saved saved;
     struct addrinfo *peer;
+    struct lh_watch_settings watched;
+    struct lh_sampler *sampler; /* or NULL */
 };
 
 static bool check_usage(const struct lh_call *call, struct lh_error *err)
@@ -127,8 +131,15 @@ static bool read_inputs(const struct lh_call *call, struct inputs *inputs, struc
         (call->operand_count > 0 && !resolve(call->operands[0], &inputs->peer, err)) ||
         !lh_survey_read(&inputs->survey, settings->sysfs, &settings->wish, err))
         return false;
-    return !settings->watch || inputs->survey.port_count > 0 ||
-           lh_fail(err, "run longhaul doctor without --watch", "there is no RDMA port to watch");
+    if (settings->watch && inputs->survey.port_count == 0)
+        return lh_fail(err, "run longhaul doctor without --watch", "there is no RDMA port to watch");
+    if (!settings->watch || settings->sysfs)
+        return true;
+    inputs->watched =
+        (struct lh_watch_settings){.request = {(int64_t)settings->need.rtt_ns, settings->need.rate_bps, settings->app},
+                                   .device = settings->wish.device};
+    inputs->sampler = lh_sampler_open(&inputs->watched, err);
+    return inputs->sampler != NULL;
 }
 
 static json_t *examine_peer(struct lh_call *call, const struct inputs *inputs)
@@ -170,7 +181,8 @@ static const char *all_clear(const struct lh_call *call, const struct lh_survey 
         return settings->mlxconfig ? "No fault was found in these settings."
                                    : "The state of no port could be read, so little was checked.";
     if (settings->watch)
-        return "The counters show no fault, and none was found on the host.";
+        return settings->sysfs ? "The counters show no fault, and none was found on the host."
+                               : "No QP was busy, the counters show no fault, and none was found on the host.";
     return settings->compare ? "Nothing has changed, and no fault was found on the host."
                              : "No fault was found on the host.";
 }
@@ -186,9 +198,9 @@ static json_t *examine(struct lh_call *call, const struct inputs *inputs)
     if (settings->mlxconfig)
         result = lh_json_set(result, "firmware", examine_firmwares(call, inputs));
     if (settings->watch)
-        result =
-            lh_json_set(result, "watch",
-                        lh_doctor_watch(&inputs->survey, settings->time_ns, settings->interval_ns, &call->findings));
+        result = lh_json_set(result, "watch",
+                             lh_doctor_watch(&inputs->survey, inputs->sampler, settings->time_ns, settings->interval_ns,
+                                             &call->findings));
     if (settings->compare) {
         bool partial = settings->wish.device || settings->wish.port;
         result =
@@ -198,7 +210,8 @@ static json_t *examine(struct lh_call *call, const struct inputs *inputs)
     if (inputs->survey.devices.count > 0 || !settings->mlxconfig)
         lh_doctor_check(&inputs->survey, &settings->need, &call->findings);
     lh_doctor_rank(&call->findings);
-    const char *summary = all_clear(call, &inputs->survey);
+    bool busy = json_array_size(lh_value_at(result, "watch.traffic.groups")) > 0;
+    const char *summary = busy ? NULL : all_clear(call, &inputs->survey);
     return summary ? lh_json_set(result, "summary", lh_json_text(summary)) : result;
 }
 
@@ -213,6 +226,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
     if (inputs.peer)
         freeaddrinfo(inputs.peer);
     json_decref(inputs.saved.document);
+    lh_sampler_close(inputs.sampler);
     lh_survey_free(&inputs.survey);
     return status;
 }

@@ -43,8 +43,17 @@ static json_t *add_rows(json_t *rows, const struct lh_surveyed_port *port, const
     return rows;
 }
 
-json_t *lh_doctor_watch(const struct lh_survey *survey, int64_t duration_ns, int64_t interval_ns,
-                        struct lh_findings *findings)
+/* A copy of sysfs has counters, but no QPs to sample. False if memory ran out. */
+static bool pass_time(struct lh_sampler *sampler, int64_t time_ns)
+{
+    if (sampler)
+        return lh_sampler_run(sampler, lh_clock_now_ns() + time_ns);
+    nanosleep(&(struct timespec){time_ns / LH_NS_PER_S, time_ns % LH_NS_PER_S}, NULL);
+    return true;
+}
+
+json_t *lh_doctor_watch(const struct lh_survey *survey, struct lh_sampler *sampler, int64_t duration_ns,
+                        int64_t interval_ns, struct lh_findings *findings)
 {
     struct lh_counters *last = calloc(survey->port_count + 1, sizeof *last);
     if (!last)
@@ -58,17 +67,20 @@ json_t *lh_doctor_watch(const struct lh_survey *survey, int64_t duration_ns, int
     int64_t elapsed_ns = 0;
     do {
         int64_t nap_ns = duration_ns ? LH_MIN(interval_ns, duration_ns - elapsed_ns) : interval_ns;
-        nanosleep(&(struct timespec){nap_ns / LH_NS_PER_S, nap_ns % LH_NS_PER_S}, NULL);
+        if (!pass_time(sampler, nap_ns)) {
+            free(last);
+            return NULL;
+        }
         elapsed_ns = lh_clock_now_ns() - start_ns;
         for (size_t i = 0; i < survey->port_count; i++)
             note_moves(survey, &survey->ports[i], elapsed_ns, &last[i]);
     } while (!lh_interrupted() && (duration_ns == 0 || elapsed_ns < duration_ns));
 
-    json_t *rows = json_array();
+    json_t *traffic = sampler ? lh_sampler_result(sampler, findings) : json_null(), *rows = json_array();
     for (size_t i = 0; i < survey->port_count; i++) {
         rows = add_rows(rows, &survey->ports[i], &last[i], elapsed_ns);
         lh_doctor_counters(survey->ports[i].name, &survey->ports[i].counters, &last[i], findings);
     }
     free(last);
-    return LH_JSON_OBJECT({"duration_ns", json_integer(elapsed_ns)}, {"counters", rows});
+    return LH_JSON_OBJECT({"duration_ns", json_integer(elapsed_ns)}, {"counters", rows}, {"traffic", traffic});
 }

@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+void lh_watch_ports_restart(struct lh_watch_ports *ports)
+{
+    for (size_t i = 0; i < ports->count; i++)
+        lh_counters_read(ports->items[i].facts.device, ports->items[i].number, &ports->at_start[i]);
+}
+
 static bool list_ports(struct lh_watch_ports *ports, const struct lh_devices *devices)
 {
     size_t count = 0;
@@ -15,9 +21,9 @@ static bool list_ports(struct lh_watch_ports *ports, const struct lh_devices *de
         for (size_t i = 0; i < device->port_count; i++, ports->count++) {
             ports->items[ports->count].number = device->ports[i].number;
             ports->items[ports->count].facts = lh_host_facts_of(device, &device->ports[i]);
-            lh_counters_read(device->name, device->ports[i].number, &ports->at_start[ports->count]);
         }
     }
+    lh_watch_ports_restart(ports);
     return true;
 }
 

@@ -16,4 +16,7 @@ bool lh_watch_ports_open(struct lh_watch_ports *ports, struct lh_error *err);
 /* Sets each port's `rises`, since the first reading. */
 void lh_watch_ports_read(struct lh_watch_ports *ports);
 
+/* Takes the first reading anew. */
+void lh_watch_ports_restart(struct lh_watch_ports *ports);
+
 void lh_watch_ports_close(struct lh_watch_ports *ports);

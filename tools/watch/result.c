@@ -11,7 +11,7 @@ static json_t *identity_json(const struct lh_watched_qp *qp, bool with_pid)
         {"pid", lh_json_nonzero(with_pid ? qp->pid : 0)}, {"command", lh_json_nonempty(qp->command)},
         {"device", lh_json_text(qp->device)}, {"port", lh_json_nonzero(qp->port)},
         {"peer", IN6_IS_ADDR_UNSPECIFIED(&qp->peer) ? json_null() : json_string(lh_address_text(&qp->peer).text)},
-        {"peer_lid", lh_json_whole(qp->peer_lid)});
+        {"peer_lid", lh_json_whole(qp->peer_lid)}, {"role", json_string(qp->responder ? "responder" : "requester")});
 }
 
 static json_t *traffic_json(const struct lh_observation *seen)
@@ -20,7 +20,9 @@ static json_t *traffic_json(const struct lh_observation *seen)
     struct lh_range sender = seen->time_share[LH_LIMIT_SENDER];
     return LH_JSON_OBJECT(
         {"goodput_bps", lh_json_whole(seen->evidence.goodput_bps)},
-        {"op", workload->size_bytes ? json_string(lh_op_names[workload->op]) : json_null()},
+        {"goodput_range_bps", LH_JSON_OBJECT({"low", lh_json_whole(seen->goodput_bps.low)},
+                                             {"high", lh_json_whole(seen->goodput_bps.high)})},
+        {"op", workload->depth || workload->op != LH_OP_WRITE ? json_string(lh_op_names[workload->op]) : json_null()},
         {"size_bytes", lh_json_nonzero((double)workload->size_bytes)}, {"depth", lh_json_nonzero(workload->depth)},
         {"read_depth", lh_json_nonzero(workload->read_depth)}, {"mtu", lh_json_nonzero(seen->evidence.path.mtu)},
         {"idle_fraction", lh_json_real(lh_known(sender.high) ? sender.low : LH_UNKNOWN)});
@@ -33,7 +35,7 @@ static json_t *qp_json(const struct lh_watched_qp *qp, const struct lh_watch_gro
     return lh_json_merge(
         row,
         LH_JSON_OBJECT(
-            {"qp", json_integer(qp->qp)}, {"type", lh_json_text(qp->type)}, {"peer_qp", lh_json_whole(qp->peer_qp)},
+            {"qp", lh_json_nonzero(qp->qp)}, {"type", lh_json_text(qp->type)}, {"peer_qp", lh_json_whole(qp->peer_qp)},
             {"group", group ? json_integer((json_int_t)qp->group) : json_null()},
             {"limit", json_string(lh_limit_name(group ? group->diagnosis.verdict.limit : LH_LIMIT_UNKNOWN))},
             {"packets_per_second", lh_json_real(qp->packets_per_second)},
@@ -53,7 +55,7 @@ static json_t *group_json(const struct lh_watch_group *group)
     struct lh_range rtt_ns = group->observation.rtt_ns;
     json_t *row =
         lh_json_merge(identity_json(group->busiest, !group->several_processes), traffic_json(&group->observation));
-    row = lh_json_merge(row, LH_JSON_OBJECT({"qps", json_integer((json_int_t)group->qp_count)},
+    row = lh_json_merge(row, LH_JSON_OBJECT({"qps", lh_json_nonzero(evidence->workload.qps)},
                                             {"rtt_ns", lh_json_nonzero((double)evidence->path.rtt_ns)},
                                             {"rtt_range_ns", LH_JSON_OBJECT({"low", lh_json_whole(rtt_ns.low)},
                                                                             {"high", lh_json_whole(rtt_ns.high)})},

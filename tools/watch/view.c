@@ -6,6 +6,7 @@ static const struct lh_field qp_fields[] = {
     {"device", "Device"},
     {"qp", "QP"},
     {"type", "Type", .detail = true},
+    {"role", "Role", .detail = true},
     {"peer", "Peer", .detail = true},
     {"op", "Op"},
     {"size_bytes", "Size"},
@@ -28,7 +29,7 @@ static const struct lh_field qp_fields[] = {
 };
 
 static const struct lh_field group_fields[] = {
-    {"pid", "PID", .detail = true},
+    {"pid", "PID"},
     {"command", "Command"},
     {"device", "Device", .detail = true},
     {"peer", "Peer"},
@@ -52,11 +53,12 @@ static const struct lh_block blocks[] = {
     {0},
 };
 
-static const char *const by_qp[] = {"device", "qp", "command", "peer", NULL};
+static const char *const by_qp[] = {"device", "qp", "role", "pid", "peer", NULL};
 
 static const struct lh_metric metrics[] = {
     {"watch_goodput", "Goodput of the busiest sender", "goodput_bps"},
     {"watch_rtt", "Its round trip without queueing", "rtt_ns"},
+    {"watch_qp_rate", "Packets that one QP sends or answers", "packets_per_second", "qps", by_qp},
     {"watch_qp_goodput", "Goodput of one QP", "goodput_bps", "qps", by_qp},
     {0},
 };

@@ -10,6 +10,10 @@ struct lh_watch_settings {
     const char *device;
     const char *peer_text;
     struct in6_addr peer; /* set by lh_watch_check_settings() */
+
+    /* Only from outside; 0 is not given. */
+    uint32_t pid;
+    int64_t time_ns;
 };
 
 /* Fills a struct lh_watch_settings: --rtt and --rate. */

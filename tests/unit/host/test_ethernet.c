@@ -1,4 +1,4 @@
-/* An Ethernet port's speed from made-up sysfs trees, and its PFC counters from a stand-in for mlx5. */
+/* An Ethernet port's speed and traffic from made-up sysfs trees, and its PFC counters from a stand-in for mlx5. */
 #include "check.h"
 
 #include <errno.h>
@@ -20,6 +20,7 @@
 #include "core/host/facts.h"
 #include "core/host/netdev.h"
 #include "core/host/sysfs.h"
+#include "core/host/traffic.h"
 
 #define PORT "class/infiniband/nic0/ports/1/"
 
@@ -131,6 +132,33 @@ TEST(a_member_that_carries_none_of_the_devices_traffic_does_not_count)
     }
 }
 
+static double bytes_sent(void)
+{
+    struct lh_devices devices;
+    struct lh_error err;
+    assert_true(lh_devices_read(root, NULL, &devices, &err));
+    struct lh_traffic_source source = lh_traffic_open(root, &devices.items[0], &devices.items[0].ports[0]);
+    double bytes = lh_traffic_read(&source).bytes[LH_SENT];
+    lh_traffic_close(&source);
+    lh_devices_free(&devices);
+    return bytes;
+}
+
+TEST(a_nics_traffic_comes_from_its_own_counters_and_never_its_netdevs)
+{
+    put("class/infiniband/nic0/device/vendor", "0x15b3");
+    put("class/net/eth0/statistics/tx_bytes", "7");
+    assert_false(lh_known(bytes_sent()));
+    put(PORT "counters/port_xmit_data", "N/A (no PMA)");
+    assert_false(lh_known(bytes_sent()));
+    put(PORT "counters/port_xmit_data", "1000");
+    assert_near(bytes_sent(), 4000, 0);
+    put(PORT "hw_counters/ip4OutOctets", "2000");
+    assert_near(bytes_sent(), 2000, 0);
+    put(PORT "hw_counters/tx_bytes", "3000");
+    assert_near(bytes_sent(), 3000, 0);
+}
+
 TEST(only_intels_roce_ignores_the_timers)
 {
     put("class/infiniband/nic0/device/vendor", "0x15b3");
@@ -206,6 +234,7 @@ int main(void)
         WITH_PORT(an_unknown_speed_is_not_taken_for_a_slow_one),
         WITH_PORT(a_bond_is_the_sum_of_its_members_whichever_netdev_the_port_names),
         WITH_PORT(a_member_that_carries_none_of_the_devices_traffic_does_not_count),
+        WITH_PORT(a_nics_traffic_comes_from_its_own_counters_and_never_its_netdevs),
         WITH_PORT(only_intels_roce_ignores_the_timers),
         cmocka_unit_test(both_of_bnxt_res_names_for_cnps_sent_are_known),
         cmocka_unit_test(pfc_counters_are_renewed_before_they_are_read),
