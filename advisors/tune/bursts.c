@@ -6,7 +6,8 @@
 static bool was_held_up(const struct lh_bursts *bursts, size_t index, double time_ns, const struct lh_path *path)
 {
     if (index < 2)
-        return !lh_known(time_ns) || bursts->timed[index].losses >= LH_BURST_TRIES;
+        return !lh_known(time_ns) ||
+               (bursts->timed[index].losses >= LH_BURST_TRIES && time_ns > 1.5 * (double)path->rtt_ns);
     const struct lh_burst *reference = bursts->timed, *burst = &bursts->timed[index], *half = burst - 1;
     double growth = (double)(burst->size_bytes - path->mtu) / (double)(half->size_bytes - path->mtu);
     double expected_ns = reference->quickest_ns + growth * (half->quickest_ns - reference->quickest_ns);

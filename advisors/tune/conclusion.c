@@ -43,12 +43,12 @@ static struct lh_diagnosis diagnose(const struct lh_estimate *estimate, const st
 static void settle_verdict(const struct lh_estimate *estimate, struct lh_verdict *verdict)
 {
     const struct lh_trial_result *best = estimate->best, *most = best;
-    LH_EACH_RESULT(result, &estimate->results)
-    if (!result->overflowed && fabs(result->rate_bps - best->rate_bps) < LH_SAME_RATE * best->rate_bps &&
-        (result->workload->qps != most->workload->qps
-             ? result->workload->qps > most->workload->qps
-             : lh_outstanding_bytes(result->workload) > lh_outstanding_bytes(most->workload)))
-        most = result;
+    LH_EACH_RESULT (result, &estimate->results)
+        if (!result->overflowed && fabs(result->rate_bps - best->rate_bps) < LH_SAME_RATE * best->rate_bps &&
+            (result->workload->qps != most->workload->qps
+                 ? result->workload->qps > most->workload->qps
+                 : lh_outstanding_bytes(result->workload) > lh_outstanding_bytes(most->workload)))
+            most = result;
     struct lh_verdict other = diagnose(estimate, most).verdict;
     if (verdict->candidates & lh_limit_bit(other.limit))
         *verdict = other;
@@ -58,8 +58,7 @@ static void settle_verdict(const struct lh_estimate *estimate, struct lh_verdict
 static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
 {
     double most_messages = 0;
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         double messages = lh_estimate_messages(estimate, result);
         bool at_shared_limit = result->rate_bps > (1 - LH_SAME_RATE) * estimate->most_bps.high;
         if (result->overflowed || at_shared_limit || estimate->path.rtt_ns < LEAST_RTT_NS)
@@ -86,8 +85,7 @@ static void find_caps(const struct lh_estimate *estimate, struct lh_conclusion *
 /* What the NIC or TCP allows each QP is what a user cannot see. Otherwise say what held the first trial. */
 static void find_limit_before(const struct lh_estimate *estimate, struct lh_conclusion *conclusion)
 {
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         if (result->overflowed || result->rate_bps * LH_HEADROOM >= estimate->best->rate_bps)
             continue;
         struct lh_diagnosis found = diagnose(estimate, result);
@@ -110,9 +108,9 @@ static enum lh_outcome outcome_of(const struct lh_estimate *estimate, const stru
                    ? LH_OUTCOME_RATE_LIMITED
                    : LH_OUTCOME_LEVELLED;
     struct lh_workload next = lh_size_workload(estimate);
-    LH_EACH_RESULT(result, &estimate->results)
-    if (lh_workloads_alike(result->workload, &next))
-        return next.qps >= task->max_qps ? LH_OUTCOME_BOUNDED : LH_OUTCOME_LEVELLED;
+    LH_EACH_RESULT (result, &estimate->results)
+        if (lh_workloads_alike(result->workload, &next))
+            return next.qps >= task->max_qps ? LH_OUTCOME_BOUNDED : LH_OUTCOME_LEVELLED;
     return LH_OUTCOME_UNFINISHED;
 }
 
@@ -133,8 +131,7 @@ static void find_queue(const struct lh_estimate *estimate, struct lh_conclusion 
     const struct lh_workload *best = estimate->best->workload;
     conclusion->burst_bytes = best->pacing_bps > 0 ? estimate->burst_bytes : LH_UNKNOWN;
     conclusion->resends_fit = lh_estimate_resends_fit(estimate, estimate->best);
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         struct lh_workload paced = *result->workload;
         paced.pacing_bps = best->pacing_bps;
         if (result->workload->pacing_bps == 0 && best->pacing_bps > 0 && lh_workloads_alike(&paced, best))
@@ -193,8 +190,7 @@ struct lh_conclusion lh_conclude(const struct lh_tune *tune)
         !lh_workloads_alike(&conclusion.first_trial->asked.workload, estimate.best->workload) &&
         conclusion.repeats.least_bps > (1 + LH_SAME_RATE) * conclusion.first_trial->seen.goodput_bps.high;
     conclusion.model = estimate.path;
-    conclusion.link_was_timed =
-        lh_known(estimate.results.bottleneck.rate_bps) || conclusion.outcome == LH_OUTCOME_FILLED;
+    conclusion.link_was_timed = estimate.link_was_timed || conclusion.outcome == LH_OUTCOME_FILLED;
     find_caps(&estimate, &conclusion);
 
     find_limit_before(&estimate, &conclusion);

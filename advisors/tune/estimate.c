@@ -87,35 +87,28 @@ static void find_caps(struct lh_estimate *estimate)
 static void find_loss(struct lh_estimate *estimate)
 {
     double go_backs = 0, packets = estimate->results.bottleneck.packets;
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         go_backs += result->overflowed ? 0 : result->go_backs;
         packets += result->overflowed ? 0 : result->packets;
     }
     estimate->path.loss = go_backs > 0 ? fmin(go_backs / packets, 1) : 0;
 }
 
-/* The least of the port, the bus and the rate limit. A software device's port may claim any rate. */
-static double host_bound_bps(const struct lh_estimate *estimate, double seen_bps)
+/* A bound that a trial passed was wrong: a software device's port may claim any rate. */
+static double unless_passed(double bound_bps, double seen_bps)
 {
-    const struct lh_evidence *first = estimate->results.items[0].seen;
-    double factor = lh_wire_factor(&estimate->path, &estimate->task->start), least_bps = INFINITY;
-    const double bounds_bps[] = {first->port_rate_bps, first->pcie_goodput_bps * factor};
-    for (size_t i = 0; i < LH_COUNT_OF(bounds_bps); i++)
-        if (seen_bps < LH_HEADROOM * bounds_bps[i])
-            least_bps = fmin(least_bps, bounds_bps[i]);
-    return fmin(least_bps, lh_unless_zero(estimate->task->rate_limit_bps) * factor);
+    return seen_bps < LH_HEADROOM * bound_bps ? bound_bps : INFINITY;
 }
 
 /* Whether clearly more QPs got no more than `result`, which got about the most of all. */
 static bool more_qps_gave_no_more(const struct lh_estimate *estimate, const struct lh_trial_result *result)
 {
-    LH_EACH_RESULT(more, &estimate->results)
-    if (more->workload->size_bytes == result->workload->size_bytes && lh_estimate_fell_short(estimate, more) &&
-        more->workload->qps > LH_HEADROOM * LH_HEADROOM * result->workload->qps &&
-        more->rate_bps < (1 + LH_SAME_RATE) * result->rate_bps && more->waste < 1 - NEARLY_FULL &&
-        lh_estimate_fell_short(estimate, result))
-        return true;
+    LH_EACH_RESULT (more, &estimate->results)
+        if (more->workload->size_bytes == result->workload->size_bytes && lh_estimate_fell_short(estimate, more) &&
+            more->workload->qps > LH_HEADROOM * LH_HEADROOM * result->workload->qps &&
+            more->rate_bps < (1 + LH_SAME_RATE) * result->rate_bps && more->waste < 1 - NEARLY_FULL &&
+            lh_estimate_fell_short(estimate, result))
+            return true;
     return false;
 }
 
@@ -126,51 +119,63 @@ static bool fills_part_of_a_bond(const struct lh_trial_result *result)
            result->rate_bps < NEARLY_FULL * result->seen->port_rate_bps;
 }
 
+/* Any sign of a queue is enough at `timed_bps`, the most that the bursts allow. Elsewhere it must be a long one. */
+static bool met_full_link(const struct lh_trial_result *result, double timed_bps)
+{
+    const struct lh_evidence *seen = result->seen;
+    if (result->overflowed || is_paced(result) || fills_part_of_a_bond(result))
+        return false;
+    double growth = seen->loaded_rtt_ns / (double)seen->path.rtt_ns;
+    if (result->rate_bps >= NEARLY_FULL * timed_bps)
+        return growth > (1 + LH_HEADROOM) / 2 || seen->events.pause_frames > 0;
+    return growth > LONG_QUEUE && result->waste < 1 - NEARLY_FULL && !(seen->events.early_resends > 0);
+}
+
 /*
- * The bursts give the rate to aim for, and a trial has to bear it out: a slow host, or a NIC that cannot send one QP at
- * the port's rate, lengthens a burst just as a slow link does.
+ * The bursts give the link's likely rate, and a trial has to bear it out: a slow host, or a NIC that cannot send one QP
+ * at the port's rate, lengthens a burst just as a slow link does.
  */
 static void find_link(struct lh_estimate *estimate)
 {
     const struct lh_bottleneck *bursts = &estimate->results.bottleneck;
-    double seen_bps = 0, other_way_bps = estimate->results.link_bps.low;
+    const struct lh_evidence *first = estimate->results.items[0].seen;
+    double seen_bps = 0, factor = lh_wire_factor(&estimate->path, &estimate->task->start);
     bool has_queue = lh_known(bursts->overflowed_bytes);
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         seen_bps = fmax(seen_bps, result->rate_bps);
         has_queue |= result->overflowed;
     }
-    double high_bps = host_bound_bps(estimate, seen_bps), likely_bps = fmin(bursts->rate_bps, high_bps);
-    /* A burst takes only one member of a bond. */
+    double port_bps = unless_passed(first->port_rate_bps, seen_bps);
+    double bus_bps = unless_passed(first->pcie_goodput_bps * factor, seen_bps);
+    /* They say nothing of the link if they met a slower bus or one member of a bond, or if a trial got more. */
     bool timed = lh_known(bursts->rate_bps) && FULL * seen_bps < bursts->range_bps.high &&
-                 !(bursts->range_bps.high > FULL * estimate->results.items[0].seen->member_rate_bps);
-    if (!timed || bursts->range_bps.high > FULL * high_bps)
-        likely_bps = high_bps;
+                 bursts->range_bps.high < FULL * fmin(first->member_rate_bps, bus_bps < port_bps ? bus_bps : INFINITY);
+    double likely_bps = timed && bursts->range_bps.high < FULL * port_bps ? bursts->rate_bps : port_bps;
     estimate->link_bps = timed && has_queue ? bursts->range_bps : LH_RANGE_UNKNOWN;
-    high_bps = fmin(high_bps, fmax(estimate->link_bps.high, likely_bps));
-    LH_EACH_RESULT(result, &estimate->results)
-    {
-        bool fastest = !result->overflowed && result->rate_bps >= FULL * seen_bps;
-        /* Any sign of a queue is enough at the most that the bursts allow. Elsewhere it must be a long one. */
-        double growth = result->seen->loaded_rtt_ns / (double)estimate->path.rtt_ns;
-        bool queued = growth > (1 + LH_HEADROOM) / 2 || result->seen->events.pause_frames > 0;
-        bool full =
-            (timed && queued && result->rate_bps >= NEARLY_FULL * bursts->range_bps.high) ||
-            (growth > LONG_QUEUE && result->waste < 1 - NEARLY_FULL && !(result->seen->events.early_resends > 0));
-        if (fastest && full && !is_paced(result) && !fills_part_of_a_bond(result)) {
-            high_bps = likely_bps = fmin(fmax(likely_bps, seen_bps), seen_bps * (1 + result->waste));
+    double high_bps = fmin(port_bps, fmax(estimate->link_bps.high, likely_bps));
+    LH_EACH_RESULT (result, &estimate->results) {
+        if (result->rate_bps >= FULL * seen_bps && met_full_link(result, timed ? bursts->range_bps.high : INFINITY)) {
+            high_bps = likely_bps = fmin(likely_bps, seen_bps * (1 + result->waste));
             estimate->link_bps = (struct lh_range){seen_bps, fmax(seen_bps * (1 + result->waste), seen_bps / FULL)};
         }
     }
+    estimate->link_was_timed = timed;
     estimate->path.rate_bps = lh_known(likely_bps) ? fmax(likely_bps, seen_bps) : 0;
-    estimate->most_bps = (struct lh_range){seen_bps, fmax(high_bps, seen_bps)};
-    bool untried = timed && seen_bps < full_share(estimate) * likely_bps;
-    double growth = timed && likely_bps < LONG_QUEUE * seen_bps ? LH_HEADROOM * LONG_QUEUE : GROWTH;
-    estimate->aim_bps = untried ? likely_bps : fmin(fmax(growth * seen_bps, other_way_bps), estimate->most_bps.high);
+    double allowed_bps = fmin(bus_bps, lh_unless_zero(estimate->task->rate_limit_bps) * factor);
+    estimate->most_bps = (struct lh_range){seen_bps, fmax(fmin(high_bps, allowed_bps), seen_bps)};
+}
 
-    LH_EACH_RESULT(result, &estimate->results)
-    if (result->rate_bps >= FULL * seen_bps && more_qps_gave_no_more(estimate, result))
-        estimate->aim_bps = estimate->most_bps.high = seen_bps;
+static void find_aim(struct lh_estimate *estimate)
+{
+    double seen_bps = estimate->most_bps.low;
+    double timed_bps = estimate->link_was_timed ? fmin(estimate->path.rate_bps, estimate->most_bps.high) : 0;
+    double growth = estimate->link_was_timed ? LH_HEADROOM * LONG_QUEUE : GROWTH;
+    estimate->aim_bps = seen_bps < full_share(estimate) * timed_bps
+                            ? timed_bps
+                            : fmin(fmax(growth * seen_bps, estimate->results.link_bps.low), estimate->most_bps.high);
+    LH_EACH_RESULT (result, &estimate->results)
+        if (result->rate_bps >= FULL * seen_bps && more_qps_gave_no_more(estimate, result))
+            estimate->aim_bps = estimate->most_bps.high = seen_bps;
 }
 
 /* What is in flight at the rate aimed for. */
@@ -185,8 +190,7 @@ static void find_pacing(struct lh_estimate *estimate)
     const struct lh_bottleneck *bursts = &estimate->results.bottleneck;
     double passed_bytes = bursts->passed_bytes;
     estimate->needs_pacing = bursts->overflowed_bytes < holds_bytes(estimate);
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         double aim_bps =
             result->trial->asked.aim_bps > 0 ? result->trial->asked.aim_bps : offered_bps(estimate, result);
         estimate->needs_pacing |= result->overflowed && (is_paced(result) || FULL * aim_bps < estimate->aim_bps);
@@ -207,8 +211,7 @@ static void find_paced_limits(struct lh_estimate *estimate)
     double sure_bps = fmax(estimate->most_bps.low, fmin(estimate->results.bottleneck.range_bps.low, estimate->aim_bps));
     double room_bytes = resend_room_bytes(estimate), too_fast_bps = INFINITY, clean_bps = 0;
     estimate->most_qp_bytes = estimate->path.loss > 0 ? room_bytes : INFINITY;
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         double bytes = lh_estimate_qp_bytes(estimate, result), aim_bps = result->trial->asked.aim_bps;
         clean_bps = fmax(clean_bps, result->overflowed ? 0 : result->rate_bps);
         if (!result->overflowed || !is_paced(result) || bytes > estimate->most_qp_bytes)
@@ -237,8 +240,7 @@ static void find_qp_at_most(struct lh_estimate *estimate)
     const struct lh_tune_task *task = estimate->task;
     const struct lh_trial_result *found = NULL;
     double found_bps = 0;
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         bool same_size = result->workload->size_bytes == task->start.size_bytes;
         bool fell_short = lh_estimate_fell_short(estimate, result);
         double merit_bps = qp_bps(result) * (same_size && fell_short ? WORTH_RESIZING : 1);
@@ -270,8 +272,8 @@ static void leave_room_for_resends(struct lh_estimate *estimate)
     bool allowed =
         !task->hold.depth && task->max_qps * resend_room_bytes(estimate) > LH_HEADROOM * holds_bytes(estimate);
     bool marks = estimate->results.bottleneck.marks;
-    LH_EACH_RESULT(result, &estimate->results)
-    marks |= result->seen->events.cnps > 0;
+    LH_EACH_RESULT (result, &estimate->results)
+        marks |= result->seen->events.cnps > 0;
     if (too_much && allowed && !marks)
         estimate->most_qp_bytes = fmin(estimate->most_qp_bytes, resend_room_bytes(estimate));
 }
@@ -279,8 +281,7 @@ static void leave_room_for_resends(struct lh_estimate *estimate)
 struct lh_repeats lh_estimate_repeats(const struct lh_estimate *estimate, const struct lh_trial_result *result)
 {
     struct lh_repeats repeats = {.least_bps = INFINITY};
-    LH_EACH_RESULT(other, &estimate->results)
-    {
+    LH_EACH_RESULT (other, &estimate->results) {
         if (!lh_workloads_alike(result->workload, other->workload))
             continue;
         double goodput_bps = other->rate_bps / lh_wire_factor(&estimate->path, other->workload);
@@ -322,12 +323,12 @@ static bool is_simpler(const struct lh_tune_task *task, const struct lh_workload
 static void find_best(struct lh_estimate *estimate)
 {
     double top_bps = 0;
-    LH_EACH_RESULT(result, &estimate->results)
-    top_bps = fmax(top_bps, merit_bps(estimate, result));
-    LH_EACH_RESULT(result, &estimate->results)
-    if (top_bps > 0 && merit_bps(estimate, result) >= (1 - LH_SAME_RATE) * top_bps &&
-        (!estimate->best || is_simpler(estimate->task, result->workload, estimate->best->workload)))
-        estimate->best = result;
+    LH_EACH_RESULT (result, &estimate->results)
+        top_bps = fmax(top_bps, merit_bps(estimate, result));
+    LH_EACH_RESULT (result, &estimate->results)
+        if (top_bps > 0 && merit_bps(estimate, result) >= (1 - LH_SAME_RATE) * top_bps &&
+            (!estimate->best || is_simpler(estimate->task, result->workload, estimate->best->workload)))
+            estimate->best = result;
     estimate->done = estimate->best && top_bps * lh_wire_factor(&estimate->path, estimate->best->workload) >=
                                            full_share(estimate) * estimate->most_bps.high;
 }
@@ -341,6 +342,7 @@ void lh_estimate_make(struct lh_estimate *estimate, const struct lh_tune *tune)
         return;
     find_loss(estimate);
     find_link(estimate);
+    find_aim(estimate);
     find_pacing(estimate);
     find_paced_limits(estimate);
     find_qp_at_most(estimate);

@@ -14,6 +14,7 @@ struct lh_estimate {
     struct lh_path_bounds caps; /* of the NIC, as the diagnosis bounds them */
     struct lh_path path;        /* at the link's likeliest rate; `loss` is the share of packets that cost a resend */
 
+    bool link_was_timed;      /* by the bursts */
     struct lh_range link_bps; /* unknown until a queue has shown that the trials met a link and not a slow host */
     struct lh_range most_bps; /* that the path carries, within the port, the bus and the rate limit */
     double aim_bps;           /* the rate to size the next trial for */

@@ -70,8 +70,7 @@ static bool lost_more_than_others(const struct lh_trial_results *results, const 
 {
     double share = mean_of_count(signs_of(result)).low / result->packets;
     double packets = results->bottleneck.packets, signs = results->bottleneck.signs;
-    LH_EACH_RESULT(other, results)
-    {
+    LH_EACH_RESULT (other, results) {
         if (signs_of(other) < share * other->packets) {
             packets += other->packets;
             signs += signs_of(other);
@@ -122,9 +121,9 @@ void lh_trial_results_make(struct lh_trial_results *results, const struct lh_tun
 size_t lh_trial_results_observations(const struct lh_trial_results *results, struct lh_observation seen[LH_TRIALS_MAX])
 {
     size_t count = 0;
-    LH_EACH_RESULT(result, results)
-    if (result->trial->end == LH_TRIAL_MEASURED)
-        seen[count++] = result->trial->seen;
+    LH_EACH_RESULT (result, results)
+        if (result->trial->end == LH_TRIAL_MEASURED)
+            seen[count++] = result->trial->seen;
     if (results->bursts && results->bursts->end == LH_TRIAL_MEASURED) {
         seen[count] = results->bursts->seen;
         /* A slow host lengthens a burst just as a slow link does, so it shows only what the link carries at least. */

@@ -95,8 +95,7 @@ static bool time_bursts(const struct step *step)
 static const struct lh_trial_result *held_by_nic(const struct lh_estimate *estimate)
 {
     const struct lh_trial_result *found = NULL;
-    LH_EACH_RESULT(result, &estimate->results)
-    {
+    LH_EACH_RESULT (result, &estimate->results) {
         double messages = lh_estimate_messages(estimate, result);
         if (result->workload->qps == estimate->task->start.qps && lh_estimate_fell_short(estimate, result) &&
             result->waste < HIDES_WINDOW && messages < 0.9 * estimate->caps.max_requests.high &&

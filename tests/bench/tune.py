@@ -27,8 +27,8 @@ LONGEST_LIMIT_S = 60
 
 # netem's limit also counts the 283 packets that the link holds in one direction.
 LAB = tune_paths.Path(100e6, 0.05, 1024, window=512)
-LAB_LINKS = [f"--forward-loss {loss} --netem 'limit {limit}'"
-             for loss in ("0.001%", "0.003%", "0.01%", "0.1%") for limit in (340, 400, 566)]
+LAB_LINKS = [f"--forward-loss {loss} --netem 'limit {limit}'" for loss, limit in
+             [("0.001%", 400), ("0.01%", 340), ("0.003%", 340), ("0.01%", 400), ("0.1%", 566)]]
 LAB_STEP = """
 wan --reset; wan {link}
 longhaul tune far -m 1024 --json --quiet >{number}.tune || true

@@ -147,7 +147,8 @@ class Tune(harness.Case):
         self.assertEqual(max(trial["qps"] for trial in result["trials"]), 6)
 
         result = self.tune(WINDOW, "--rate-limit", "2G")
-        self.expect(result, {"outcome": "rate-limited", "limit": "sender", "best.qps": 3, "link_rate_bps": None})
+        self.expect(result, {"outcome": "rate-limited", "limit": "sender", "best.qps": 3, "link_rate_bps": None,
+                             "likely_link_rate_bps": 10e9})
         self.assertLessEqual(max(trial["goodput_bps"] for trial in result["trials"]), 2.005e9)
 
         self.expect(self.tune(WINDOW, "--max-trials", "2"), {"outcome": "unfinished", "best.qps": 1})

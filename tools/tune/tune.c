@@ -230,8 +230,8 @@ static void explain_no_result(const struct tuning *tuning, struct lh_error *err)
     else if (tuning->runner.stopped)
         lh_error_set(err, "raise --budget", "the time ran out before any trial gave settings to recommend");
     else
-        lh_error_set(err, "give a smaller --size or a --rate-limit, or raise --max-trials",
-                     "every trial overloaded the path");
+        lh_error_set(err, "raise --max-trials, or give a smaller --size or a --rate-limit",
+                     "no trial within the bounds got a rate");
 }
 
 static enum lh_exit tune_path(struct lh_call *call, struct tuning *tuning, struct lh_error *err)
