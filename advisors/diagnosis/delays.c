@@ -32,14 +32,17 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     double message_ns = 8e9 * (double)evidence->workload.size_bytes * qps / evidence->goodput_bps;
     double rnr_ns = fmax(evidence->rnr_wait_ns, 0) + rtt_ns;
     double pause_ns = qps * PAUSE_MOST_BITS / fmax(evidence->port_rate_bps, evidence->goodput_bps) * 1e9;
+    double loss_ns = rtt_ns + fmax(events->timeouts / events->losses * evidence->ack_timeout_ns, 0);
+    /* Needless resends overflow queues, so where they outnumber the losses, those are likely their doing. */
+    double caused_losses = events->early_resends > events->losses ? events->losses : 0;
     switch (limit) {
     case LH_LIMIT_LOSS:
-        return (struct cost){
-            events->losses, rtt_ns + fmax(events->timeouts / events->losses * evidence->ack_timeout_ns, 0), timeout_ns};
+        return (struct cost){events->losses, caused_losses > 0 ? 0 : loss_ns, timeout_ns};
     case LH_LIMIT_REORDERING:
         return (struct cost){events->reorderings, rtt_ns, timeout_ns};
     case LH_LIMIT_EARLY_RESEND:
-        return (struct cost){events->early_resends, rtt_ns, timeout_ns};
+        return (struct cost){events->early_resends, rtt_ns + caused_losses / events->early_resends * loss_ns,
+                             timeout_ns};
     case LH_LIMIT_RECEIVER_NOT_READY:
         return (struct cost){events->rnr_naks, rnr_ns, 2 * rnr_ns + message_ns};
     case LH_LIMIT_CONGESTION:

@@ -39,6 +39,8 @@ static const char *obstacle_in(const struct lh_question *question)
     return NULL;
 }
 
+#define DISTURBED "The transfer was disturbed, but what that cost is known only roughly."
+
 static const char *doubt_among(uint32_t candidates, const struct lh_question *question, const struct lh_fits *fits)
 {
     const struct lh_observation *seen = question->observation;
@@ -55,7 +57,7 @@ static const char *doubt_among(uint32_t candidates, const struct lh_question *qu
     if (candidates & lh_limit_bit(LH_LIMIT_SENDER))
         return "A sender that has too little to send, or too little processor time, would look the same.";
     if (candidates & lh_delay_limits())
-        return "The transfer was disturbed, but what that cost is known only roughly.";
+        return DISTURBED;
     return NULL;
 }
 
@@ -84,7 +86,10 @@ static struct lh_verdict verdict_of(const struct lh_question *question, const st
     return (struct lh_verdict){.limit = leads ? first : LH_LIMIT_UNKNOWN,
                                .candidates = survivors,
                                .confidence = leads ? LH_CONFIDENCE_MEDIUM : LH_CONFIDENCE_LOW,
-                               .doubt = doubt_among(survivors, question, fits)};
+                               .doubt =
+                                   leads && lh_limit_bit(first) & lh_delay_limits() & ~lh_limit_bit(LH_LIMIT_SENDER)
+                                       ? DISTURBED
+                                       : doubt_among(survivors, question, fits)};
 }
 
 static bool is_settled(struct lh_range range)
@@ -199,10 +204,34 @@ static void add_conclusions(const struct lh_question *question, const struct lh_
         evidence->time_share[limit] = lh_unless_zero(fits->time_share[limit]);
 }
 
+/* Where the observation cannot tell loss from reordering, another on the same path may. */
+static struct lh_observation with_cause_of_gaps(struct lh_observation seen, const struct lh_observation *others,
+                                                size_t count)
+{
+    struct lh_events *events = &seen.evidence.events;
+    if (!(seen.lookalikes & lh_limit_bit(LH_LIMIT_REORDERING)))
+        return seen;
+    bool lost = false, late = false;
+    for (const struct lh_observation *other = others; other < others + count; other++) {
+        lost |= other->evidence.events.losses > 0 && !other->lookalikes && !other->one_message;
+        late |= other->evidence.events.reorderings > 0;
+    }
+    if (late && events->losses > 0) {
+        events->reorderings = events->losses;
+        events->losses = seen.evidence.path.loss = 0;
+        seen.time_share[LH_LIMIT_REORDERING] = seen.time_share[LH_LIMIT_LOSS];
+        seen.time_share[LH_LIMIT_LOSS] = LH_RANGE_UNKNOWN;
+    }
+    if (lost && !late)
+        seen.lookalikes = 0;
+    return seen;
+}
+
 struct lh_diagnosis lh_diagnose_on(const struct lh_path_bounds *path, const struct lh_observation *observations,
                                    size_t count, size_t subject)
 {
-    const struct lh_observation *seen = &observations[subject];
+    const struct lh_observation settled = with_cause_of_gaps(observations[subject], observations, count),
+                                *seen = &settled;
     struct lh_question question = {.observation = seen, .path = *path, .others = observations, .other_count = count};
     struct lh_diagnosis diagnosis = {.evidence = seen->evidence, .path = *path};
     if (seen->unanswered) {

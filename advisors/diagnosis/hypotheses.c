@@ -26,31 +26,43 @@ static bool is_steady(const struct lh_observation *observation)
     return observation->goodput_bps.low >= LH_FULL_SHARE * observation->evidence.goodput_bps;
 }
 
-/* The goodput of a steady run with more QPs, and otherwise the same, over this one's. Unknown if none was made. */
-static double gain_from_more_qps(const struct lh_question *question)
+/* The best steady run that differs only by more QPs, or else by larger messages; NULL if none was made. */
+static const struct lh_observation *run_with_more(const struct lh_question *question, bool more_qps)
 {
-    const struct lh_observation *seen = question->observation;
-    const struct lh_workload *own = &seen->evidence.workload;
-    double gain = LH_UNKNOWN;
+    const struct lh_workload *own = &question->observation->evidence.workload;
+    const struct lh_observation *best = NULL;
     for (const struct lh_observation *other = question->others; other < question->others + question->other_count;
          other++) {
         const struct lh_workload *workload = &other->evidence.workload;
-        double ratio = other->evidence.goodput_bps / seen->evidence.goodput_bps;
-        if (other->obstacle || 2 * workload->qps < 3 * LH_MAX(own->qps, 1) || workload->size_bytes != own->size_bytes ||
-            workload->depth != own->depth || workload->op != own->op)
-            continue;
-        /* One that lost ground, scattered or met its pace says nothing of what more in flight would gain. */
-        bool paced = other->evidence.goodput_bps > LH_FULL_SHARE * other->evidence.rate_limit_bps;
-        if (ratio * LH_FULL_SHARE > 1 || (ratio > LH_FULL_SHARE && !paced && is_steady(seen) && is_steady(other)))
-            gain = fmax(gain, ratio);
+        double qps = (double)workload->qps / own->qps, size = (double)workload->size_bytes / (double)own->size_bytes;
+        if (!other->obstacle && !other->one_message && workload->depth == own->depth && workload->op == own->op &&
+            (more_qps ? qps >= 1.5 && size == 1 : size >= 1.5 && qps == 1) &&
+            !(best && best->evidence.goodput_bps > other->evidence.goodput_bps))
+            best = other;
     }
-    return gain;
+    return best;
+}
+
+/* Its goodput over this one's. Unknown if there is none, or if it met its pace before it could gain. */
+static double gain_of(const struct lh_question *question, const struct lh_observation *other)
+{
+    double gain = other ? other->evidence.goodput_bps / question->observation->evidence.goodput_bps : LH_UNKNOWN;
+    bool paced = other && other->evidence.goodput_bps > LH_FULL_SHARE * other->evidence.rate_limit_bps;
+    return paced && gain * LH_FULL_SHARE <= 1 ? LH_UNKNOWN : gain;
+}
+
+/* A run that lost ground, scattered or lost packets may have gained and paid for it. */
+static bool gains_nothing(const struct lh_question *question, const struct lh_observation *other)
+{
+    double gain = gain_of(question, other);
+    return gain > LH_FULL_SHARE && gain * LH_FULL_SHARE <= 1 && is_steady(question->observation) && is_steady(other) &&
+           !(other->evidence.events.losses > 0);
 }
 
 /* Twice the QPs came nearer to twice the goodput than to the same. */
 static bool more_qps_gain_much(const struct lh_question *question)
 {
-    return gain_from_more_qps(question) > M_SQRT2;
+    return gain_of(question, run_with_more(question, true)) > M_SQRT2;
 }
 
 /* How a cap fits, by the least and the most that it can allow. `usual` is whether it fits at a usual value. */
@@ -59,7 +71,7 @@ static enum lh_fit fit_cap(const struct context *c, enum lh_ceiling ceiling, boo
     struct lh_guess slowest = c->slowest; /* jitter and busy hosts lengthen the round trip as a queue does */
     if (lh_known(c->seen->loaded_rtt_ns.high))
         slowest.rtt_ns = fmax(slowest.rtt_ns, c->seen->loaded_rtt_ns.high);
-    if (c->seen->stops == LH_STOPS_NEVER || gain_from_more_qps(c->question) * LH_FULL_SHARE <= 1 ||
+    if (c->seen->stops == LH_STOPS_NEVER || gains_nothing(c->question, run_with_more(c->question, true)) ||
         lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_most_bps / LH_FULL_SHARE)
         return LH_FIT_REFUTED;
     struct lh_guess likely = c->fastest;
@@ -101,15 +113,28 @@ static enum lh_fit fit_window(const struct context *c)
 static enum lh_fit fit_messages(const struct context *c, enum lh_ceiling ceiling, struct lh_range messages, bool usual)
 {
     const struct lh_observation *seen = c->seen;
-    if (seen->stops == LH_STOPS_WITHIN_MESSAGES || messages.low > seen->in_flight_messages.high)
+    if (seen->stops == LH_STOPS_WITHIN_MESSAGES || messages.low > seen->in_flight_messages.high ||
+        gains_nothing(c->question, run_with_more(c->question, false)))
         return LH_FIT_REFUTED;
     enum lh_fit fit = fit_cap(c, ceiling, usual);
     bool known_and_reached = lh_known(messages.high) && seen->in_flight_messages.low >= messages.high;
     return fit != LH_FIT_REFUTED && known_and_reached ? LH_FIT_PREDICTED : fit;
 }
 
+/* A window and a queue of few messages hold the rate below the ceiling of either. Then one of them gains more. */
+static bool deeper_gains_more_than_window(const struct context *c)
+{
+    struct lh_guess deeper = c->fastest, wider = c->fastest;
+    deeper.depth *= 2;
+    wider.window_packets *= 2;
+    return lh_guess_goodput_bps(c->seen, c->fastest) <= c->undelayed_likely_bps &&
+           LH_FULL_SHARE * lh_guess_goodput_bps(c->seen, deeper) > lh_guess_goodput_bps(c->seen, wider);
+}
+
 static enum lh_fit fit_send_queue(const struct context *c)
 {
+    if (lh_known(c->fastest.window_packets) && deeper_gains_more_than_window(c))
+        return LH_FIT_PREDICTED;
     /* A program seldom posts fewer READs than the QP may have outstanding. */
     bool read = c->seen->evidence.workload.op == LH_OP_READ;
     if (read && c->slowest.depth >= c->fastest.read_depth)
@@ -142,7 +167,9 @@ static enum lh_fit fit_link(const struct context *c)
     struct lh_range link_bps = c->question->path.link_bps;
     double wire_bps = seen->evidence.goodput_bps / lh_guess_efficiency(seen, c->fastest);
     if (wire_bps >= LH_FULL_SHARE * fmin(link_bps.high, lh_bond_reach_bps(&seen->evidence)))
-        return is_steady(seen) ? LH_FIT_CERTAIN : LH_FIT_PREDICTED;
+        return wire_bps * seen->goodput_bps.low / seen->evidence.goodput_bps >= LH_FULL_SHARE * link_bps.high
+                   ? LH_FIT_CERTAIN
+                   : LH_FIT_PREDICTED;
     if (seen->goodput_bps.high / lh_guess_efficiency(seen, c->slowest) < LH_FULL_SHARE * link_bps.low)
         return LH_FIT_REFUTED;
     /* The port's rate is the likeliest for the link. Any other upper bound was measured, and the middle is likeliest.
@@ -156,7 +183,8 @@ static enum lh_fit fit_bus(const struct context *c)
 {
     struct lh_range bus_bps = c->seen->bus_bps;
     if (c->seen->goodput_bps.high < fmax(bus_bps.low, lh_known(bus_bps.high) ? 0 : SLOWEST_BUS_BPS) ||
-        c->seen->goodput_bps.low * LH_FULL_SHARE > bus_bps.high || gain_from_more_qps(c->question) * LH_FULL_SHARE > 1)
+        c->seen->goodput_bps.low * LH_FULL_SHARE > bus_bps.high ||
+        gain_of(c->question, run_with_more(c->question, true)) * LH_FULL_SHARE > 1)
         return LH_FIT_REFUTED;
     return lh_known(bus_bps.high) ? LH_FIT_PREDICTED : LH_FIT_POSSIBLE;
 }
@@ -228,13 +256,17 @@ static enum lh_fit fit_delay(const struct context *c, enum lh_limit limit, const
     bool link_is_busy = c->queue_stands && fits->of[LH_LIMIT_LINK] != LH_FIT_REFUTED;
     bool resends = limit != LH_LIMIT_SENDER && !sets_a_rate(limit);
     double leading = link_is_busy && resends ? 1 - LH_FULL_SHARE : leading_share(c, next_ceiling_as_link_bps(c));
+    /* A run with larger messages has measured what lifting a cap on messages gains. */
+    double lifted_gain = gain_of(c->question, run_with_more(c->question, false));
+    if (lh_known(lifted_gain) &&
+        LH_MAX(fits->of[LH_LIMIT_SEND_QUEUE], fits->of[LH_LIMIT_READ_DEPTH]) > fits->of[LH_LIMIT_NIC_WINDOW])
+        leading = fmin(1 - fmin(1 / lifted_gain, LH_FULL_SHARE), 0.5);
     /* A pause stops all QPs together, so it is not what holds a rate that more QPs raise. */
     bool harmless_pause =
         limit == LH_LIMIT_PAUSE && (fits->of[LH_LIMIT_LINK] >= LH_FIT_USUAL || more_qps_gain_much(c->question));
     if (delay->likely_share >= leading && !harmless_pause)
         return LH_FIT_PREDICTED;
-    double least_share = capped ? leading_share(c, link_bps.low) / 2 : 0;
-    return delay->share.high > fmax(least_share, (1 - LH_FULL_SHARE) / 2) ? LH_FIT_POSSIBLE : LH_FIT_REFUTED;
+    return delay->share.high > (1 - LH_FULL_SHARE) / (capped ? 1 : 2) ? LH_FIT_POSSIBLE : LH_FIT_REFUTED;
 }
 
 static enum lh_fit best_fit(const struct lh_fits *fits, uint32_t limits)
@@ -269,6 +301,11 @@ static void try_delays(const struct context *c, const struct lh_delay *delays, u
     else if (fits->of[costliest] == LH_FIT_POSSIBLE && steady_fit == LH_FIT_REFUTED)
         fits->of[costliest] = LH_FIT_USUAL;
 
+    uint32_t lookalikes = best_fit(fits, c->seen->lookalikes) == LH_FIT_REFUTED ? 0 : c->seen->lookalikes;
+    for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)
+        if (lookalikes & lh_limit_bit(limit))
+            fits->of[limit] = LH_MIN(LH_MAX(fits->of[limit], LH_FIT_POSSIBLE), LH_FIT_PREDICTED);
+
     /* What the source cannot see is suspected only for want of a better explanation, and only if it is common. */
     enum lh_fit explained = best_fit(fits, UINT32_MAX);
     if (!delays[LH_LIMIT_SENDER].observed && explained < LH_FIT_PREDICTED)
@@ -298,11 +335,13 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
     double most = 0, likely = 0;
     for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++) {
         most += delays[limit].share.high;
-        likely += delays[limit].likely_share;
+        likely += sets_a_rate(limit) ? 0 : delays[limit].likely_share;
     }
     /* Beyond half of the time, the delay is the limit. No cap is the limit if another is lower. */
     double lowest_cap_bps = lh_guess_goodput_bps(seen, c.fastest), goodput_bps = lh_goodput_to_explain(seen).high;
-    c.undelayed_most_bps = fmin(goodput_bps / (1 - fmin(most, 0.5)), fmax(lowest_cap_bps, goodput_bps));
+    c.undelayed_most_bps =
+        fmin(goodput_bps / (1 - fmin(most, 0.5)),
+             fmax(lowest_cap_bps, goodput_bps / seen->goodput_bps.high * seen->evidence.goodput_bps));
     c.undelayed_likely_bps = fmin(goodput_bps / (1 - fmin(likely, 0.5)), c.undelayed_most_bps);
 
     struct lh_fits fits = {0};

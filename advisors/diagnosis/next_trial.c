@@ -1,8 +1,8 @@
 /*
  * A single message that fits in the window takes one round trip and its time on the wire, which gives the link's rate.
  * With one packet more it takes two round trips, which gives the window. The quickest of a few such messages escapes
- * loss and congestion control. What is still in doubt after that is settled by twice the QPs: they double what any cap
- * on a QP allows, and gain nothing on a full link.
+ * loss and congestion control. What is still in doubt after that is settled by steady runs. Larger messages pass a cap
+ * on requests, but no window. Twice the QPs double what any cap on a QP allows, and gain nothing on a full link.
  */
 #include "advisors/diagnosis/next_trial.h"
 
@@ -62,7 +62,9 @@ static double window_trial_packets(const struct lh_diagnosis *diagnosis, const s
     double step = exp2(floor(log2(failed)));
     while (ceil(passed / step) * step >= failed)
         step /= 2;
-    return is_limit ? fmax(ceil(passed / step) * step, passed + 1) : 0;
+    return is_limit || diagnosis->verdict.candidates & lh_limit_bit(LH_LIMIT_NIC_WINDOW)
+               ? fmax(ceil(passed / step) * step, passed + 1)
+               : 0;
 }
 
 struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const struct lh_observation *observations,
@@ -71,11 +73,23 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
     const struct lh_evidence *evidence = &observations[0].evidence;
     const struct lh_verdict *verdict = &diagnosis->verdict;
     uint32_t fitting = verdict->candidates | lh_limit_bit(verdict->limit);
-    bool in_doubt = verdict->confidence != LH_CONFIDENCE_HIGH, tried_more_qps = false;
-    for (size_t i = 1; i < count; i++)
-        tried_more_qps |= !observations[i].one_message;
+    bool in_doubt = verdict->confidence != LH_CONFIDENCE_HIGH, tried_more_qps = false, tried_larger = false,
+         tried_write = false;
+    for (const struct lh_observation *made = observations + 1; made < observations + count; made++) {
+        tried_more_qps |= !made->one_message && made->evidence.workload.qps > evidence->workload.qps;
+        tried_write |= !made->one_message && made->evidence.workload.op == LH_OP_WRITE;
+        tried_larger |= !made->one_message && made->evidence.workload.size_bytes > evidence->workload.size_bytes;
+    }
     if (observations[0].obstacle || observations[0].unanswered)
         return (struct lh_next_trial){LH_TRIAL_NONE};
+
+    /* Only the receiver of WRITEs counts a late packet and a lost one differently. */
+    struct lh_next_trial trial = {LH_TRIAL_STEADY, evidence->workload};
+    if (evidence->workload.op == LH_OP_READ && !tried_write && fitting & lh_limit_bit(LH_LIMIT_REORDERING)) {
+        trial.workload.op = LH_OP_WRITE;
+        trial.workload.depth = LH_MIN(trial.workload.depth, trial.workload.read_depth);
+        return trial;
+    }
 
     double packets = 0;
     enum lh_op op = evidence->workload.op == LH_OP_READ ? LH_OP_READ : LH_OP_WRITE;
@@ -93,13 +107,19 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
             LH_TRIAL_ONE_MESSAGE,
             {.op = op, .size_bytes = (uint64_t)packets * evidence->path.mtu, .depth = 1, .qps = 1}};
 
+    bool counts_messages = fitting & (lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH));
+    uint64_t larger_bytes = 2 * LH_MAX(trial.workload.size_bytes, evidence->path.mtu);
+    if (in_doubt && counts_messages && !tried_larger && larger_bytes <= LH_SIZE_MAX_BYTES) {
+        trial.workload.size_bytes = larger_bytes;
+        return trial;
+    }
+
     /* Single messages take one member of a bond, and a slow host can pass for a queue, so a full link is put to the
      * test. */
     bool link_unproven = verdict->limit == LH_LIMIT_LINK && count > 1;
     if (tried_more_qps || 2.0 * evidence->workload.qps > lh_unless_zero(evidence->bounds.max_qps) ||
-        !(in_doubt || link_unproven))
+        trial.workload.qps >= LH_QPS_MAX || !(in_doubt || link_unproven))
         return (struct lh_next_trial){LH_TRIAL_NONE};
-    struct lh_next_trial trial = {LH_TRIAL_STEADY, evidence->workload};
     trial.workload.qps = LH_MIN(2 * trial.workload.qps, LH_QPS_MAX);
     return trial;
 }

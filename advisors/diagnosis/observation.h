@@ -40,6 +40,8 @@ struct lh_observation {
 
     double counted_ns; /* the time over which the events were counted; 0 if the data packets and the goodput give it */
 
+    uint32_t lookalikes; /* lh_limit_bit() of the delays that these events cannot tell apart, or 0 */
+
     bool one_message;     /* the goodput is of the quickest of several single messages, which nothing disturbed */
     bool unanswered;      /* data was sent, and none was ever acknowledged */
     const char *obstacle; /* a literal sentence on why no limit can be read from this, or NULL */

@@ -85,7 +85,7 @@ void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_count
     /* A timer that fires for nothing makes the receiver see packets twice. */
     double queued_rtt_ns = gaps > 0 ? LH_UNKNOWN : evidence->loaded_rtt_ns; /* a lost ping waits for the timer too */
     bool timer_is_short = evidence->ack_timeout_ns < fmax((double)evidence->path.rtt_ns, queued_rtt_ns);
-    bool adaptive_is_early = events->adaptive_resends > 0 && !(duplicates < events->adaptive_resends);
+    bool adaptive_is_early = events->adaptive_resends > 0 && !(duplicates < events->adaptive_resends / 2);
     double timer_resends = sum_of_known(timeouts, events->adaptive_resends);
     if (lh_known(timer_resends))
         events->early_resends =
@@ -93,8 +93,8 @@ void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_count
     double late_resends = less(timer_resends, events->early_resends);
 
     /* So does a packet that was only late: it is taken when it comes, and its copy is then a duplicate. */
-    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 && unasked_copies >= gaps &&
-                     !(timer_resends > 0) && !(events->rnr_naks > 0);
+    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 && unasked_copies > 0 && !(timer_resends > 0) &&
+                     !(events->rnr_naks > 0);
     events->reorderings = only_late ? gaps : LH_UNKNOWN;
     events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
     events->timeouts = less(timeouts, events->early_resends);
@@ -151,6 +151,27 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     return evidence;
 }
 
+/* The causes that the counters cannot tell from loss. `stalled` is whether QPs stood still for part of the run. */
+static uint32_t lookalikes_of_loss(const struct lh_run_result *result, enum lh_end poster,
+                                   const struct lh_observation *seen, bool stalled)
+{
+    const struct lh_counters *own = &result->counters[poster], *peer = &result->counters[lh_other_end(poster)];
+    double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
+    const struct lh_events *events = &seen->evidence.events;
+    bool queue_stands = seen->loaded_rtt_ns.low > seen->rtt_ns.high; /* and so may overflow */
+    enum lh_limit other = LH_LIMIT_UNKNOWN;
+    if (events->rnr_naks > 0) /* which hide the sequence NAKs of a loss */
+        other = stalled && sequence_naks(own, peer) > 0 ? LH_LIMIT_RECEIVER_NOT_READY : other;
+    else if (events->adaptive_resends > 0)
+        other = events->losses > 0 && duplicates > 0 ? LH_LIMIT_EARLY_RESEND : other;
+    else if (events->reorderings > 0) /* a late packet leaves no duplicate if the sender has already gone back */
+        other = duplicates < events->reorderings || queue_stands ? LH_LIMIT_REORDERING : other;
+    else if (events->losses > fmax(events->timeouts, 0) && !(events->early_resends > 0)) /* a repeated READ is one */
+        other =
+            result->settings.workload.op == LH_OP_READ || duplicates >= events->losses ? LH_LIMIT_REORDERING : other;
+    return other == LH_LIMIT_UNKNOWN ? 0 : lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(other);
+}
+
 struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                          enum lh_end poster)
 {
@@ -163,8 +184,12 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     observation.counted_ns = transfer->elapsed_ns;
     /* QPs that lost a packet and then waited for most of the run have not yet counted their timeouts. */
     struct lh_events *events = &observation.evidence.events;
-    if (events->losses > 0 && transfer->longest_wait_ns > transfer->elapsed_ns / 2)
+    double naks = events->losses - fmax(events->timeouts, 0);
+    bool stalled = transfer->longest_wait_ns > transfer->elapsed_ns / 2;
+    if (events->losses > 0 && stalled)
         events->timeouts = fmax(events->timeouts, fmin(events->losses, result->settings.workload.qps));
+    observation.lookalikes =
+        lookalikes_of_loss(result, poster, &observation, stalled || observation.goodput_bps.low == 0);
     /* longhaul posts as soon as it may, unless its own thread never gets to wait. */
     observation.time_share[LH_LIMIT_SENDER] =
         transfer->busy_fraction > BUSY_FRACTION ? LH_RANGE_UNKNOWN : lh_range_exactly(0);
@@ -174,8 +199,10 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
         observation.time_share[LH_LIMIT_SENDER] = (struct lh_range){0, transfer->busy_fraction > BUSY_FRACTION};
     }
 
-    observation.unanswered = result->unreachable;
-    if (result->retries_exceeded || (events->losses > 0 && !(transfer->goodput_bps > 0))) { /* nothing but resends */
+    /* A queue that overflows can starve every QP and the pings too, but then NAKs come, and few messages. */
+    bool starved = result->unreachable ? naks > transfer->messages : events->losses > 0 && !(transfer->goodput_bps > 0);
+    observation.unanswered = result->unreachable && !starved;
+    if (result->retries_exceeded || starved) { /* all of the time went to resends */
         bool too_soon = events->early_resends > fmax(events->losses, 0);
         observation.time_share[too_soon ? LH_LIMIT_EARLY_RESEND : LH_LIMIT_LOSS] = lh_range_exactly(1);
     } else if (!result->unreachable && !lh_known(transfer->goodput_bps)) {

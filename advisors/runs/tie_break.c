@@ -9,6 +9,9 @@
 /* Of a message with as many packets as get through between two losses, one try in three is whole. */
 enum { CLEAN_TRIES = 4, LOSSY_TRIES = 12 };
 
+/* The search for the window leaves a turn for larger messages, and one for more QPs. */
+enum { KINDS_OF_STEADY_TRIAL = 2 };
+
 /* A steady trial, and the time after which any trial is given up. */
 enum { STEADY_ROUND_TRIPS = 12, PATIENT_ROUND_TRIPS = 40 };
 #define STEADY_LEAST_NS (LH_NS_PER_S / 2)
@@ -46,11 +49,18 @@ static void observe_message(const struct lh_session_facts *facts, const struct l
     for (size_t limit = 0; limit < LH_LIMIT_COUNT; limit++)
         observation->time_share[limit] = (struct lh_range){0, undisturbed ? 0 : 1};
 
+    /* A timer that is shorter than the path fires in every try, and its copies take their time on the wire. */
+    double copies = lh_run_counted(&run.counters[LH_END_SERVER], LH_COUNTED_DUPLICATE) / tries;
+    double copies_ns = copies * bits / packets / evidence.port_rate_bps * 1e9;
+    if (undisturbed && events->early_resends > 0)
+        observation->time_share[LH_LIMIT_EARLY_RESEND].high = fmin(copies_ns / timed->quickest_ns, 1);
+
     /* Jitter is in this time and in the round trip alike. They also differ by a packet that a switch stores whole. */
     double rtt_ns = (double)facts->rtt_ns;
-    double spread_ns = recoveries + pauses == 0 && !(events->cnps > 0)
-                           ? (double)latency->rtt_ns.max - timed->quickest_ns
-                           : lh_latency_quantile_ns(latency, 2 / tries) - timed->quickest_ns;
+    double paused_acks =
+        fmax(lh_run_counted(&run.counters[lh_run_data_sink(&run.settings, LH_END_CLIENT)], LH_COUNTED_PAUSE), 0);
+    double clean_tries = events->cnps > 0 ? 0 : tries - recoveries - pauses - paused_acks;
+    double spread_ns = lh_latency_quantile_ns(latency, fmax(clean_tries, 2) / tries) - timed->quickest_ns;
     double noise_ns =
         fmax(spread_ns, 0) + fmax(timed->quickest_ns - rtt_ns, 0) / packets + (facts->virtual_time ? 0 : HOST_NOISE_NS);
     observation->rtt_ns = (struct lh_range){fmax(rtt_ns - noise_ns, 0), rtt_ns + noise_ns};
@@ -90,7 +100,7 @@ static bool is_patient(void *context, double fraction, const char *status)
 }
 
 static bool run_steadily(struct lh_session *session, struct lh_run_settings settings, enum lh_end poster,
-                         const struct lh_progress *progress, struct lh_observation *observation)
+                         const struct lh_progress *progress, struct lh_observation *observation, struct lh_error *err)
 {
     const struct lh_session_facts *facts = lh_session_facts(session);
     settings.iterations = 0;
@@ -99,8 +109,7 @@ static bool run_steadily(struct lh_session *session, struct lh_run_settings sett
     settings.duration_ns =
         facts->needs_cm ? 0 : LH_MAX(STEADY_ROUND_TRIPS * facts->rtt_ns, facts->virtual_time ? 0 : STEADY_LEAST_NS);
     struct lh_run_result result;
-    struct lh_error err;
-    bool ran = lh_session_run(session, &settings, &(struct lh_run_observer){.progress = progress}, &result, &err);
+    bool ran = lh_session_run(session, &settings, &(struct lh_run_observer){.progress = progress}, &result, err);
     if (ran)
         *observation = lh_run_observation(facts, &result, poster);
     lh_run_result_free(&result);
@@ -109,16 +118,15 @@ static bool run_steadily(struct lh_session *session, struct lh_run_settings sett
 
 static bool make_trial(struct lh_session *session, const struct lh_run_settings *run, enum lh_end poster,
                        const struct lh_next_trial *trial, const struct lh_progress *progress,
-                       const struct lh_events *events, struct lh_observation *observation)
+                       const struct lh_events *events, struct lh_observation *observation, struct lh_error *err)
 {
     struct lh_run_settings settings = *run;
     settings.workload = trial->workload;
     if (trial->kind == LH_TRIAL_STEADY)
-        return run_steadily(session, settings, poster, progress, observation);
+        return run_steadily(session, settings, poster, progress, observation, err);
     bool lossy = events->losses > 0 || events->reorderings > 0 || events->pause_frames > 0;
     struct lh_timed_message timed;
-    struct lh_error err;
-    if (!lh_time_message(session, &settings, lossy ? LOSSY_TRIES : CLEAN_TRIES, progress, &timed, &err))
+    if (!lh_time_message(session, &settings, lossy ? LOSSY_TRIES : CLEAN_TRIES, progress, &timed, err))
         return false;
     *observation = timed.observation;
     return true;
@@ -126,7 +134,7 @@ static bool make_trial(struct lh_session *session, const struct lh_run_settings 
 
 struct lh_diagnosis lh_break_tie(struct lh_session *session, const struct lh_run_settings *settings, enum lh_end poster,
                                  const struct lh_observation *seen, const struct lh_progress *progress,
-                                 uint32_t *trials)
+                                 uint32_t *trials, struct lh_error *failure)
 {
     const struct lh_session_facts *facts = lh_session_facts(session);
     bool may_time_messages = poster == LH_END_CLIENT && !facts->needs_cm;
@@ -134,14 +142,17 @@ struct lh_diagnosis lh_break_tie(struct lh_session *session, const struct lh_run
     struct lh_diagnosis diagnosis = lh_diagnose(seen);
     struct patience patience = {.progress = progress};
     for (*trials = 0; *trials < LH_TIE_BREAK_TRIALS_MAX && !settings->uc && !patience.interrupted;) {
-        struct lh_next_trial trial = lh_next_trial(&diagnosis, observations, 1 + *trials, may_time_messages);
+        bool has_spare_trials = *trials + KINDS_OF_STEADY_TRIAL < LH_TIE_BREAK_TRIALS_MAX;
+        struct lh_next_trial trial =
+            lh_next_trial(&diagnosis, observations, 1 + *trials, may_time_messages && has_spare_trials);
         int64_t patient_ns = LH_MAX(PATIENT_ROUND_TRIPS * facts->rtt_ns * (facts->needs_cm ? 2 : 1), PATIENT_LEAST_NS);
         patience.until_ns = facts->virtual_time ? INT64_MAX : lh_clock_now_ns() + patient_ns;
         if (trial.kind == LH_TRIAL_NONE ||
             !make_trial(session, settings, poster, &trial, &(struct lh_progress){is_patient, &patience},
-                        &seen->evidence.events, &observations[1 + *trials]))
+                        &seen->evidence.events, &observations[1 + *trials], failure))
             break;
         ++*trials;
+
         diagnosis = lh_diagnose_among(observations, 1 + *trials, 0);
     }
     return diagnosis;

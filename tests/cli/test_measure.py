@@ -51,6 +51,11 @@ class Bandwidth(harness.Case):
         self.expect(self.json("bw", "sim:rate=40G,rtt=5ms,mtu=1024,window=320"),
                     {"limit": "nic-window", "confidence": "high", "window_packets": 320})
 
+    def test_larger_messages_tell_the_servers_window_from_its_cap_on_requests(self):
+        for limit, cap in [("nic-window", "window=512"), ("send-queue", "max-requests=32")]:
+            self.expect(self.json("bw", "sim:rate=10G,rtt=10ms," + cap, "--reverse"),
+                        {"limit": limit, "confidence": "high"})
+
     def test_a_bottleneck_behind_a_faster_port_is_full_or_loses(self):
         for limit, path, *options in [
                 ("link", "rate=10G,port=100G,rtt=5ms,window=512", "-q", "3"),

@@ -35,8 +35,9 @@ void lh_bw_break_ties(const struct lh_connection *connection, const struct lh_pr
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         uint32_t trials = 0;
         if (lh_run_posts_at(&result->run.settings, end))
-            result->diagnoses[end] = lh_break_tie(connection->session, &result->run.settings, end,
-                                                  &result->observations[end], progress, &trials);
+            result->diagnoses[end] =
+                lh_break_tie(connection->session, &result->run.settings, end, &result->observations[end], progress,
+                             &trials, &result->trial_failure);
         result->extra_trials += trials;
     }
 }
@@ -49,6 +50,8 @@ void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_r
     const struct lh_diagnosis *reverse = &result->diagnoses[LH_END_SERVER];
     if (result->run.started)
         lh_rules_apply(&main->evidence, &main->verdict, app, findings);
+    if (result->trial_failure.cause[0] && findings->count > 0)
+        lh_finding_detail(findings->items[0], "An extra trial failed: %s.", result->trial_failure.cause);
     if (result->run.started && result->run.settings.direction == LH_RUN_BOTH &&
         reverse->verdict.limit != main->verdict.limit)
         lh_rules_apply(&reverse->evidence, &reverse->verdict, app, findings);
@@ -79,7 +82,8 @@ static json_t *json_direction(const struct lh_bw_result *result, enum lh_end pos
                                    : evidence->events.losses / lh_unless_zero(evidence->events.data_packets);
     json_t *row = LH_JSON_OBJECT(
         {"direction", json_direction_name(poster)}, {"goodput_bps", lh_json_whole(transfer->goodput_bps)},
-        {"goodput_margin_bps", lh_json_whole(transfer->margin_bps)}, {"steady", json_boolean(transfer->steady)}, {"worst_interval_bps", lh_json_whole(transfer->worst.goodput_bps)},
+        {"goodput_margin_bps", lh_json_whole(transfer->margin_bps)}, {"steady", json_boolean(transfer->steady)},
+        {"worst_interval_bps", lh_json_whole(transfer->worst.goodput_bps)},
         {"worst_interval_start_ns", lh_json_whole(transfer->worst.start_ns)},
         {"messages_per_second", lh_json_real(messages_per_second(run, transfer->goodput_bps))},
         {"loaded_rtt_ns", lh_json_whole(transfer->loaded_rtt_ns)},
@@ -169,7 +173,7 @@ json_t *lh_json_bw(const struct lh_connection *connection, const struct lh_bw_re
         {"loaded_rtt_ns", lh_json_whole(run->transfers[main].loaded_rtt_ns)},
         {"window_packets", lh_json_nonzero(result->diagnoses[main].evidence.path.window_packets)},
         {"goodput_margin_bps", lh_json_whole(margin_bps(run))}, {"extra_trials", json_integer(result->extra_trials)},
-{"interrupted", json_boolean(run->interrupted)}, {"setup_ns", lh_json_whole(run->setup_ns)},
+        {"interrupted", json_boolean(run->interrupted)}, {"setup_ns", lh_json_whole(run->setup_ns)},
         {"settings", lh_json_run_settings(lh_session_facts(connection->session), &run->settings, run->ece)});
     json_t *document = lh_json_merge(lh_json_connection(connection), lh_json_verdict(&result->diagnoses[main].verdict));
     document = lh_json_merge(lh_json_merge(document, own), json_tables(result));

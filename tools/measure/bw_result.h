@@ -10,6 +10,7 @@ struct lh_bw_result {
     struct lh_observation observations[LH_END_COUNT]; /* by the end that posted */
     struct lh_diagnosis diagnoses[LH_END_COUNT];
     uint32_t extra_trials;
+    struct lh_error trial_failure; /* its cause is empty if none failed */
 };
 
 /* Observes and diagnoses `result->run`. `path_rate_bps` is what the user said, or 0. */

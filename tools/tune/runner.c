@@ -106,7 +106,7 @@ void lh_runner_break_tie(struct lh_runner *runner, const struct lh_run_settings 
     seen.evidence.bounds.max_qps = settings->workload.qps;
     uint32_t trials;
     struct lh_diagnosis found = lh_break_tie(runner->connection.session, settings, LH_END_CLIENT, &seen,
-                                             &(struct lh_progress){may_go_on, runner}, &trials);
+                                             &(struct lh_progress){may_go_on, runner}, &trials, &(struct lh_error){0});
     if (!(diagnosis->verdict.candidates & lh_limit_bit(found.verdict.limit)))
         return;
     diagnosis->verdict = found.verdict;

@@ -108,6 +108,7 @@ void trial_settle(struct trial *trial)
         fail_msg("%s: %s", trial->host, err.cause);
     struct lh_sim_path untroubled = simulation->path;
     untroubled.path.loss = untroubled.path.marks = untroubled.path.pause = untroubled.path.rnr = untroubled.reorder = 0;
+    untroubled.path.port_bps = 0; /* so that no queue overflows */
     trial->model = lh_model_predict(&untroubled.path, &simulation->settings.workload);
     int64_t length_ns = lh_simulation_length_ns(&untroubled, &simulation->settings.workload, trial->model.goodput_bps);
     simulation->settings.duration_ns = (length_ns / LH_NS_PER_MS + 1) * LH_NS_PER_MS;

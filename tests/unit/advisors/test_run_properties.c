@@ -22,7 +22,8 @@ static struct outcome outcome_of(const struct lh_simulation *simulation)
     lh_session_run(session, &simulation->settings, &(struct lh_run_observer){0}, &result, &err);
     struct lh_observation seen = lh_run_observation(lh_session_facts(session), &result, LH_END_CLIENT);
     struct outcome outcome = {.alone = lh_diagnose(&seen)};
-    outcome.with_trials = lh_break_tie(session, &simulation->settings, LH_END_CLIENT, &seen, NULL, &outcome.trials);
+    outcome.with_trials =
+        lh_break_tie(session, &simulation->settings, LH_END_CLIENT, &seen, NULL, &outcome.trials, &err);
     lh_run_result_free(&result);
     lh_session_close(session);
     return outcome;
@@ -31,8 +32,9 @@ static struct outcome outcome_of(const struct lh_simulation *simulation)
 /* Half have a port that is faster than the link, a third have jitter, and half have a fault or a paced sender. */
 static struct trial unkind_trial(uint32_t seed)
 {
-    static const enum lh_limit faults[] = {LH_LIMIT_LOSS, LH_LIMIT_LOSS, LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE,
-                                           LH_LIMIT_RECEIVER_NOT_READY};
+    static const enum lh_limit faults[] = {
+        LH_LIMIT_LOSS, LH_LIMIT_LOSS,      LH_LIMIT_CONGESTION, LH_LIMIT_PAUSE, LH_LIMIT_RECEIVER_NOT_READY,
+        LH_LIMIT_LOSS, LH_LIMIT_REORDERING};
     struct trial trial = trial_draw(5000000 + seed, 32, 2000);
     trial_settle(&trial);
     const struct lh_path *path = &trial.simulation.path.path;
@@ -45,6 +47,8 @@ static struct trial unkind_trial(uint32_t seed)
         trial_add(&trial, ",jitter=%.0fns", ceil((double)path->rtt_ns * draw(&trial, 0.001, 0.03)));
     if (draw_chance(&trial, 0.45))
         trial_trouble(&trial, faults[seed % LH_COUNT_OF(faults)]);
+    else if (draw_chance(&trial, 0.1))
+        trial_add(&trial, ",adaptive=%.0fns", ceil((double)path->rtt_ns * draw(&trial, 0.1, 0.8)));
     else if (draw_chance(&trial, 0.1))
         trial.simulation.settings.rate_limit_bps = round(trial.model.goodput_bps * draw(&trial, 0.3, 1.5));
     trial_settle(&trial);
