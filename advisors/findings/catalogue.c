@@ -14,6 +14,8 @@ const char *const lh_finding_ids[] = {
     /* Runs and replays */
     "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "tuned", "swept", "cm-window",
     "prediction", "no-prediction",
+    /* Meshes */
+    "slow-host", "slow-path", "hash-collision", "pair-failed",
     /* Saved results, compared */
     "rate-fell", "rtt-rose", "loss-rose",
     /* perftest's output */

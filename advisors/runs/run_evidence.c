@@ -6,9 +6,6 @@
 #include "core/engine/plan.h"
 #include "core/wire/timers.h"
 
-/* The meter's bins put a steady rate this far off at most. */
-#define METER_ERROR 0.01
-
 /* A thread that has work for more of the time than this may be what holds the rate. */
 #define BUSY_FRACTION 0.9
 
@@ -177,8 +174,8 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
 {
     const struct lh_transfer *transfer = &result->transfers[poster];
     struct lh_evidence evidence = lh_run_evidence(facts, result, poster);
-    struct lh_observation observation = lh_observation_of(&evidence, METER_ERROR);
-    if (transfer->margin_bps > METER_ERROR * transfer->goodput_bps)
+    struct lh_observation observation = lh_observation_of(&evidence, LH_METER_ERROR);
+    if (transfer->margin_bps > LH_METER_ERROR * transfer->goodput_bps)
         observation.goodput_bps =
             lh_range_around(transfer->goodput_bps, fmin(transfer->margin_bps / transfer->goodput_bps, 1));
     observation.counted_ns = transfer->elapsed_ns;

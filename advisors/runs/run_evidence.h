@@ -4,6 +4,9 @@
 #include "advisors/diagnosis/observation.h"
 #include "core/engine/session.h"
 
+/* The meter's bins put a steady rate this far off at most. */
+#define LH_METER_ERROR 0.01
+
 /* Of the requests that `poster` made. It borrows the device's name from `facts`; the caller may set the host. */
 struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                    enum lh_end poster);

@@ -9,6 +9,7 @@
 #include "tools/explain/explain.h"
 #include "tools/lab/lab.h"
 #include "tools/measure/measure.h"
+#include "tools/mesh/mesh.h"
 #include "tools/replay/replay.h"
 #include "tools/report/report.h"
 #include "tools/serve/serve.h"
@@ -26,6 +27,7 @@ const struct lh_command *const lh_commands[] = {
     &lh_command_bw,
     &lh_command_lat,
     &lh_command_sweep,
+    &lh_command_mesh,
     &lh_command_replay,
     &lh_command_doctor,
     &lh_command_explain,

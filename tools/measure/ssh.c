@@ -33,16 +33,28 @@ static bool make_key(int fd, struct lh_key *key, struct lh_error *err)
            (dprintf(fd, "%s", text) > 0 || lh_fail(err, NULL, "cannot pass the key to ssh: %s", strerror(errno)));
 }
 
-static bool spawn(struct lh_ssh_server *server, char *const words[], int input, int output, struct lh_error *err)
+int lh_spawn(const char *const words[], const int fds[3], bool own_session, pid_t *pid)
 {
+    union {
+        const char *const *given;
+        char *const *taken; /* POSIX promises not to change them */
+    } argv = {words};
     posix_spawn_file_actions_t actions;
-    int cause = posix_spawn_file_actions_init(&actions);
-    if (cause == 0) {
-        cause = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-        cause = cause ? cause : posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-        cause = cause ? cause : posix_spawnp(&server->pid, words[0], &actions, NULL, words, environ);
-        posix_spawn_file_actions_destroy(&actions);
-    }
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    int cause = posix_spawnattr_setflags(&attributes, own_session ? POSIX_SPAWN_SETSID : 0);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && cause == 0; fd++)
+        cause = fds[fd] == fd ? 0 : posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
+    cause = cause ? cause : posix_spawnp(pid, words[0], &actions, &attributes, argv.taken, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+static bool spawn(struct lh_ssh_server *server, const char *const words[], int input, int output, struct lh_error *err)
+{
+    int cause = lh_spawn(words, (int[]){input, output, STDERR_FILENO}, false, &server->pid);
     return cause == 0 || lh_fail(err, "install an ssh client, or start 'longhaul serve' at the far end yourself",
                                  "cannot run ssh: %s", strerror(cause));
 }
@@ -50,14 +62,13 @@ static bool spawn(struct lh_ssh_server *server, char *const words[], int input, 
 static bool start_ssh(struct lh_ssh_server *server, const char *destination, const char *program, uint32_t port,
                       struct lh_key *key, struct lh_error *err)
 {
-    char host[512], command[sizeof(struct lh_shell_word) + 256];
-    snprintf(host, sizeof(host), "%s", destination);
+    char command[sizeof(struct lh_shell_word) + 256];
     /* Whoever can log in needs no caps. */
     snprintf(command, sizeof(command),
              "%s serve --once --quiet --wait 60s --port %u --key-file - --max-memory 0 --max-qps 0 --max-time 0 "
              "--max-session 0",
              lh_shell_word(program, "longhaul").text, port);
-    char *const words[] = {(char[]){"ssh"}, (char[]){"-T"}, (char[]){"--"}, host, command, NULL};
+    const char *const words[] = {"ssh", "-T", "--", destination, command, NULL};
 
     int input[2] = {-1, -1}, output[2] = {-1, -1};
     bool started = (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||

@@ -1,7 +1,12 @@
 /* Starts a server at the far end, for one session. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "core/engine/key.h"
+
+/* Starts a program from the PATH, with `fds` as its standard input, output and error. Gives 0, or an errno. */
+int lh_spawn(const char *const words[], const int fds[3], bool own_session, pid_t *pid);
 
 struct lh_ssh_server;
 

@@ -5,6 +5,7 @@
 #include "core/base/numbers.h"
 #include "tools/report/html_plot.h"
 #include "tools/report/markup.h"
+#include "tools/report/matrix.h"
 #include "tools/report/render.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
@@ -237,6 +238,8 @@ static bool put_block(const struct page *page, const struct lh_block *block, str
 {
     if (block->kind == LH_BLOCK_PLOT)
         return lh_html_plot(page->out, page->document, block, page->most_rows * POINTS_PER_ROW, err);
+    if (block->kind == LH_BLOCK_MATRIX)
+        return lh_html_matrix(page->out, page->document, block, page->most_rows * POINTS_PER_ROW, err);
     if (!lh_block_has_data(page->document, block))
         return true;
     const json_t *data = lh_value_at(page->document, block->at);

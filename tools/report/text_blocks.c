@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "tools/report/matrix.h"
 #include "tools/report/text_plot.h"
 #include "tools/report/value.h"
 #include "tools/report/wording.h"
@@ -233,6 +234,8 @@ bool lh_text_block(struct lh_terminal *terminal, const json_t *document, const s
 {
     if (block->kind == LH_BLOCK_PLOT)
         return lh_text_plot(terminal, document, block, err);
+    if (block->kind == LH_BLOCK_MATRIX)
+        return lh_text_matrix(terminal, document, block, err);
     if (!lh_block_has_data(document, block))
         return true;
     lh_terminal_heading(terminal, block->title);

@@ -48,6 +48,7 @@ enum lh_block_kind {
     LH_BLOCK_TABLE,  /* `fields` of each row of the array `at` */
     LH_BLOCK_SHARES, /* the object `at` of name: fraction, as one bar that is split among the names */
     LH_BLOCK_PLOT,   /* `series` */
+    LH_BLOCK_MATRIX, /* of the array `at`: three `fields`, for the row, the column and the figure of each cell */
 };
 
 struct lh_block {

@@ -132,6 +132,7 @@ void lh_sim_network_run(struct lh_sim_network *network, int64_t until_ps)
             return;
         }
         network->now_ps = next_ps;
+        network->events++;
         if (next_ps == event_ps)
             run_event(network);
         else if (next_ps == client->link.next_arrival_ps)

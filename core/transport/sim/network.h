@@ -41,16 +41,16 @@ struct lh_sim_bottleneck {
 struct lh_sim_link {
     int64_t port_free_ps;
     struct lh_sim_bottleneck bottleneck;
-    int64_t delayed_ps[2];   /* when the last packet came out of each place that jitter delays it in */
-    bool losing;             /* the last data packet was lost by chance */
-    struct lh_ring packets;  /* on the way, in order of arrival */
+    int64_t delayed_ps[2];  /* when the last packet came out of each place that jitter delays it in */
+    bool losing;            /* the last data packet was lost by chance */
+    struct lh_ring packets; /* on the way, in order of arrival */
     int64_t next_arrival_ps;
 };
 
 struct lh_sim_nic {
     struct lh_port port;
     struct lh_sim_network *network;
-    struct lh_sim_link link; /* away from this end */
+    struct lh_sim_link link;          /* away from this end */
     struct lh_sim_bottleneck *shared; /* if set, one for each member, in place of the link's own */
     bool server;
 
@@ -135,7 +135,8 @@ struct lh_sim_network {
     struct lh_ring qps; /* pointers, by QP number from `first_qpn`; NULL for one that was closed */
     uint32_t first_qpn;
     uint32_t open_groups, open_ports;
-    bool completed; /* a group gained a completion */
+    uint64_t events; /* that have been run */
+    bool completed;  /* a group gained a completion */
     bool out_of_memory;
 };
 

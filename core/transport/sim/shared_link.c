@@ -45,6 +45,7 @@ struct lh_sim_shared_link *lh_sim_shared_link_open(struct lh_port *const *ports,
     for (size_t i = 0; i < count; i++) {
         struct lh_sim_network *network = link->pairs[i].network;
         network->now_ps = now_ps;
+        network->events = 0;
         for (size_t end = 0; end < LH_COUNT_OF(network->nics); end++)
             network->nics[end].shared = link->bottlenecks[end];
     }
@@ -87,6 +88,14 @@ bool lh_sim_shared_link_wake(struct lh_sim_shared_link *link, size_t *pair)
         line_up(link, *pair);
     }
     return false;
+}
+
+uint64_t lh_sim_shared_link_events(const struct lh_sim_shared_link *link)
+{
+    uint64_t events = 0;
+    for (size_t i = 0; i < link->count; i++)
+        events += link->pairs[i].network->events;
+    return events;
 }
 
 bool lh_sim_shared_link_out_of_memory(const struct lh_sim_shared_link *link)

@@ -21,4 +21,7 @@ void lh_sim_shared_link_sleep(struct lh_sim_shared_link *link, size_t pair, int6
 /* Runs the pairs that sleep until one wakes, and gives that one. False if none sleeps. */
 bool lh_sim_shared_link_wake(struct lh_sim_shared_link *link, size_t *pair);
 
+/* How many the pairs have run since they were joined: a measure of the real time that it took. */
+uint64_t lh_sim_shared_link_events(const struct lh_sim_shared_link *link);
+
 bool lh_sim_shared_link_out_of_memory(const struct lh_sim_shared_link *link);
