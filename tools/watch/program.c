@@ -40,12 +40,23 @@ static bool follow(struct lh_call *call, struct lh_program_recording *recording,
     return call->ran_program;
 }
 
+/* A QP that is not shown still has its share of the port's counters. */
+static void note_hidden(const struct lh_watched_qp *qp, struct lh_watched *watched)
+{
+    for (size_t i = 0; i < watched->port_count; i++)
+        if (lh_watched_qp_on_port(qp, watched->ports[i].facts.device, watched->ports[i].number))
+            watched->ports[i].hidden_volume += lh_watched_qp_volume(qp);
+}
+
 static json_t *report(struct lh_call *call, const struct lh_watch_settings *settings,
                       const struct lh_program_recording *recording, struct lh_watched *watched, int64_t duration_ns)
 {
-    for (size_t i = 0; i < recording->qp_count; i++)
+    for (size_t i = 0; i < recording->qp_count; i++) {
         if (lh_watch_shows(settings, &recording->qps[i]))
             watched->qps[watched->qp_count++] = recording->qps[i];
+        else
+            note_hidden(&recording->qps[i], watched);
+    }
     json_t *result = lh_watch_result(watched, &settings->request, duration_ns, &call->findings);
     if (watched->qp_count == 0 && recording->qp_count > 0)
         lh_findings_add(&call->findings, "no-qp", LH_SEVERITY_WARNING,
