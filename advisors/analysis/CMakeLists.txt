@@ -1,1 +1,1 @@
-target_sources(lh_advisors PRIVATE analysis.c inquiry.c notes.c rivals.c tally.c traffic.c verdict.c)
+target_sources(lh_advisors PRIVATE analysis.c notes.c observe.c time_shares.c totals.c traffic.c)

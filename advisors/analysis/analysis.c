@@ -5,7 +5,7 @@
 
 #include "advisors/analysis/traffic.h"
 #include "advisors/rules/rules.h"
-#include "capture/flows/tracker.h"
+#include "capture/inference/inference.h"
 #include "core/base/numbers.h"
 
 /* A flow, or a route, and what it carried. */
@@ -17,10 +17,11 @@ struct ranked {
 
 struct survey {
     struct lh_tracker *tracker;
+    struct lh_inference *inference;
     struct lh_flow *const *flows;
     struct ranked *by_payload;
     uint32_t *group_of_route; /* a place among the listed groups, plus one; or 0 */
-    struct lh_tally *tallies;
+    struct lh_flow_totals *group_totals;
 };
 
 static int most_bytes_first(const void *left, const void *right)
@@ -71,8 +72,8 @@ static bool rank_groups(struct survey *survey, struct lh_analysis *analysis, siz
         survey->group_of_route[routes[i].id] = i + 1;
     free(routes);
     analysis->groups = calloc(analysis->listed_groups + 1, sizeof *analysis->groups);
-    survey->tallies = calloc(analysis->listed_groups + 1, sizeof *survey->tallies);
-    return analysis->groups && survey->tallies;
+    survey->group_totals = calloc(analysis->listed_groups + 1, sizeof *survey->group_totals);
+    return analysis->groups && survey->group_totals;
 }
 
 /* Stalls that are worth an alarm come before the everyday waits of another flow, however long those are. */
@@ -81,44 +82,59 @@ static bool outranks(const struct lh_stall *a, const struct lh_stall *b)
     return a->alarming != b->alarming ? a->alarming : a->length_ns > b->length_ns;
 }
 
-static void list_stalls(struct lh_analysis *analysis, const struct lh_account *account, uint32_t place)
+static void list_stalls(struct lh_analysis *analysis, const struct lh_flow_stats *stats, uint32_t place)
 {
-    for (const struct lh_stall *stall = account->stalls; stall < account->stalls + LH_FLOW_STALLS && stall->length_ns;
+    const struct lh_traffic *traffic = &analysis->flows[place < analysis->listed_flows ? place : 0].traffic;
+    for (const struct lh_stall *stall = stats->stalls; stall < stats->stalls + LH_FLOW_STALLS && stall->length_ns;
          stall++) {
         size_t at = analysis->stall_count;
         for (; at > 0 && outranks(stall, &analysis->stalls[at - 1].stall); at--)
             if (at < LH_STALLS_LISTED_MAX)
                 analysis->stalls[at] = analysis->stalls[at - 1];
         if (at < LH_STALLS_LISTED_MAX)
-            analysis->stalls[at] = (struct lh_listed_stall){.flow = place, .stall = *stall};
+            analysis->stalls[at] = (struct lh_listed_stall){place, *stall, lh_wait_name(stall->cause, traffic)};
         analysis->stall_count = LH_MIN(analysis->stall_count + 1, LH_STALLS_LISTED_MAX);
     }
 }
 
-static bool settle_flow(struct survey *survey, struct lh_analysis *analysis, uint32_t place, struct lh_error *err)
+static bool finish_flow(struct survey *survey, struct lh_analysis *analysis, uint32_t place)
 {
-    struct lh_flow *flow = survey->flows[survey->by_payload[place].id];
-    struct lh_account account;
-    if (!lh_tracker_settle(survey->tracker, flow, &account, place == 0 ? &analysis->timeline : NULL, err))
+    const struct lh_flow *flow = survey->flows[survey->by_payload[place].id];
+    struct lh_flow_stats stats;
+    if (!lh_inference_finish(survey->inference, flow, &stats, place == 0 ? &analysis->timeline : NULL))
         return false;
-    analysis->missed_packets += account.missed;
+    analysis->missed_packets += stats.missed;
     analysis->unanswered_flows += lh_flow_is_reliable(flow) && !flow->route->heard;
-    list_stalls(analysis, &account, place);
     uint32_t group = survey->group_of_route[survey->by_payload[place].route];
     if (group)
-        lh_tally_add(&survey->tallies[group - 1], flow, &account);
+        lh_totals_add(&survey->group_totals[group - 1], flow, &stats);
     if (place < analysis->listed_flows) {
-        struct lh_tally alone = {0};
-        lh_tally_add(&alone, flow, &account);
+        struct lh_flow_totals alone = {0};
+        lh_totals_add(&alone, flow, &stats);
         analysis->flows[place] = (struct lh_flow_report){
             .id = flow->id,
             .qpn = flow->qpn,
             .transport = lh_transport_names[flow->transport],
-            .missed_packets = account.missed,
-            .traffic = lh_traffic_of(&alone, &analysis->notes, false),
+            .missed_packets = stats.missed,
+            .traffic = lh_traffic_of(&alone, survey->inference, &analysis->notes, false),
         };
     }
+    list_stalls(analysis, &stats, place);
     return true;
+}
+
+/* The first flow of each pair of hosts saw the path empty, and the busiest flows show most of it. */
+static bool measure_paths(const struct survey *survey, const struct lh_analysis *analysis)
+{
+    const struct lh_flow *chosen[LH_FLOWS_LISTED_MAX + LH_GROUPS_LISTED_MAX];
+    size_t count = 0;
+    for (size_t place = 0; place < analysis->flow_count && count < LH_COUNT_OF(chosen); place++) {
+        const struct lh_flow *flow = survey->flows[survey->by_payload[place].id];
+        bool first = flow->first_ns == flow->route->first_ns && survey->group_of_route[survey->by_payload[place].route];
+        if (flow->answers && (first || place < analysis->listed_flows))
+            chosen[count++] = flow;
+    }
+    return lh_inference_measure(survey->inference, chosen, count);
 }
 
 bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis)
@@ -138,7 +154,7 @@ static void find_phases(struct lh_analysis *analysis)
     double least_ns = ROUND_TRIPS_LEAST * fmax((double)evidence->path.rtt_ns, evidence->loaded_rtt_ns);
     bool lasting = count > 1 && evidence->events.data_packets >= PACKETS_LEAST;
     for (const struct lh_phase *phase = analysis->phases; phase < analysis->phases + count; phase++)
-        lasting &= phase->cause != LH_LIMIT_UNKNOWN && (double)(phase->end_ns - phase->start_ns) >= least_ns;
+        lasting &= phase->cause != LH_WAIT_UNKNOWN && (double)(phase->end_ns - phase->start_ns) >= least_ns;
     analysis->phase_count = lasting ? count : 0;
 }
 
@@ -154,22 +170,22 @@ static void withdraw_verdicts(struct lh_analysis *analysis)
     analysis->phase_count = 0;
 }
 
-static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, struct lh_error *err)
+static bool conclude(struct lh_analysis *analysis, struct lh_tracker *tracker, struct lh_inference *inference)
 {
-    struct survey survey = {.tracker = tracker};
+    struct survey survey = {.tracker = tracker, .inference = inference};
     size_t route_count = 1;
     analysis->notes = *lh_tracker_notes(tracker);
-    bool ok = (rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count)) ||
-              lh_fail_memory(err);
+    bool ok = rank_flows(&survey, analysis, &route_count) && rank_groups(&survey, analysis, route_count) &&
+              measure_paths(&survey, analysis);
     for (uint32_t place = 0; ok && place < analysis->flow_count; place++)
-        ok = settle_flow(&survey, analysis, place, err);
+        ok = finish_flow(&survey, analysis, place);
     for (size_t i = 0; ok && i < analysis->listed_groups; i++)
-        analysis->groups[i] = lh_traffic_of(&survey.tallies[i], &analysis->notes, true);
+        analysis->groups[i] = lh_traffic_of(&survey.group_totals[i], inference, &analysis->notes, true);
     if (ok && analysis->timeline)
         find_phases(analysis);
     if (ok && lh_analysis_times_in_doubt(analysis))
         withdraw_verdicts(analysis);
-    free(survey.tallies);
+    free(survey.group_totals);
     free(survey.group_of_route);
     free(survey.by_payload);
     return ok;
@@ -181,21 +197,28 @@ static uint64_t fresh_seed(void)
     return getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed ? seed : (uint64_t)lh_clock_wall_ns();
 }
 
-bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, const struct lh_observer *observer,
+static bool read_all(struct lh_source *source, struct lh_tracker *tracker, struct lh_error *err)
+{
+    struct lh_batch batch;
+    do
+        if (!lh_source_next(source, &batch, err) || !lh_tracker_add(tracker, &batch, err))
+            return false;
+    while (batch.count);
+    return true;
+}
+
+bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, const struct lh_analysis_options *options,
                       struct lh_error *err)
 {
-    *analysis = (struct lh_analysis){0};
-    struct lh_tracker *tracker = lh_tracker_new(fresh_seed(), observer);
-    if (!tracker)
-        return lh_fail_memory(err);
-    struct lh_batch batch;
-    bool ok;
-    do
-        ok = lh_source_next(source, &batch, err) && lh_tracker_add(tracker, &batch, err);
-    while (ok && batch.count);
+    *analysis = (struct lh_analysis){.given_rtt_ns = options ? options->rtt_ns : 0};
+    struct lh_inference *inference = lh_inference_new(analysis->given_rtt_ns, options ? options->observer : NULL);
+    struct lh_log_reader reader = lh_inference_reader(inference);
+    struct lh_tracker *tracker = inference ? lh_tracker_new(fresh_seed(), &reader) : NULL;
+    bool ok = tracker ? read_all(source, tracker, err) : lh_fail_memory(err);
     analysis->totals = *lh_source_totals(source);
-    ok = ok && lh_tracker_finish(tracker, err) && conclude(analysis, tracker, err);
+    ok = ok && (conclude(analysis, tracker, inference) || lh_fail_memory(err));
     lh_tracker_free(tracker);
+    lh_inference_free(inference);
     return ok;
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "advisors/apps/apps.h"
-#include "advisors/findings/evidence.h"
+#include "advisors/diagnosis/observation.h"
 #include "advisors/findings/finding.h"
 #include "capture/flows/notes.h"
-#include "capture/inference/account.h"
+#include "capture/inference/round_trip.h"
 #include "capture/source/source.h"
 #include "capture/timeline/timeline.h"
 
@@ -19,9 +19,14 @@ struct lh_traffic {
     uint64_t payload_bytes;
     int64_t first_ns, last_ns; /* since 1970 */
     double peak_rate_bps;      /* on the wire at the tap, within bursts; or unknown */
+    double active_goodput_bps; /* without long spells in which the application had nothing to send */
     double longest_stall_ns;
-    double spent[LH_CAUSE_COUNT]; /* fractions of the time; unknown without ACKs */
+    double most_packets;         /* in flight on one QP, whether or not a ceiling stopped it there */
+    bool met_ceiling;            /* the evidence's figures for what was in flight are those of a ceiling */
+    double spent[LH_WAIT_COUNT]; /* fractions of the time; unknown without ACKs */
+    struct lh_range rtt_ns;
     enum lh_tap tap;
+    struct lh_observation observation; /* as it went to the diagnosis, which gave the next two */
     struct lh_evidence evidence;
     struct lh_verdict verdict;
 };
@@ -37,11 +42,13 @@ struct lh_flow_report {
 struct lh_listed_stall {
     uint32_t flow; /* its place by payload, from 0 */
     struct lh_stall stall;
+    const char *cause; /* lh_wait_name() */
 };
 
 struct lh_analysis {
     struct lh_source_totals totals;
     struct lh_notes notes;
+    int64_t given_rtt_ns;
     uint64_t missed_packets;   /* acknowledged and never resent, yet not in the capture */
     uint64_t unanswered_flows; /* reliable ones of which only the requests were captured */
     uint64_t flow_count, group_count;
@@ -58,8 +65,13 @@ struct lh_analysis {
     struct lh_phase phases[LH_PHASES_MAX];
 };
 
-/* Reads `source` to its end. `observer` may be NULL. Release with lh_analysis_free(), also after a failure. */
-bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, const struct lh_observer *observer,
+struct lh_analysis_options {
+    int64_t rtt_ns;                     /* as the user measured it, or 0 */
+    const struct lh_observer *observer; /* or NULL */
+};
+
+/* Reads `source` to its end. `options` may be NULL. Release with lh_analysis_free(), also after a failure. */
+bool lh_analysis_read(struct lh_analysis *analysis, struct lh_source *source, const struct lh_analysis_options *options,
                       struct lh_error *err);
 
 /* The same for one file. `progress` may be NULL. */
@@ -70,6 +82,9 @@ void lh_analysis_free(struct lh_analysis *analysis);
 
 /* Whether so many timestamps were mended, and by so much, that waits cannot be timed. */
 bool lh_analysis_times_in_doubt(const struct lh_analysis *analysis);
+
+/* The name of a wait in results: that of the limit that it stands for in this traffic, where it stands for one. */
+const char *lh_wait_name(enum lh_wait wait, const struct lh_traffic *traffic);
 
 /* The first group's, or `unknown` if there is none. */
 struct lh_verdict lh_analysis_verdict(const struct lh_analysis *analysis);

@@ -104,7 +104,7 @@ static void note_stall(const struct lh_analysis *analysis, struct lh_findings *f
                         lh_format_time((double)stall->length_ns).text, endings[stall->ended_by]);
     lh_finding_number(finding, "stall_ns", (double)stall->length_ns);
     lh_finding_number(finding, "at_ns", (double)(stall->start_ns - analysis->totals.first_ns));
-    lh_finding_text(finding, "cause", lh_cause_name(stall->cause));
+    lh_finding_text(finding, "cause", analysis->stalls[0].cause);
     if (stall->ended_by == LH_ENDED_BY_TIMEOUT)
         advise(finding, "When the last packet of a burst, a NAK or a resend is lost, only the timer recovers. An ACK "
                         "timeout of about three round trips keeps such stalls short.");
@@ -117,10 +117,12 @@ static void note_regime_change(const struct lh_analysis *analysis, struct lh_fin
     const struct lh_phase *phases = analysis->phases;
     if (!analysis->phase_count)
         return;
-    struct lh_finding *finding = lh_findings_add(
-        findings, "regime-change", LH_SEVERITY_INFO,
-        "The busiest flow's limit changes from %s to %s, %s into the capture.", lh_cause_name(phases[0].cause),
-        lh_cause_name(phases[1].cause), lh_format_time((double)(phases[1].start_ns - analysis->totals.first_ns)).text);
+    const struct lh_traffic *flow = &analysis->flows[0].traffic;
+    struct lh_finding *finding =
+        lh_findings_add(findings, "regime-change", LH_SEVERITY_INFO,
+                        "The busiest flow's limit changes from %s to %s, %s into the capture.",
+                        lh_wait_name(phases[0].cause, flow), lh_wait_name(phases[1].cause, flow),
+                        lh_format_time((double)(phases[1].start_ns - analysis->totals.first_ns)).text);
     lh_finding_number(finding, "phases", (double)analysis->phase_count);
     advise(finding, "For the remedies of each part, cut the capture there (editcap -A and -B) and analyze each piece.");
 }

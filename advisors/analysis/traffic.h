@@ -1,8 +1,10 @@
-/* Turns a tally into evidence, with its verdict. */
+/* Has the observation of some flows diagnosed, and gathers all that the result says of them. */
 #pragma once
 
 #include "advisors/analysis/analysis.h"
-#include "advisors/analysis/tally.h"
+#include "advisors/analysis/totals.h"
+#include "capture/inference/inference.h"
 
-/* `whole_route`: the tally holds every flow of its route, so that the route's marks and CNPs are its own. */
-struct lh_traffic lh_traffic_of(const struct lh_tally *tally, const struct lh_notes *notes, bool whole_route);
+/* `whole_route`: the totals hold every flow between their two hosts. */
+struct lh_traffic lh_traffic_of(const struct lh_flow_totals *totals, const struct lh_inference *inference,
+                                const struct lh_notes *notes, bool whole_route);

@@ -1,7 +1,6 @@
 #include "advisors/diagnosis/delays.h"
 
-/* At NVIDIA's defaults, DCQCN undoes most of a cut within a few raises of 300 us, and all of it within a second. */
-#define CNP_LIKELY_NS 1e6
+/* DCQCN undoes all of a cut within a second. */
 #define CNP_MOST_NS 1e9
 
 /* A pause frame asks for up to 65,535 quanta of 512 bits. */
@@ -46,7 +45,7 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     case LH_LIMIT_RECEIVER_NOT_READY:
         return (struct cost){events->rnr_naks, rnr_ns, 2 * rnr_ns + message_ns};
     case LH_LIMIT_CONGESTION:
-        return (struct cost){events->cnps, CNP_LIKELY_NS, CNP_MOST_NS};
+        return (struct cost){events->cnps, LH_CNP_LIKELY_NS, CNP_MOST_NS};
     case LH_LIMIT_PAUSE:
         return (struct cost){events->pause_frames, pause_ns / 2, pause_ns};
     default:
@@ -71,8 +70,9 @@ static double counted_ns(const struct lh_observation *observation)
 struct lh_delay lh_delay_of(const struct lh_observation *observation, enum lh_limit limit)
 {
     struct lh_range measured = observation->time_share[limit];
+    double likely = observation->evidence.time_share[limit];
     if (lh_known(measured.high))
-        return (struct lh_delay){measured, (measured.low + measured.high) / 2, true};
+        return (struct lh_delay){measured, lh_known(likely) ? likely : (measured.low + measured.high) / 2, true};
     struct cost cost = cost_of(observation, limit);
     if (!(cost.count > 0))
         return (struct lh_delay){.observed = cost.count == 0};

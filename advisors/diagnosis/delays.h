@@ -3,6 +3,9 @@
 
 #include "advisors/diagnosis/observation.h"
 
+/* At NVIDIA's defaults, DCQCN undoes most of a cut within a few raises of 300 us. */
+#define LH_CNP_LIKELY_NS 1e6
+
 /* What one of them cost, as a fraction of the time. */
 struct lh_delay {
     struct lh_range share;

@@ -1,5 +1,6 @@
 #include "advisors/diagnosis/diagnosis.h"
 
+#include "advisors/diagnosis/candidates.h"
 #include "advisors/diagnosis/delays.h"
 #include "advisors/diagnosis/guess.h"
 #include "advisors/diagnosis/hypotheses.h"
@@ -83,6 +84,8 @@ static struct lh_verdict verdict_of(const struct lh_question *question, const st
         return (struct lh_verdict){.limit = first, .confidence = sure ? LH_CONFIDENCE_HIGH : LH_CONFIDENCE_MEDIUM};
     }
     bool leads = equals == 0 || fit == LH_FIT_PREDICTED;
+    if (question->observation->evidence.origin == LH_ORIGIN_CAPTURE)
+        survivors = lh_likeliest_three(survivors, leads ? first : LH_LIMIT_UNKNOWN, question->observation, fits);
     return (struct lh_verdict){.limit = leads ? first : LH_LIMIT_UNKNOWN,
                                .candidates = survivors,
                                .confidence = leads ? LH_CONFIDENCE_MEDIUM : LH_CONFIDENCE_LOW,

@@ -105,7 +105,7 @@ static double predict(const struct lh_observation *observation, struct lh_guess 
         .qps = LH_MAX(evidence->workload.qps, 1),
         .read_depth = cap_of(guess.read_depth),
     };
-    struct lh_prediction prediction = lh_model_predict(&path, &workload);
+    struct lh_prediction prediction = lh_model_estimate(&path, &workload, &(struct lh_model_memo){0});
     double bps = ceiling == LH_CEILING_COUNT ? prediction.goodput_bps : prediction.ceilings_bps[ceiling];
     if (guess.any_size) {
         workload.size_bytes = guess.mtu;

@@ -71,9 +71,11 @@ static enum lh_fit fit_cap(const struct context *c, enum lh_ceiling ceiling, boo
     struct lh_guess slowest = c->slowest; /* jitter and busy hosts lengthen the round trip as a queue does */
     if (lh_known(c->seen->loaded_rtt_ns.high))
         slowest.rtt_ns = fmax(slowest.rtt_ns, c->seen->loaded_rtt_ns.high);
-    if (c->seen->stops == LH_STOPS_NEVER || gains_nothing(c->question, run_with_more(c->question, true)) ||
-        lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_most_bps / LH_FULL_SHARE)
+    if (c->seen->stops == LH_STOPS_NEVER || gains_nothing(c->question, run_with_more(c->question, true)))
         return LH_FIT_REFUTED;
+    /* A sender that was seen to stop has met a cap, though another one or a delay may lower its rate further. */
+    if (lh_guess_ceiling_bps(c->seen, slowest, ceiling) > c->undelayed_most_bps / LH_FULL_SHARE)
+        return c->seen->stops == LH_STOPS_UNKNOWN ? LH_FIT_REFUTED : usual ? LH_FIT_USUAL : LH_FIT_POSSIBLE;
     struct lh_guess likely = c->fastest;
     likely.ack_every = c->slowest.ack_every;
     if (lh_guess_ceiling_bps(c->seen, likely, ceiling) <= c->undelayed_likely_bps)
@@ -172,6 +174,8 @@ static enum lh_fit fit_link(const struct context *c)
                    : LH_FIT_PREDICTED;
     if (seen->goodput_bps.high / lh_guess_efficiency(seen, c->slowest) < LH_FULL_SHARE * link_bps.low)
         return LH_FIT_REFUTED;
+    if (seen->unbroken)
+        return LH_FIT_PREDICTED;
     /* The port's rate is the likeliest for the link. Any other upper bound was measured, and the middle is likeliest.
      */
     if (link_bps.high != seen->evidence.port_rate_bps && wire_bps >= LH_FULL_SHARE * sqrt(link_bps.low * link_bps.high))
@@ -325,7 +329,7 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
         .slowest = lh_slowest_guess(seen, &question->path),
         .fastest = lh_fastest_guess(seen, &question->path),
 
-        .queue_stands = seen->loaded_rtt_ns.low * LH_FULL_SHARE > seen->rtt_ns.high,
+        .queue_stands = seen->loaded_rtt_ns.low * LH_FULL_SHARE > seen->rtt_ns.high && seen->stops <= LH_STOPS_NEVER,
     };
     struct lh_delay delays[LH_LIMIT_COUNT] = {0};
     for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)

@@ -3,9 +3,6 @@
 
 #include "advisors/diagnosis/bounds.h"
 
-/* A link is full from this share of its goodput on, and a limit matters if lifting it would gain more than the rest. */
-#define LH_FULL_SHARE 0.94
-
 enum lh_fit {
     LH_FIT_REFUTED,
     LH_FIT_POSSIBLE,  /* with some value of what is not known */

@@ -42,6 +42,7 @@ struct lh_observation {
 
     uint32_t lookalikes; /* lh_limit_bit() of the delays that these events cannot tell apart, or 0 */
 
+    bool unbroken;        /* data flowed at one pace and without a break, as it does through a full link */
     bool one_message;     /* the goodput is of the quickest of several single messages, which nothing disturbed */
     bool unanswered;      /* data was sent, and none was ever acknowledged */
     const char *obstacle; /* a literal sentence on why no limit can be read from this, or NULL */

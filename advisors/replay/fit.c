@@ -87,10 +87,6 @@ static struct lh_path fit_path(const struct lh_evidence *evidence, double burst_
     path.rate_bps = fmin(fmax(path.rate_bps, 1e3), LH_RATE_MAX_BPS);
     if (path.ack_every == 0)
         path.ack_every = assume_ack_every(evidence, lh_message_packets(evidence->workload.size_bytes, path.mtu), fit);
-    if (evidence->path.rate_bps > 0)
-        ASSUME(fit, LH_SETTING_RTT,
-               "The round trip is taken as %s, the least seen. On a full link that may include a queue.",
-               lh_format_time((double)path.rtt_ns).text);
     if (path.loss > 0)
         ASSUME(fit, LH_SETTING_LOSS, "Loss is taken to be random, at %s of the packets whatever the load.",
                lh_format_fraction(path.loss).text);
@@ -172,10 +168,33 @@ static void assume_caps(const struct lh_evidence *evidence, uint32_t ceilings, s
         ASSUME(fit, LH_SETTING_READ_DEPTH, "The read depth was never met, so it is taken as %u.", workload->read_depth);
 }
 
-bool lh_fit(const struct lh_evidence *evidence, const struct lh_verdict *verdict, double burst_bps, struct lh_fit *fit,
+/* Away from the sender a capture may not settle the round trip. A sender at its ceiling then shows it, by Little's law,
+ * unless it keeps a timer instead. */
+static void assume_rtt(struct lh_evidence *evidence, const struct lh_verdict *verdict, double burst_bps,
+                       struct lh_fit *fit)
+{
+    uint32_t caps =
+        lh_limit_bit(LH_LIMIT_NIC_WINDOW) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
+    uint32_t named = verdict->limit == LH_LIMIT_UNKNOWN ? verdict->candidates : lh_limit_bit(verdict->limit);
+    double round_ns = 8e9 * evidence->in_flight.bytes * LH_MAX(evidence->workload.qps, 1) / evidence->goodput_bps;
+    double rtt_ns = round_ns - fmax(8e9 * (double)evidence->workload.size_bytes / burst_bps, 0);
+    if (evidence->path.rtt_ns || !(named & caps) || named & lh_limit_bit(LH_LIMIT_LINK) ||
+        !(rtt_ns > round_ns / 2 && rtt_ns < LH_RTT_MAX_NS))
+        return;
+    evidence->path.rtt_ns = (int64_t)rtt_ns;
+    ASSUME(fit, LH_SETTING_RTT,
+           "The capture does not settle the round trip. It is taken as %s, which holds if the sender waits for ACKs "
+           "and keeps no timer.",
+           lh_format_time(rtt_ns).text);
+}
+
+bool lh_fit(const struct lh_evidence *seen, const struct lh_verdict *verdict, double burst_bps, struct lh_fit *fit,
             struct lh_error *err)
 {
     *fit = (struct lh_fit){0};
+    struct lh_evidence completed = *seen;
+    const struct lh_evidence *evidence = &completed;
+    assume_rtt(&completed, verdict, burst_bps, fit);
     if (!check_enough(evidence, verdict, err))
         return false;
     struct lh_path path = fit_path(evidence, burst_bps, fit);

@@ -39,5 +39,5 @@ struct lh_fit {
 };
 
 /* `burst_bps` is the wire rate within messages, or unknown. The error says why the evidence is too thin. */
-bool lh_fit(const struct lh_evidence *evidence, const struct lh_verdict *verdict, double burst_bps, struct lh_fit *fit,
+bool lh_fit(const struct lh_evidence *seen, const struct lh_verdict *verdict, double burst_bps, struct lh_fit *fit,
             struct lh_error *err);

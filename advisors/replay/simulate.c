@@ -1,5 +1,6 @@
 #include "advisors/replay/simulate.h"
 
+#include "advisors/diagnosis/diagnosis.h"
 #include "advisors/runs/run_evidence.h"
 #include "core/base/numbers.h"
 
@@ -42,9 +43,10 @@ bool lh_simulate(const struct lh_simulation *simulation, struct lh_simulated *si
     bool ran = lh_session_run(session, &simulation->settings, &observer, &result, err);
     if (ran) {
         enum lh_end poster = lh_run_main_end(&result.settings);
-        simulated->evidence = lh_run_evidence(lh_session_facts(session), &result, poster);
+        struct lh_observation seen = lh_run_observation(lh_session_facts(session), &result, poster);
+        struct lh_diagnosis diagnosis = lh_diagnose(&seen);
+        *simulated = (struct lh_simulated){diagnosis.evidence, diagnosis.verdict};
         simulated->evidence.device = NULL; /* the name goes with the session */
-        simulated->verdict = lh_run_verdict(&result, poster, &simulated->evidence);
     }
     lh_run_result_free(&result);
     lh_session_close(session);

@@ -1,4 +1,6 @@
 /* Limits in the sending host: caps on what one QP has in flight, the application, and the bus. */
+#include <stdio.h>
+
 #include "advisors/rules/fill.h"
 #include "advisors/rules/rule.h"
 #include "bdp/needs.h"
@@ -11,7 +13,11 @@ static struct lh_figure rate(const struct lh_case *c)
 
 static struct lh_figure rtt(const struct lh_case *c)
 {
-    return lh_format_time(lh_unless_zero((double)c->evidence->path.rtt_ns));
+    struct lh_figure words = {"the round trip"};
+    if (c->evidence->path.rtt_ns)
+        snprintf(words.text, sizeof words.text, "a round trip of %s",
+                 lh_format_time((double)c->evidence->path.rtt_ns).text);
+    return words;
 }
 
 static double known_or(double setting, double fallback)
@@ -36,8 +42,7 @@ static struct lh_finding *open_in_bytes(const struct lh_case *c, const char *sub
     double bytes = c->evidence->in_flight.bytes;
     if (!lh_known(bytes))
         return lh_case_open(c, LH_SEVERITY_WARNING, subject, "it holds the rate to %s", rate(c).text);
-    return lh_case_open(c, LH_SEVERITY_WARNING, subject,
-                        "a QP keeps %s outstanding, so a round trip of %s holds the rate to %s",
+    return lh_case_open(c, LH_SEVERITY_WARNING, subject, "a QP keeps %s outstanding, so %s holds the rate to %s",
                         lh_format_size(bytes).text, rtt(c).text, rate(c).text);
 }
 
@@ -49,7 +54,7 @@ struct lh_finding *lh_rule_nic_window(const struct lh_case *c)
         !lh_known(window_packets)
             ? open_in_bytes(c, "The NIC's window")
             : lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
-                           "a QP keeps at most %s packets unacknowledged, so a round trip of %s holds the rate to %s",
+                           "a QP keeps at most %s packets unacknowledged, so %s holds the rate to %s",
                            lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
     lh_finding_number(finding, "window_packets", window_packets);
     add_facts_and_remedies(c, finding);
@@ -68,11 +73,10 @@ struct lh_finding *lh_rule_send_queue(const struct lh_case *c)
     struct lh_finding *finding =
         !lh_known(messages * size_bytes)
             ? open_in_bytes(c, subject)
-            : lh_case_open(
-                  c, LH_SEVERITY_WARNING, subject,
-                  "a QP has at most %s message%s of %s outstanding, so a round trip of %s holds the rate to %s",
-                  lh_format_count(messages).text, messages == 1 ? "" : "s", lh_format_size(size_bytes).text,
-                  rtt(c).text, rate(c).text);
+            : lh_case_open(c, LH_SEVERITY_WARNING, subject,
+                           "a QP has at most %s message%s of %s outstanding, so %s holds the rate to %s",
+                           lh_format_count(messages).text, messages == 1 ? "" : "s", lh_format_size(size_bytes).text,
+                           rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", messages);
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "%s",
@@ -89,11 +93,10 @@ struct lh_finding *lh_rule_read_depth(const struct lh_case *c)
     const struct lh_evidence *evidence = c->evidence;
     double reads = known_or(evidence->workload.read_depth, evidence->in_flight.messages);
     struct lh_finding *finding =
-        !lh_known(reads)
-            ? open_in_bytes(c, "The read depth")
-            : lh_case_open(c, LH_SEVERITY_WARNING, "The read depth",
-                           "a QP has at most %s READ%s outstanding, so a round trip of %s holds the rate to %s",
-                           lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
+        !lh_known(reads) ? open_in_bytes(c, "The read depth")
+                         : lh_case_open(c, LH_SEVERITY_WARNING, "The read depth",
+                                        "a QP has at most %s READ%s outstanding, so %s holds the rate to %s",
+                                        lh_format_count(reads).text, reads == 1 ? "" : "s", rtt(c).text, rate(c).text);
     lh_finding_number(finding, "in_flight_messages", reads);
     if (reads < LH_USUAL_READS)
         lh_fill_advise_read_depth(c, finding);
@@ -108,10 +111,9 @@ struct lh_finding *lh_rule_tcp_window(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
     double window_bytes = known_or(evidence->tcp_window_bytes, evidence->in_flight.bytes);
-    struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, "The TCP window under iWARP",
-                     "a connection keeps %s in flight, so a round trip of %s holds the rate to %s",
-                     lh_format_size(window_bytes).text, rtt(c).text, rate(c).text);
+    struct lh_finding *finding = lh_case_open(c, LH_SEVERITY_WARNING, "The TCP window under iWARP",
+                                              "a connection keeps %s in flight, so %s holds the rate to %s",
+                                              lh_format_size(window_bytes).text, rtt(c).text, rate(c).text);
     lh_finding_number(finding, "window_bytes", window_bytes);
     lh_case_add_rates(c, finding);
 

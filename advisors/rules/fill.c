@@ -204,8 +204,9 @@ void lh_fill_advise_read_depth(const struct lh_case *c, struct lh_finding *findi
                                                  : plan.prediction.goodput_bps;
     struct lh_remedy *remedy = lh_finding_remedy(
         finding, predictable ? LH_STANDING_PREDICTED : LH_STANDING_PRACTICE, goodput_bps,
-        "Raise the read depth to %d, which most NICs allow%s: max_rd_atomic here, and max_dest_rd_atomic at the peer.",
-        LH_USUAL_READS, c->evidence->path.rate_bps > 0 ? "" : ", if the link has room");
+        "Raise the read depth to %d, which most NICs allow%s: max_rd_atomic here, and max_dest_rd_atomic at the peer "
+        "(-o %d in perftest and longhaul).",
+        LH_USUAL_READS, c->evidence->path.rate_bps > 0 ? "" : ", if the link has room", LH_USUAL_READS);
     if (predictable)
         lh_remedy_run_lines(remedy, &plan, &complete, 0);
 }

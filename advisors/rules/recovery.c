@@ -153,7 +153,10 @@ struct lh_finding *lh_rule_early_resend(const struct lh_case *c)
                           "Set the QP's ACK timeout to %u (%s) or more: -u %u in longhaul and perftest, "
                           "NCCL_IB_TIMEOUT=%u in NCCL.",
                           exponent, lh_format_time((double)lh_ack_timeout_ns(exponent)).text, exponent, exponent);
-    if (timer != TIMER_QP)
+    /* A capture shows neither the QP's timeout nor the NIC, and an adaptive timer may fire at such a period too. */
+    bool by_period_alone = evidence->origin == LH_ORIGIN_CAPTURE && evidence->nic != LH_NIC_SOFT_ROCE &&
+                           !lh_known(evidence->ack_timeout_ns);
+    if (timer != TIMER_QP || by_period_alone)
         lh_nvidia_advise_adaptive_timer(evidence, finding);
     return finding;
 }

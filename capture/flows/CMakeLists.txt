@@ -1,1 +1,1 @@
-target_sources(lh_capture PRIVATE control.c flow.c iwarp.c log.c map.c pairing.c rc.c runs.c settle.c table.c tracker.c)
+target_sources(lh_capture PRIVATE control.c flow.c iwarp.c log.c map.c pairing.c rc.c room.c runs.c table.c tracker.c)

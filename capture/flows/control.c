@@ -1,12 +1,13 @@
 #include "capture/flows/control.h"
 
+#include "capture/flows/log.h"
 #include "core/base/numbers.h"
 #include "core/wire/timers.h"
 
 /* A request that waits for its reply. */
 struct request {
     struct lh_cm cm;
-    bool answered;
+    int64_t asked_ns, answered_ns; /* the second is 0 until the reply comes */
 };
 
 static void connect_one_way(struct lh_tracker *tracker, struct lh_route *route, const struct lh_cm *from,
@@ -28,23 +29,25 @@ void lh_track_cm(struct lh_tracker *tracker, const struct lh_packet *packet)
     const struct lh_cm *cm = packet->cm;
     if (cm->message == LH_CM_REJ)
         lh_sighting_add(&tracker->notes.rejected, packet, cm->reject_reason);
-    if ((cm->message != LH_CM_REQ && cm->message != LH_CM_REP) || cm->qpn == LH_CM_ABSENT)
-        return;
-    struct lh_route *route = lh_route_of(tracker, packet, true);
+    bool names_qp = (cm->message == LH_CM_REQ || cm->message == LH_CM_REP) && cm->qpn != LH_CM_ABSENT;
+    struct lh_route *route = names_qp || cm->message == LH_CM_RTU ? lh_route_of(tracker, packet, names_qp) : NULL;
     if (!route)
         return;
-    if (cm->message == LH_CM_REQ) {
-        struct request *request =
-            lh_table_memo(tracker, lh_key(route, LH_KEY_CM, (uint32_t)cm->local_id), sizeof *request);
-        if (request && (request->cm.qpn != cm->qpn || request->cm.starting_psn != cm->starting_psn))
-            *request = (struct request){*cm};
+    uint64_t key = cm->message == LH_CM_REP ? lh_key(route->reverse, LH_KEY_CM, (uint32_t)cm->remote_id)
+                                            : lh_key(route, LH_KEY_CM, (uint32_t)cm->local_id);
+    struct request *request =
+        cm->message == LH_CM_REQ ? lh_table_memo(tracker, key, sizeof *request) : lh_map_get(&tracker->keys, key);
+    if (!request)
         return;
-    }
-    struct request *request = lh_map_get(&tracker->keys, lh_key(route->reverse, LH_KEY_CM, (uint32_t)cm->remote_id));
-    if (request && !request->answered) {
-        request->answered = true;
+    if (cm->message == LH_CM_REQ && (request->cm.qpn != cm->qpn || request->cm.starting_psn != cm->starting_psn)) {
+        *request = (struct request){*cm, .asked_ns = packet->time_ns};
+    } else if (cm->message == LH_CM_REP && !request->answered_ns) {
+        request->answered_ns = LH_MAX(packet->time_ns, 1);
+        lh_note_loop(&route->reverse->cm_loop_ns, packet->time_ns - request->asked_ns);
         connect_one_way(tracker, route->reverse, &request->cm, cm, &request->cm);
         connect_one_way(tracker, route, cm, &request->cm, &request->cm);
+    } else if (cm->message == LH_CM_RTU && request->answered_ns) {
+        lh_note_loop(&route->reverse->cm_loop_ns, packet->time_ns - request->answered_ns);
     }
 }
 

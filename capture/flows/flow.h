@@ -1,14 +1,13 @@
 /*
- * A flow as the tracker keeps it: counters, and a log of its latest steps for the inference to read.
+ * A flow as the tracker keeps it: counters, and a log of its latest bursts and answers.
  *
  * A position is a PSN without the wrap, counted from the flow's first; on iWARP it is a byte of the TCP stream.
  * A READ request is logged as if it were the packets that it asks for, and their arrival as its ACKs, so that one
- * inference serves every operation.
+ * reader of logs serves every operation.
  */
 #pragma once
 
 #include "capture/decode/packet.h"
-#include "capture/inference/account.h"
 #include "core/base/clock.h"
 #include "core/wire/psn.h"
 
@@ -26,15 +25,17 @@ enum {
     LH_STEP_CLOSES = 0x02, /* its last packet ends one */
     LH_STEP_ASKS = 0x04,   /* its last packet asks for an ACK */
     LH_STEP_READ = 0x08,
-    LH_STEP_PAUSED = 0x10, /* pause frames cover the gap before it */
-    LH_STEP_LATE = 0x20,   /* a first copy, which later packets overtook */
+    LH_STEP_PAUSED = 0x10,     /* pause frames cover the gap before it */
+    LH_STEP_NEAR_PAUSE = 0x40, /* a pause frame came in that gap */
+    LH_STEP_LATE = 0x20,       /* a first copy, which later packets overtook */
 };
 
 /* A run of packets, back to back and within one message; or one answer. */
 struct lh_step {
     int64_t start_ns;
     int64_t position;     /* of an answer: the first that it does not acknowledge */
-    uint64_t route_bytes; /* what the route had carried with its first packet; of an answer, had delivered */
+    uint64_t route_bytes; /* what the route had carried with its first packet; for READ data, the route of that data */
+    uint64_t asked_bytes; /* what the READs of the route had asked for with it */
     uint32_t length_ns;
     uint32_t span_bytes; /* what the route carried from there to its last packet */
     uint32_t count;
@@ -48,15 +49,17 @@ struct lh_route {
     struct lh_address source, destination;
     struct lh_route *reverse;
     uint32_t id;
-    uint64_t carried_bytes, delivered_bytes; /* on the wire: seen at the tap, and acknowledged */
-    uint64_t packets, marks, too_big;
+    uint64_t carried_bytes; /* on the wire, as seen at the tap */
+    uint64_t asked_bytes;   /* on the wire, by new READ requests */
+    uint64_t packets, resent_packets, marks, too_big;
     uint64_t cnps; /* that came back */
     int64_t first_cnp_ns;
-    int64_t loop_ns;     /* at most this from the tap to the destination and back; 0 is not known */
-    int64_t upstream_ns; /* the least that its flows' stops show, plus one; 0 is not known */
-    bool upstream_sure;  /* they were surely waiting for ACKs */
-    int64_t opened_ns;   /* of a TCP SYN that is not yet answered, or 0 */
+    int64_t last_ns;                   /* of its latest burst */
+    int64_t first_ns, first_answer_ns; /* or 0 */
+    int64_t tcp_loop_ns, cm_loop_ns;   /* from a handshake's packet to its answer, at the least; or 0 */
+    int64_t opened_ns;                 /* of a TCP SYN that is not yet answered, or 0 */
     uint32_t opened_seq;
+    bool joined_late;                         /* data was in flight when the capture began */
     bool heard;                               /* an answer came back, to whichever flow */
     struct lh_flow *unpaired, *unpaired_last; /* flows whose answers are not yet known, oldest first */
 };
@@ -93,26 +96,27 @@ struct lh_flow {
     int64_t answered;                       /* the end of the latest answer that was logged */
     int64_t hole_end;                       /* of the latest positions that were skipped */
     int64_t nak;                            /* the position that a NAK asked for, plus one, until it is resent; or 0 */
-    int64_t first_ask, first_ask_ns;        /* the end of the first packet that asked for an ACK, or 0 */
-    int64_t asked;                          /* the end of the latest */
+    int64_t first_ask;                      /* the end of the first packet that asked for an ACK, or 0 */
+    int64_t loop_ns;                        /* about a round trip, for the size of the log; or 0 */
+    int64_t asked;                          /* the end of the latest packet that asked for an ACK */
     int64_t message_start, message_packets; /* plus one, of the message under way; of the latest. Or 0. */
-    bool paused;                            /* pause frames came in its time */
     bool reading;                           /* the latest READ data did not end its message */
     bool open_read;                         /* the latest request is a READ whose count of packets is a guess */
-    bool paired, forgetful;                 /* the second: the log no longer reaches back to the flow's start */
+    bool paired;
+    bool trimmed; /* the log no longer reaches back to the flow's start */
     uint8_t transport, framing, ttl, answer_ttl, direction;
     uint32_t id, qpn, mtu, ack_every;
-    uint32_t read_depth; /* agreed when it was connected */
+    uint32_t widened_packets; /* of the latest READ whose length the next PSN showed */
+    uint32_t read_depth;      /* agreed when it was connected */
     bool by_cm;
     int64_t first_ns, rnr_wait_ns, ack_timeout_ns;
     uint64_t messages, resent_packets, rnr_naks;
+    uint64_t naks;            /* of any kind, and holes in READ data */
     uint32_t resends_in_vain; /* of its first packet, since its latest new one */
     uint64_t size_bytes;      /* of the latest whole message */
     struct lh_flow *next_unpaired;
 
     struct lh_stream_state *iwarp;
-    struct lh_account *account;   /* NULL until the log first fills */
-    struct lh_timeline *timeline; /* likewise; and of very many flows, only some get one */
 };
 
 static inline bool lh_flow_is_reliable(const struct lh_flow *flow)
@@ -128,15 +132,29 @@ static inline int64_t lh_flow_position_of(const struct lh_flow *flow, uint32_t p
 
 uint64_t lh_flow_payload_bytes(const struct lh_flow *flow);
 
+/* Whether it has carried a tenth of `most_bytes` or more. */
+static inline bool lh_flow_is_bulk(const struct lh_flow *flow, uint64_t most_bytes)
+{
+    return lh_flow_payload_bytes(flow) >= most_bytes / 10;
+}
+
+/* The mean bytes on the wire for each position, in the direction of the data. */
+double lh_flow_wire_bytes_each(const struct lh_flow *flow);
+
 /* The operation that carried most. */
 enum lh_op lh_flow_op(const struct lh_flow *flow);
 
 /* The receiver's largest TCP window; 0 if it is not known. */
 uint64_t lh_flow_tcp_window_bytes(const struct lh_flow *flow);
 
+/* Whether its log holds READ requests. Under iWARP it holds their data instead. */
+static inline bool lh_flow_reads(const struct lh_flow *flow)
+{
+    return flow->transport != LH_OVER_IWARP && lh_flow_op(flow) == LH_OP_READ;
+}
+
 /* READ data goes against the requests. */
 static inline const struct lh_route *lh_flow_data_route(const struct lh_flow *flow)
 {
-    bool against = flow->transport != LH_OVER_IWARP && lh_flow_op(flow) == LH_OP_READ;
-    return against ? flow->route->reverse : flow->route;
+    return lh_flow_reads(flow) ? flow->route->reverse : flow->route;
 }

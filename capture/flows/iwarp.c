@@ -38,7 +38,7 @@ static void time_handshake(struct lh_route *route, const struct lh_packet *packe
 {
     struct lh_route *back = route->reverse;
     if (back->opened_ns && packet->tcp->flags & LH_TCP_ACK && packet->tcp->ack == back->opened_seq + 1) {
-        lh_route_note_loop(back, packet->time_ns - back->opened_ns);
+        lh_note_loop(&back->tcp_loop_ns, packet->time_ns - back->opened_ns);
         back->opened_ns = 0;
     }
     if (packet->tcp->flags & LH_TCP_SYN && !(route->opened_ns && route->opened_seq == packet->tcp->seq)) {

@@ -1,23 +1,26 @@
 #include "capture/flows/log.h"
 
-#include "capture/flows/settle.h"
+#include "capture/flows/room.h"
 #include "core/base/numbers.h"
 
 /* No timer resends so soon; and where IP ids tell copies from resends, a mirror may take longer. */
 #define COPY_NS (20 * LH_NS_PER_US)
 #define COPY_BY_ID_NS LH_NS_PER_MS
+enum { SETUP_PACKETS_MAX = 256 };
 enum { IDS_PER_PACKET_MAX = 16, OVERTAKEN_IDS_MAX = 4096 };
-
-void lh_route_note_loop(struct lh_route *route, int64_t loop_ns)
-{
-    if (!route->loop_ns || loop_ns < route->loop_ns)
-        route->loop_ns = LH_MAX(loop_ns, 1);
-}
 
 void lh_flow_begin(struct lh_flow *flow, const struct lh_packet *packet, uint32_t first_psn)
 {
     flow->first_psn = first_psn;
     flow->first_ns = flow->sent_ns = packet->time_ns;
+    /* Programs exchange a few messages on one QP before they start the transfer on another. */
+    struct lh_route *route = flow->route;
+    bool only_setup = route->packets < SETUP_PACKETS_MAX && route->first_answer_ns &&
+                      packet->time_ns - route->last_ns > route->first_answer_ns - route->first_ns + LH_NS_PER_MS;
+    if (!route->first_ns || only_setup) {
+        route->first_ns = packet->time_ns;
+        route->first_answer_ns = 0;
+    }
     flow->vantage = lh_vantage(packet);
     flow->ip_id = packet->ip_id;
     flow->framing = packet->framing;
@@ -55,7 +58,7 @@ bool lh_flow_is_copy(const struct lh_flow *flow, const struct lh_packet *packet,
 static struct lh_step *add_step(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
                                 enum lh_step_kind kind, int64_t position)
 {
-    if (flow->step_count == flow->step_capacity && !lh_settle_make_room(tracker, flow))
+    if (flow->step_count == flow->step_capacity && !lh_log_make_room(tracker, flow))
         return NULL;
     struct lh_step *step = &flow->steps[flow->step_count++];
     *step = (struct lh_step){.start_ns = packet->time_ns,
@@ -103,7 +106,6 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
         run->flags |= sending->flags & ends;
     } else {
         bool paused = was_paused(&tracker->pause, flow, packet->time_ns, sending->wire_bytes);
-        flow->paused |= tracker->pause.since_ns != 0;
         if (run && run->count == 1) /* the pace may have fallen for good */
             flow->pace_ns = LH_MIN(LH_MIN(gap_ns, LH_NS_PER_S), 2 * flow->pace_ns + LH_NS_PER_US);
         run = add_step(tracker, flow, packet, kind, sending->position);
@@ -111,7 +113,10 @@ static void log_packet(struct lh_tracker *tracker, struct lh_flow *flow, const s
             return;
         run->count = sending->count;
         run->route_bytes = flow->route->carried_bytes;
-        run->flags = sending->flags | (paused ? LH_STEP_PAUSED : 0);
+        flow->route->last_ns = packet->time_ns;
+        run->asked_bytes = flow->route->asked_bytes;
+        run->flags = sending->flags | (paused ? LH_STEP_PAUSED : 0) |
+                     (tracker->pause.latest_ns > flow->sent_ns ? LH_STEP_NEAR_PAUSE : 0);
     }
     run->messages = (uint16_t)(run->messages + (kind == LH_STEP_NEW && sending->flags & LH_STEP_CLOSES));
     flow->run = sending->flags & ends ? NULL : run;
@@ -132,10 +137,8 @@ void lh_flow_send(struct lh_tracker *tracker, struct lh_flow *flow, const struct
     flow->packets++;
     flow->resends_in_vain = 0;
     flow->wire_bytes += sending->wire_bytes;
-    if (sending->flags & LH_STEP_ASKS && !flow->first_ask) {
+    if (sending->flags & LH_STEP_ASKS && !flow->first_ask)
         flow->first_ask = sending->flags & LH_STEP_READ ? sending->position + 1 : flow->next;
-        flow->first_ask_ns = packet->time_ns;
-    }
 }
 
 /* In a flow with holes, a packet was overtaken if it left before the latest one, or fills a hole close behind it. */
@@ -163,6 +166,7 @@ void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const stru
     struct lh_passage passage = lh_passage_of(packet);
     lh_flow_move_cursor(flow, &passage, sending->position, sending->count);
     flow->resent_packets += flow->transport == LH_OVER_IWARP ? 1 : sending->count;
+    flow->route->resent_packets++;
     flow->resends_in_vain += sending->position == 0;
     if (flow->nak == sending->position + 1)
         flow->nak = 0;
@@ -174,12 +178,13 @@ void lh_flow_answer(struct lh_tracker *tracker, struct lh_flow *flow, const stru
     bool advances = !flow->answers || position > flow->acked;
     if (!advances && kind == LH_STEP_ACK)
         return;
+    if (!flow->answers) {
+        flow->loop_ns = packet->time_ns - flow->first_ns;
+        if (!flow->route->first_answer_ns)
+            flow->route->first_answer_ns = packet->time_ns;
+    }
     if (advances) {
-        if (flow->acked < flow->first_ask && position >= flow->first_ask && flow->first_ask)
-            lh_route_note_loop(flow->route, packet->time_ns - flow->first_ask_ns);
-        double each_bytes = (double)flow->wire_bytes / (double)LH_MAX(flow->next, 1);
-        if (flow->answers && !(flags & LH_STEP_READ))
-            flow->route->delivered_bytes += (uint64_t)((double)(position - flow->acked) * each_bytes);
+        flow->route->joined_late |= position < 0 || (position == 0 && kind == LH_STEP_ACK);
         flow->acked = position;
         flow->acked_ns = packet->time_ns;
         flow->answer_vantage = lh_vantage(packet);
@@ -188,12 +193,13 @@ void lh_flow_answer(struct lh_tracker *tracker, struct lh_flow *flow, const stru
     flow->answers++;
     flow->answered = position;
     if (kind != LH_STEP_ACK) {
+        flow->naks++;
         flow->nak = position + 1;
         flow->run = NULL;
     }
     struct lh_step *step = add_step(tracker, flow, packet, kind, position);
     if (step) {
-        step->route_bytes = flags & LH_STEP_READ ? flow->route->reverse->carried_bytes : flow->route->delivered_bytes;
+        step->route_bytes = flow->route->reverse->carried_bytes;
         step->flags = flags;
     }
 }

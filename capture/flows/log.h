@@ -47,7 +47,12 @@ void lh_flow_resend(struct lh_tracker *tracker, struct lh_flow *flow, const stru
 void lh_flow_answer(struct lh_tracker *tracker, struct lh_flow *flow, const struct lh_packet *packet,
                     enum lh_step_kind kind, int64_t position, uint8_t flags);
 
-void lh_route_note_loop(struct lh_route *route, int64_t loop_ns);
+/* Keeps the least of the times from a packet to its answer. */
+static inline void lh_note_loop(int64_t *least_ns, int64_t loop_ns)
+{
+    if (!*least_ns || loop_ns < *least_ns)
+        *least_ns = loop_ns > 0 ? loop_ns : 1;
+}
 
 /* Whether a packet after `gap_ns` still belongs to the run. The floor is the tick of a microsecond clock. */
 static inline bool lh_keeps_pace(int64_t pace_ns, int64_t gap_ns)

@@ -40,6 +40,7 @@ static struct lh_flow *flow_of_request(struct lh_tracker *tracker, struct lh_rou
     if (flow && !flow->packets) {
         flow->transport = lh_service_of(packet->bth.opcode) == LH_SERVICE_XRC ? LH_OVER_XRC : LH_OVER_RC;
         lh_flow_begin(flow, packet, packet->bth.psn);
+        route->joined_late |= !lh_opcode_of(packet->bth.opcode)->first;
         if (!flow->paired)
             lh_pairing_wait(flow);
     }
@@ -51,7 +52,7 @@ static void widen_read(struct lh_flow *flow, int64_t end)
 {
     for (uint32_t i = flow->step_count; i-- > 0 && flow->step_count - i <= READ_LOGGED_EVERY;)
         if (flow->steps[i].kind == LH_STEP_NEW) {
-            flow->steps[i].count = (uint32_t)(end - flow->steps[i].position);
+            flow->widened_packets = flow->steps[i].count = (uint32_t)(end - flow->steps[i].position);
             break;
         }
     flow->next = flow->cursor = end;
@@ -146,6 +147,8 @@ static void track_request(struct lh_tracker *tracker, struct lh_route *route, co
     }
     lh_route_count(route, packet, 1);
     if (sending.position < flow->next) {
+        if (op == LH_OP_READ && !flow->mtu && packet->bth.message_bytes == flow->size_bytes)
+            sending.count = LH_MAX(sending.count, flow->widened_packets);
         lh_flow_resend(tracker, flow, packet, &sending);
         return;
     }
@@ -155,6 +158,9 @@ static void track_request(struct lh_tracker *tracker, struct lh_route *route, co
     follow_message(flow, packet, &sending);
     flow->open_read = op == LH_OP_READ && (!flow->mtu || !(packet->bth.flags & LH_BTH_RETH));
     flow->payload_bytes[op] += op == LH_OP_ATOMIC ? ATOMIC_PAYLOAD_BYTES : packet->payload_bytes;
+    if (op == LH_OP_READ)
+        route->asked_bytes +=
+            packet->bth.message_bytes + sending.count * (uint64_t)tracker->overhead_bytes[flow->framing];
     lh_flow_send(tracker, flow, packet, &sending, missed_messages);
 }
 
@@ -212,6 +218,7 @@ static void track_answer(struct lh_tracker *tracker, struct lh_route *route, con
     route->reverse->heard = true;
     if (!flow) {
         tracker->notes.orphan_answers++;
+        route->reverse->joined_late |= !route->reverse->first_answer_ns;
         return;
     }
     int64_t position = lh_flow_position_of(flow, packet->bth.psn);

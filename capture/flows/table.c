@@ -141,7 +141,6 @@ void lh_table_free(struct lh_tracker *tracker)
 {
     for (size_t i = 0; i < tracker->flow_count; i++) {
         free(tracker->flows[i]->steps);
-        free(tracker->flows[i]->timeline);
     }
     while (tracker->pool) {
         struct lh_pool *older = tracker->pool->older;

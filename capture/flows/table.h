@@ -3,7 +3,6 @@
 
 #include "capture/flows/map.h"
 #include "capture/flows/tracker.h"
-#include "capture/inference/trace.h"
 
 /* What a number in a route's key is. */
 enum lh_key_kind { LH_KEY_REQUESTS, LH_KEY_ANSWERS, LH_KEY_UNRELIABLE, LH_KEY_CM, LH_KEY_TCP, LH_KEY_STREAM };
@@ -24,13 +23,10 @@ struct lh_tracker {
     struct lh_pool *pool;
     size_t memos; /* handshakes that are remembered */
     size_t log_bytes;
-    size_t timelines;
-    uint64_t timeline_payload_bytes; /* the most that a flow had carried when it got one */
     uint32_t overhead_bytes[LH_FRAMING_IWARP + 1];
     struct lh_pause_state pause;
     struct lh_notes notes;
-    struct lh_trace trace;
-    const struct lh_observer *observer;
+    struct lh_log_reader reader;
     enum { LH_TRACKING, LH_OUT_OF_MEMORY, LH_TOO_MANY_FLOWS } state;
 };
 

@@ -10,16 +10,17 @@
 #include "core/wire/overhead.h"
 
 /* A year and a bit, after which nothing is taken for the same connection or path. So however absurd the timestamps,
- * the inference can multiply any span of a flow's time by 255. */
+ * a reader of logs can multiply any span of a flow's time by 255. */
 #define ERA_NS (INT64_C(1) << 55)
 
-struct lh_tracker *lh_tracker_new(uint64_t seed, const struct lh_observer *observer)
+struct lh_tracker *lh_tracker_new(uint64_t seed, const struct lh_log_reader *reader)
 {
     struct lh_tracker *tracker = calloc(1, sizeof *tracker);
     if (!tracker)
         return NULL;
     tracker->routes.seed = tracker->keys.seed = seed;
-    tracker->observer = observer;
+    if (reader)
+        tracker->reader = *reader;
     for (size_t framing = 0; framing < LH_COUNT_OF(tracker->overhead_bytes); framing++)
         tracker->overhead_bytes[framing] = lh_packet_overhead_bytes((enum lh_framing)framing);
     return tracker;
@@ -86,7 +87,6 @@ void lh_tracker_free(struct lh_tracker *tracker)
 {
     if (!tracker)
         return;
-    lh_trace_free(&tracker->trace);
     lh_table_free(tracker);
     free(tracker);
 }

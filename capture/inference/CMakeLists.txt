@@ -1,1 +1,1 @@
-target_sources(lh_capture PRIVATE downstream.c holes.c inference.c loop.c pace.c pattern.c resends.c round_trip.c signs.c stop.c trace.c waits.c walk.c)
+target_sources(lh_capture PRIVATE curve.c gaps.c holes.c index.c inference.c loops.c rates.c resends.c round_trip.c samples.c stops.c waits.c walk.c)

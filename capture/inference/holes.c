@@ -3,7 +3,7 @@
 #include "core/base/numbers.h"
 
 struct scan {
-    const struct lh_trace *trace;
+    const struct lh_log_index *log;
     int64_t rtt_ns;
     size_t recovery; /* the first that had not ended at the latest hole */
 };
@@ -12,24 +12,24 @@ struct scan {
 static uint64_t missed_in(struct scan *scan, int64_t shown_ns, int64_t from, int64_t to)
 {
     enum { LOOKED_AT_MAX = 64 };
-    const struct lh_trace *trace = scan->trace;
-    const struct lh_ack *covering = to > from ? lh_trace_ack_of(trace, to - 1) : NULL;
+    const struct lh_log_index *log = scan->log;
+    const struct lh_log_ack *covering = to > from ? lh_index_ack_of(log, to - 1) : NULL;
     if (!covering)
         return 0;
     int64_t until_ns = LH_MAX(covering->time_ns, shown_ns) + scan->rtt_ns;
-    while (scan->recovery < trace->recovery_count && trace->recoveries[scan->recovery].end_ns < shown_ns)
+    while (scan->recovery < log->recovery_count && log->recoveries[scan->recovery].end_ns < shown_ns)
         scan->recovery++;
-    for (size_t i = scan->recovery; i < trace->recovery_count && trace->recoveries[i].step->start_ns <= until_ns; i++)
-        if (trace->recoveries[i].step->position < to || i - scan->recovery == LOOKED_AT_MAX)
+    for (size_t i = scan->recovery; i < log->recovery_count && log->recoveries[i].step->start_ns <= until_ns; i++)
+        if (log->recoveries[i].step->position < to || i - scan->recovery == LOOKED_AT_MAX)
             return 0;
-    return trace->flow->transport == LH_OVER_IWARP ? 1 : (uint64_t)(to - from);
+    return log->flow->transport == LH_OVER_IWARP ? 1 : (uint64_t)(to - from);
 }
 
-uint64_t lh_holes_count_missed(const struct lh_trace *trace, int64_t rtt_ns, int64_t from_ns, int64_t until_ns)
+uint64_t lh_holes_count_missed(const struct lh_log_index *log, int64_t rtt_ns, int64_t from_ns, int64_t until_ns)
 {
-    const struct lh_flow *flow = trace->flow;
+    const struct lh_flow *flow = log->flow;
     const struct lh_step *before = NULL, *end = flow->steps + flow->step_count;
-    struct scan scan = {.trace = trace, .rtt_ns = rtt_ns};
+    struct scan scan = {.log = log, .rtt_ns = rtt_ns};
     uint64_t missed = 0;
     for (const struct lh_step *step = flow->steps; step < end && step->start_ns < until_ns; step++) {
         bool due = step->start_ns >= from_ns;

@@ -1,8 +1,15 @@
 /* Why packets were sent again. */
 #pragma once
 
-#include "capture/inference/reading.h"
+#include "capture/inference/index.h"
+#include "capture/inference/stats.h"
 
-/* Fills the trace's recoveries, and counts in `account` what happened after it was last settled, up to `until_ns`. */
-void lh_resends_judge(struct lh_trace *trace, const struct lh_trace_reading *reading, int64_t until_ns,
-                      struct lh_account *account);
+/* The half-loops by which one log is judged. Either is 0 if nothing shows it. */
+struct lh_loops {
+    int64_t downstream_ns, upstream_ns;
+    bool upstream_known; /* apart from stops that an application's timer could have made */
+};
+
+/* Fills the log's recoveries, and counts in `stats` what happened since it was last read, up to `until_ns`. */
+void lh_resends_judge(struct lh_log_index *log, const struct lh_loops *loops, int64_t until_ns,
+                      struct lh_flow_stats *stats);

@@ -1,160 +1,147 @@
 #include "capture/inference/round_trip.h"
 
-#include "capture/inference/signs.h"
-#include "core/wire/overhead.h"
-#include "core/wire/usual.h"
+#include "capture/inference/loops.h"
+
+/* The most that `rtt_ns` may be off. */
+#define TOLERANCE 0.15
+
+/* Where no ACKs follow one another closely, a slow link beyond the tap looks like a long one. For `rtt_ns` it is then
+ * taken to have this fraction of the rate at the tap or more, as from a 100G port to a 10G line. The range allows for
+ * the slowest link that RDMA is run over. */
+#define LIKELY_LINK_SHARE (1.0 / 16)
+#define SLOWEST_LINK_BPS 10e6
 
 const char *const lh_tap_names[] = {"unknown", "sender", "path", "receiver"};
 
-bool lh_infer_for_route(struct lh_trace *trace, const struct lh_flow *flow)
+/* A queue that other traffic of the same hosts keeps, in either direction, is in every loop but the first. */
+static bool is_any_link_full(const struct lh_path_stats *one, const struct lh_path_stats *other)
 {
-    if (!lh_trace_load(trace, flow))
-        return false;
-    struct lh_pace pace = lh_pace_measure(trace);
-    struct lh_loop loop = lh_loop_find(trace, LH_MAX(pace.downstream.least_ns, 0), -1);
-    struct lh_route *route = flow->route;
-    /* With one message at a time, no other ACK can be mistaken for the one that released it. */
-    if (loop.clocking != LH_CLOCKED_NOT && loop.usual.messages == 1 && !loop.usual.mid_message &&
-        !loop.queue_upstream && (!route->upstream_ns || loop.upstream_ns < route->upstream_ns)) {
-        route->upstream_ns = loop.upstream_ns + 1;
-        route->upstream_sure =
-            !lh_was_routed(flow->ttl) && loop.upstream_ns <= LH_MIN(pace.downstream.least_ns, route->loop_ns) / 16;
+    const struct lh_path_rates *all[] = {one->rates, one->rates + 1, other->rates, other->rates + 1};
+    uint64_t most_bytes = 0, most_unbroken_bytes = 0;
+    for (size_t i = 0; i < LH_COUNT_OF(all); i++) {
+        most_bytes = LH_MAX(most_bytes, all[i]->most_bytes);
+        if (all[i]->unbroken)
+            most_unbroken_bytes = LH_MAX(most_unbroken_bytes, all[i]->most_bytes);
     }
-    return true;
+    return most_unbroken_bytes > most_bytes / 10;
 }
 
-/* Another flow of the route may have timed the path while it was empty. */
-void lh_account_note_downstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_pace *pace)
+/* No queue builds beyond a tap whose wire is full, if all that passes it is delivered at the same rate. */
+static bool keeps_up_with_tap(const struct lh_path_rates *rates)
 {
-    const struct lh_flow *flow = trace->flow;
-    int64_t downstream_ns = pace->downstream.least_ns;
-    if (downstream_ns < 0)
-        return;
-    if (flow->route->loop_ns && (trace->opening || !flow->resent_packets) && !pace->downstream.first_misleads)
-        downstream_ns = LH_MIN(downstream_ns, flow->route->loop_ns);
-    bool trusted = account->downstream_known && !account->downstream_unsure;
-    if (trusted && pace->downstream.unsure)
-        return;
-    account->downstream_ns = trusted ? LH_MIN(account->downstream_ns, downstream_ns) : downstream_ns;
-    account->downstream_unsure = pace->downstream.unsure;
-    account->downstream_known = true;
+    return rates->tap_bps > 0 && rates->mean_bps > 0.985 * rates->tap_bps && !rates->slower_link;
 }
 
-/* Whether most of the route's packets are other flows'. */
-static bool is_shared(const struct lh_flow *flow)
+/* All that is known of the half-loop to the host that `route` leads to, if the link has `link_bps` or more. `toward` is
+ * the path of the requests that go there, and `from` of those that come from there. Kernels answer a TCP handshake at
+ * once, and programs that of the CM when they get to it. */
+static struct lh_range half_loop_ns(const struct lh_route *route, const struct lh_path_stats *toward,
+                                    const struct lh_path_stats *from, double link_bps, double packet_bytes)
 {
-    return flow->route->packets > 2 * (flow->packets + flow->resent_packets);
+    double packet_ns = 8e9 * packet_bytes / link_bps, lag_ns = lh_samples_quantile(&from->lags_ns, 0.25);
+    double tcp_ns = lh_unless_zero((double)route->tcp_loop_ns);
+    double high_ns = fmin(lh_unless_zero(toward->least_ack_ns), lh_unless_zero(from->to_requester_ns.high));
+    high_ns = fmin(high_ns, fmin(tcp_ns, lh_unless_zero((double)route->cm_loop_ns)));
+    high_ns = fmin(high_ns, fmin(lag_ns + from->lag_shortfall_ns, INFINITY));
+    if (toward->rates->slower_link && toward->rates->queue_seen) {
+        struct lh_span loop = {toward->first_loop.length_ns,
+                               (1 - LH_LOOP_NOISE) * toward->first_loop.bytes - packet_bytes};
+        double first_ns = lh_unloaded_ns(loop, toward->rates->link_bps.high);
+        high_ns = first_ns > 0 ? fmin(high_ns, first_ns) : high_ns;
+    }
+    double low_ns = fmax(from->to_requester_ns.low - packet_ns, lh_unloaded_ns(toward->first_loop, link_bps));
+    if (keeps_up_with_tap(toward->rates) && route->resent_packets < route->packets / 16 && !from->rates->most_bytes)
+        low_ns = fmax(low_ns, toward->least_ack_ns - packet_ns);
+    if (!is_any_link_full(toward, from))
+        low_ns =
+            fmax(low_ns, fmax(lag_ns - from->lag_excess_ns - packet_ns, lh_unloaded_ns(toward->idle_loop, link_bps)));
+    return (struct lh_range){fmin(fmax(fmax(fmin(low_ns, high_ns - packet_ns), tcp_ns), 0), high_ns), high_ns};
 }
 
-/* Whether the route's packets passed the tap with hardly a break, so that a released one had to wait for its turn. */
-static bool is_crowded(const struct lh_trace *trace, const struct lh_pace *pace)
+/* The least rate that the link can have, and the least that it is likely to have. */
+static struct lh_range least_link_bps(const struct lh_path_rates *rates, double packet_bytes, double loop_ns)
 {
-    double rate = lh_pace_mean_rate(trace);
-    if (rate > 0.9 * lh_unless_zero(pace->burst_rate > 0 ? pace->burst_rate : pace->delivery_rate))
-        return true;
-    /* Among other QPs, bursts that are cut into pieces overstate the wire's rate, though not many times over. */
-    return is_shared(trace->flow) && rate > pace->burst_rate / 4 && rate > 0.85 * lh_unless_zero(pace->delivery_rate);
+    enum { ROUND_PACKETS_LEAST = 32 }; /* that a link carries in a round trip, or nobody would tune for it */
+    double low_bps = rates->link_bps.low;
+    if (rates->link_timed)
+        return lh_range_exactly(low_bps);
+    double tap_bps = rates->tap_bps > 0 ? rates->tap_bps : INFINITY;
+    double likely_bps =
+        rates->tap_bps > 0 ? LIKELY_LINK_SHARE * tap_bps : 8e9 * ROUND_PACKETS_LEAST * packet_bytes / loop_ns;
+    low_bps = fmax(low_bps, fmin(SLOWEST_LINK_BPS, tap_bps));
+    return (struct lh_range){low_bps, fmax(low_bps, likely_bps)};
 }
 
-static double message_wire_bytes(const struct lh_flow *flow)
+/* The value nearest to `best_ns` that is within the tolerance of all the range; unknown if there is none. */
+static double settled_ns(struct lh_range range_ns, double best_ns)
 {
-    uint32_t mtu = flow->mtu ? flow->mtu : LH_MTU_MAX;
-    return (double)lh_message_wire_bytes((enum lh_framing)flow->framing, mtu, lh_flow_op(flow), flow->size_bytes);
+    double least_ns = (1 - TOLERANCE) * range_ns.high, most_ns = (1 + TOLERANCE) * range_ns.low;
+    return most_ns > 0 && most_ns >= least_ns ? fmin(fmax(best_ns, least_ns), most_ns) : LH_UNKNOWN;
 }
 
-/* A window opens while a message is still being answered, and a queue only after it, so where either may be the
- * ceiling, long messages blur the half-loop. At a READ's responder the data may yet have a slower link ahead. */
-static bool is_blurred(const struct lh_trace *trace, const struct lh_loop *loop, const struct lh_pace *pace)
+static bool is_narrow(struct lh_range half_loop_ns, double rtt_ns)
 {
-    const struct lh_flow *flow = trace->flow;
-    double message_ns = message_wire_bytes(flow) / lh_unless_zero(pace->delivery_rate);
-    double share = message_ns / (double)(pace->downstream.least_ns + loop->upstream_ns);
-    if (lh_flow_op(flow) == LH_OP_READ)
-        return share > (pace->downstream.least_ns < loop->upstream_ns / 10 ? 0.025 : 0.05);
-    return share > 0.05 && flow->ack_every && !loop->usual.mid_message && lh_is_usual_window(loop->usual.packets);
+    return half_loop_ns.high - half_loop_ns.low <= TOLERANCE * rtt_ns && lh_known(half_loop_ns.high);
 }
 
-/* With a queue ahead, the route's mean rate is the bottleneck's. There a message takes longer than at the tap. */
-static int64_t time_ahead_ns(const struct lh_trace *trace, const struct lh_pace *pace)
+static enum lh_tap tap_of(const struct lh_flow *flow, const struct lh_round_trip *trip)
 {
-    double ns_per_byte = 1 / lh_pace_mean_rate(trace) - 1 / lh_unless_zero(pace->delivery_rate);
-    return lh_to_u32(message_wire_bytes(trace->flow) * ns_per_byte);
-}
-
-/* Whether something other than the path can have held back the packets that an ACK released. */
-static bool is_disturbed(const struct lh_flow *flow)
-{
-    bool behind_resends = flow->resent_packets && (is_shared(flow) || lh_flow_op(flow) == LH_OP_READ);
-    return lh_flow_data_route(flow)->cnps || flow->rnr_naks || flow->paused || behind_resends;
-}
-
-/* Delays only add to a half-loop, so a longer one says nothing. But of a long capture's many parts some will show a
- * shorter one by chance, so that wins only once more parts have shown one than have agreed with the account. */
-static bool outvotes(struct lh_account *account, int64_t upstream_ns)
-{
-    int64_t slack_ns = (account->downstream_ns + account->upstream_ns) / 32;
-    if (upstream_ns < account->upstream_ns - slack_ns)
-        return --account->upstream_lead < 0;
-    account->upstream_lead += upstream_ns <= account->upstream_ns + slack_ns;
-    return false;
-}
-
-void lh_account_note_upstream(struct lh_account *account, const struct lh_trace *trace, const struct lh_loop *loop,
-                              const struct lh_pace *pace)
-{
-    const struct lh_flow *flow = trace->flow;
-    account->unprompted |= loop->unprompted;
-    account->crowded = is_crowded(trace, pace);
-    if (!loop->known || (account->upstream_known && !outvotes(account, loop->upstream_ns)))
-        return;
-    account->upstream_known = true;
-    account->upstream_lead = 1;
-    account->upstream_ns = loop->upstream_ns;
-    account->own_message_ns = loop->queue_upstream ? time_ahead_ns(trace, pace) : 0;
-
-    /* Behind a queue upstream, the half-loop is that of the first stop, when the path was still empty. */
-    bool delayed = is_disturbed(flow) || (!loop->queue_upstream && (account->crowded || is_blurred(trace, loop, pace)));
-    /* Where ACKs never stop, one always comes just before a burst, wherever the tap is. */
-    bool near = loop->upstream_ns <= account->downstream_ns / 32 && !(account->crowded && lh_was_routed(flow->ttl));
-    bool by_own_packets = loop->clocking != LH_CLOCKED_NOT || flow->resent_packets;
-    account->upstream_loaded = delayed && !near && by_own_packets;
-}
-
-enum lh_tap lh_account_tap(const struct lh_account *account, const struct lh_flow *flow)
-{
-    int64_t rtt_ns = account->downstream_ns + account->upstream_ns;
-    bool reads = lh_flow_op(flow) == LH_OP_READ && flow->transport != LH_OVER_IWARP;
-    enum lh_tap requester = reads ? LH_TAP_RECEIVER : LH_TAP_SENDER;
-    enum lh_tap responder = reads ? LH_TAP_SENDER : LH_TAP_RECEIVER;
-    if (!account->downstream_known)
+    enum lh_tap requester = lh_flow_reads(flow) ? LH_TAP_RECEIVER : LH_TAP_SENDER;
+    enum lh_tap responder = lh_flow_reads(flow) ? LH_TAP_SENDER : LH_TAP_RECEIVER;
+    if (!flow->answers)
         return LH_TAP_UNKNOWN;
-    if (!account->upstream_known)
-        return lh_seems_at_responder(flow) ? responder : LH_TAP_UNKNOWN;
-    if (account->upstream_ns <= rtt_ns / 10)
+    if (trip->at_requester || trip->upstream_ns.high <= trip->downstream_ns.high / 9)
         return requester;
-    return account->downstream_ns <= rtt_ns / 10 ? responder : LH_TAP_PATH;
+    if (trip->upstream_known)
+        return trip->downstream_ns.high <= trip->upstream_ns.high / 9 ? responder : LH_TAP_PATH;
+    if (!lh_was_routed(flow->ttl))
+        return LH_TAP_UNKNOWN;
+    return lh_was_routed(flow->answer_ttl) ? LH_TAP_PATH : responder;
 }
 
-/* Whether the tap can be taken to be at the requester, though the flow's own stops do not show it. */
-static bool is_at_requester(const struct lh_account *account, const struct lh_flow *flow)
+static void take_given(struct lh_round_trip *trip, double given_ns)
 {
-    if (flow->route->upstream_sure || lh_seems_at_requester(flow))
-        return true;
-    bool over_ip = flow->framing <= LH_FRAMING_ROCE2_IPV6 || flow->framing == LH_FRAMING_IWARP;
-    /* With no router in sight that is the likely place, unless another flow says no or answers come from next door. */
-    return !account->upstream_known && !flow->route->upstream_ns && over_ip && !lh_was_routed(flow->ttl) &&
-           account->downstream_ns >= 10 * LH_NS_PER_US;
+    struct lh_range *down = &trip->downstream_ns, *up = &trip->upstream_ns;
+    struct lh_range given = lh_range_around(given_ns, LH_LOOP_NOISE);
+    if (!lh_ranges_overlap(given, trip->range_ns))
+        return;
+    trip->range_ns = lh_range_narrow(given, trip->range_ns);
+    trip->likely_ns = trip->range_ns;
+    trip->rtt_ns = given_ns;
+    down->high = fmin(down->high, fmax(given_ns - up->low, down->low));
+    if (!trip->upstream_known)
+        *up = lh_range_narrow(*up, (struct lh_range){given_ns - down->high, given_ns - down->low});
+    trip->at_requester &= up->low <= LH_LOOP_NOISE * given_ns;
+    trip->upstream_known |= is_narrow(*up, given_ns);
 }
 
-double lh_account_rtt_ns(const struct lh_account *account, const struct lh_flow *flow)
+struct lh_round_trip lh_round_trip_of(const struct lh_flow *flow, const struct lh_path_stats *path,
+                                      const struct lh_path_stats *reverse, int64_t given_ns)
 {
-    double downstream_ns = (double)lh_account_bare_downstream_ns(account);
-    if (!account->downstream_known || account->downstream_unsure)
-        return LH_UNKNOWN;
-    bool measured = account->upstream_known && !account->upstream_loaded;
-    bool plainly_far = measured && account->upstream_ns > account->downstream_ns / 4 && !flow->route->upstream_sure;
-    if (is_at_requester(account, flow) && !plainly_far)
-        return lh_unless_zero(downstream_ns);
-    return measured ? lh_unless_zero(downstream_ns + (double)LH_MAX(account->upstream_ns - account->own_message_ns, 0))
-                    : LH_UNKNOWN;
+    double packet_bytes =
+        lh_flow_reads(flow) ? lh_flow_wire_bytes_each(flow) : (double)flow->wire_bytes / (double)flow->packets;
+    const struct lh_path_rates *rates = lh_rates_of(path, flow);
+    struct lh_range link_bps = least_link_bps(rates, packet_bytes, lh_unless_zero(path->least_ack_ns));
+    const struct lh_route *there = flow->route, *back = flow->route->reverse;
+    struct lh_round_trip trip = {.downstream_ns = half_loop_ns(there, path, reverse, link_bps.high, packet_bytes),
+                                 .upstream_ns = half_loop_ns(back, reverse, path, link_bps.high, packet_bytes)};
+    const struct lh_range *down = &trip.downstream_ns, *up = &trip.upstream_ns;
+    double least_ns = half_loop_ns(there, path, reverse, link_bps.low, packet_bytes).low +
+                      half_loop_ns(back, reverse, path, link_bps.low, packet_bytes).low;
+    trip.range_ns =
+        (struct lh_range){(1 - LH_LOOP_NOISE) * least_ns, (1 + LH_LOOP_NOISE / 5) * (down->high + up->high)};
+    trip.likely_ns = (struct lh_range){(1 - LH_LOOP_NOISE) * (down->low + up->low), down->high + up->high};
+    trip.upstream_known = is_narrow(*up, trip.likely_ns.high);
+
+    /* A long link with no router on it may lie before the tap, so TTLs bound nothing, and stops may contradict them. */
+    double suspected_ns = fmax(up->low, path->has_timer ? 0 : path->unsure_lag_ns);
+    trip.at_requester =
+        !trip.upstream_known && lh_ttls_say_requester(flow) && suspected_ns <= 2 * LH_LOOP_NOISE * down->high;
+    if (trip.at_requester)
+        trip.likely_ns.high = fmin(trip.likely_ns.high, down->high + suspected_ns);
+    trip.rtt_ns = settled_ns(trip.likely_ns, rates->slower_link ? down->low + up->low : trip.likely_ns.high);
+    if (given_ns)
+        take_given(&trip, (double)given_ns);
+    trip.tap = tap_of(flow, &trip);
+    return trip;
 }

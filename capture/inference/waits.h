@@ -1,31 +1,31 @@
-/* Why the sender sent nothing new in a gap. */
+/* What the sender was doing in a gap between new packets. */
 #pragma once
 
-#include "capture/inference/reading.h"
+#include "capture/inference/resends.h"
+#include "capture/inference/stops.h"
 
-enum { LH_STOPS_REMEMBERED = 3 };
-
-/* Judges one flow's gaps, in order. Set `reading`, and zero the rest. */
-struct lh_wait_judge {
-    const struct lh_trace_reading *reading;
-    size_t recovery; /* the first that may still be under way */
-    struct lh_stop latest[LH_STOPS_REMEMBERED];
-    size_t stop_count;
-    int64_t resumed_with;  /* messages outstanding when it last went on amid ACKs */
-    bool queued, kept_up;  /* at the bottleneck, a queue stood; the link did not idle, */
-    int64_t looked_gap_ns; /* at the latest gap that showed it, which was so long */
+/* Reads one flow's gaps, in order. Set all but the last two members, and zero those. */
+struct lh_gap_reader {
+    const struct lh_log_index *log;
+    struct lh_loops loops;
+    double noise_ns;
+    bool may_be_paced;      /* nothing shows whether the sender waits for ACKs or keeps a timer */
+    bool has_timer;         /* as in struct lh_path_stats */
+    int64_t slowed_from_ns; /* CNPs have held the hosts below the link's rate since then; or INT64_MAX */
+    size_t recovery;        /* the first that may still be under way */
+    struct lh_stop previous;
 };
 
-struct lh_wait {
-    unsigned cause; /* LH_CAUSE_SENDING or LH_LIMIT_LINK if the link did not idle */
+struct lh_gap {
+    enum lh_wait cause;
     enum lh_wait_end ended_by;
     struct lh_stop stop;
-    bool at_ceiling; /* `stop` is what the sender may have outstanding */
-    bool queued;     /* the packets that end it found a queue */
+    int64_t idle_ns; /* in which no QP of the same hosts got new data through */
+    bool at_ceiling; /* `stop` is all that the sender may have outstanding */
     bool stalled;    /* data was outstanding, and nothing moved for most of it */
 };
 
-struct lh_wait lh_wait_before(struct lh_wait_judge *judge, const struct lh_burst *burst);
+struct lh_gap lh_gap_before(struct lh_gap_reader *reader, const struct lh_log_burst *burst);
 
 /* From the last new packet to `end_ns`, where the flow ends. False if it only drained. */
-bool lh_wait_at_end(struct lh_wait_judge *judge, int64_t end_ns, struct lh_wait *wait);
+bool lh_gap_at_end(struct lh_gap_reader *reader, int64_t end_ns, struct lh_gap *gap);

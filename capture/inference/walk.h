@@ -1,9 +1,15 @@
-/* Goes through a flow's log in order, gives each stretch of time to a cause, and tells the listeners. */
+/* Goes through a flow's log in order, adds up where its time went, and passes on its events. */
 #pragma once
 
-#include "capture/inference/inference.h"
 #include "capture/inference/waits.h"
+#include "capture/timeline/timeline.h"
 
-/* Adds to `account` the steps from where it was last settled up to `until_ns`. */
-void lh_walk(const struct lh_trace_reading *reading, int64_t until_ns, struct lh_account *account,
+/* Either may be NULL. */
+struct lh_listeners {
+    struct lh_timeline *timeline;
+    const struct lh_observer *observer;
+};
+
+/* Adds to `stats` the steps from where it was last read up to `until_ns`, which is INT64_MAX at the flow's end. */
+void lh_walk(struct lh_gap_reader *reader, int64_t until_ns, struct lh_flow_stats *stats,
              const struct lh_listeners *listeners);

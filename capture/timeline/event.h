@@ -4,17 +4,37 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/wire/limit.h"
-
-/* What a stretch of a flow's time went to: any enum lh_limit, or one of these. */
-enum {
-    LH_CAUSE_SENDING = LH_LIMIT_COUNT, /* also waiting for a turn behind other QPs */
-    LH_CAUSE_WINDOW_OR_QUEUE,          /* a ceiling that fits the NIC's window as well as the application's queue */
-    LH_CAUSE_QUEUE_OR_SENDER,          /* a rhythm that fits a full queue as well as the application's own timer */
-    LH_CAUSE_COUNT,
+/* What the sender was doing while it sent nothing new. */
+enum lh_wait {
+    LH_WAIT_UNKNOWN,
+    LH_WAIT_NONE,           /* it was sending, or it was the turn of another QP */
+    LH_WAIT_QUEUE,          /* its packets stood in a queue beyond the tap */
+    LH_WAIT_PACKETS,        /* the next ACK let it go on */
+    LH_WAIT_MESSAGES,       /* the next completion did, and no ACK before it */
+    LH_WAIT_EITHER,         /* the ACK that let it go on was also a completion */
+    LH_WAIT_UNCLEAR,        /* it stopped between messages, and may have waited for an ACK or for its application */
+    LH_WAIT_NOTHING_POSTED, /* it stopped between messages, and no ACK let it go on */
+    LH_WAIT_LOST_PACKET,    /* it recovered from one */
+    LH_WAIT_LATE_PACKET,    /* it recovered from a packet that others overtook */
+    LH_WAIT_EARLY_TIMER,    /* it resent packets that were not lost */
+    LH_WAIT_RNR,
+    LH_WAIT_PAUSE,
+    LH_WAIT_SLOWED,    /* it sent slowly after CNPs */
+    LH_WAIT_NO_ANSWER, /* it kept resending until the capture ended */
+    LH_WAIT_COUNT,
 };
 
-const char *lh_cause_name(unsigned cause);
+static inline uint32_t lh_wait_bit(enum lh_wait wait)
+{
+    return UINT32_C(1) << wait;
+}
+
+/* Sets of those bits. */
+enum {
+    LH_WAITS_BETWEEN_MESSAGES = 1 << LH_WAIT_MESSAGES | 1 << LH_WAIT_EITHER | 1 << LH_WAIT_UNCLEAR,
+    LH_WAITS_RECOVERING =
+        1 << LH_WAIT_LOST_PACKET | 1 << LH_WAIT_LATE_PACKET | 1 << LH_WAIT_EARLY_TIMER | 1 << LH_WAIT_RNR,
+};
 
 enum lh_wait_end {
     LH_ENDED_BY_SENDER,
@@ -43,12 +63,12 @@ struct lh_event {
     enum lh_event_kind kind;
     int64_t start_ns, end_ns;         /* since 1970 */
     uint32_t first_frame, last_frame; /* of a wait: the frames on either side */
-    int64_t position; /* packets from the flow's first; of an ACK or a NAK, the first that it does not acknowledge */
-    uint32_t psn;     /* the first of a burst or a resend; the one that an ACK or a NAK carries */
-    uint32_t packets; /* sent, or newly acknowledged. On iWARP this, `position` and `in_flight` count bytes. */
-    double in_flight; /* after the event; unknown without ACKs */
-    double rtt_ns;    /* of an ACK, or unknown */
-    unsigned cause;   /* of a wait or a resend */
+    int64_t position;   /* packets from the flow's first; of an ACK or a NAK, the first that it does not acknowledge */
+    uint32_t psn;       /* the first of a burst or a resend; the one that an ACK or a NAK carries */
+    uint32_t packets;   /* sent, or newly acknowledged. On iWARP this, `position` and `in_flight` count bytes. */
+    double in_flight;   /* after the event; unknown without ACKs */
+    double rtt_ns;      /* of an ACK, or unknown */
+    enum lh_wait cause; /* of a wait or a resend */
     enum lh_wait_end ended_by; /* of a wait */
     bool stall;                /* the wait is far longer than a round trip, with data outstanding */
 };

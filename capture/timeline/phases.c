@@ -6,42 +6,42 @@
 /* A phase lasts for this much of the flow at least, and a split must explain this much more of it. */
 #define PHASE_LEAST 0.12
 
-struct tally {
-    double held_ns[LH_CAUSE_COUNT];
+struct totals {
+    double held_ns[LH_WAIT_COUNT];
 };
 
-static void add(struct tally *tally, const struct lh_slice *slice, double sign)
+static void add(struct totals *totals, const struct lh_slice *slice, double sign)
 {
-    for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)
-        tally->held_ns[cause] += sign * slice->held_ns[cause];
+    for (size_t cause = 0; cause < LH_WAIT_COUNT; cause++)
+        totals->held_ns[cause] += sign * slice->held_ns[cause];
 }
 
-static unsigned main_cause(const struct tally *tally)
+static enum lh_wait main_cause(const struct totals *totals)
 {
-    unsigned most = LH_LIMIT_UNKNOWN;
-    for (unsigned cause = 0; cause < LH_CAUSE_COUNT; cause++)
-        if (tally->held_ns[cause] > tally->held_ns[most])
+    enum lh_wait most = LH_WAIT_UNKNOWN;
+    for (enum lh_wait cause = 0; cause < LH_WAIT_COUNT; cause++)
+        if (totals->held_ns[cause] > totals->held_ns[most])
             most = cause;
     return most;
 }
 
-static double explained_ns(const struct tally *tally)
+static double explained_ns(const struct totals *totals)
 {
-    return tally->held_ns[main_cause(tally)];
+    return totals->held_ns[main_cause(totals)];
 }
 
-static struct tally tally_of(const struct lh_timeline *timeline, size_t from, size_t to)
+static struct totals totals_of(const struct lh_timeline *timeline, size_t from, size_t to)
 {
-    struct tally tally = {0};
+    struct totals totals = {0};
     for (size_t i = from; i < to; i++)
-        add(&tally, &timeline->slices[i], 1);
-    return tally;
+        add(&totals, &timeline->slices[i], 1);
+    return totals;
 }
 
 /* Where to cut the slices [from, to) so that one cause on each side explains most; 0 if no cut is worth it. */
 static size_t best_cut(const struct lh_timeline *timeline, size_t from, size_t to)
 {
-    struct tally before = {0}, after = tally_of(timeline, from, to);
+    struct totals before = {0}, after = totals_of(timeline, from, to);
     double most_ns = explained_ns(&after) + PHASE_LEAST * (double)timeline->count * (double)timeline->slice_ns;
     size_t best = 0;
     for (size_t cut = from + 1; cut < to; cut++) {
@@ -68,10 +68,10 @@ size_t lh_timeline_phases(const struct lh_timeline *timeline, struct lh_phase ph
         }
     }
     for (size_t i = 0; i < count; i++) {
-        struct tally tally = tally_of(timeline, cuts[i], cuts[i + 1]);
+        struct totals totals = totals_of(timeline, cuts[i], cuts[i + 1]);
         phases[i] =
             (struct lh_phase){timeline->start_ns + (int64_t)cuts[i] * timeline->slice_ns,
-                              timeline->start_ns + (int64_t)cuts[i + 1] * timeline->slice_ns, main_cause(&tally)};
+                              timeline->start_ns + (int64_t)cuts[i + 1] * timeline->slice_ns, main_cause(&totals)};
         for (size_t at = cuts[i]; at < cuts[i + 1]; at++)
             phases[i].acked_packets += timeline->slices[at].acked_packets;
     }

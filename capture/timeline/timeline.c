@@ -28,7 +28,7 @@ static void merge(struct lh_slice *into, const struct lh_slice *slice)
     into->in_flight_high = fmaxf(into->in_flight_high, slice->in_flight_high);
     into->rtt_low_ns = fminf(into->rtt_low_ns, slice->rtt_low_ns);
     into->rtt_high_ns = fmaxf(into->rtt_high_ns, slice->rtt_high_ns);
-    for (size_t cause = 0; cause < LH_CAUSE_COUNT; cause++)
+    for (size_t cause = 0; cause < LH_WAIT_COUNT; cause++)
         into->held_ns[cause] += slice->held_ns[cause];
 }
 
@@ -81,7 +81,7 @@ void lh_timeline_add(struct lh_timeline *timeline, const struct lh_event *event)
     }
 }
 
-void lh_timeline_hold(struct lh_timeline *timeline, int64_t from_ns, int64_t to_ns, unsigned cause)
+void lh_timeline_hold(struct lh_timeline *timeline, int64_t from_ns, int64_t to_ns, enum lh_wait cause)
 {
     slice_at(timeline, to_ns);
     int64_t end_ns = to_ns - timeline->start_ns;

@@ -13,7 +13,7 @@ struct lh_slice {
     float acked_packets;
     float in_flight_low, in_flight_high;
     float rtt_low_ns, rtt_high_ns;
-    float held_ns[LH_CAUSE_COUNT];
+    float held_ns[LH_WAIT_COUNT];
 };
 
 struct lh_timeline {
@@ -28,12 +28,12 @@ struct lh_timeline *lh_timeline_new(int64_t start_ns);
 void lh_timeline_add(struct lh_timeline *timeline, const struct lh_event *event);
 
 /* Notes that `cause` held the flow back over this time. */
-void lh_timeline_hold(struct lh_timeline *timeline, int64_t from_ns, int64_t to_ns, unsigned cause);
+void lh_timeline_hold(struct lh_timeline *timeline, int64_t from_ns, int64_t to_ns, enum lh_wait cause);
 
 /* A part of the flow's life under one cause. */
 struct lh_phase {
     int64_t start_ns, end_ns;
-    unsigned cause;
+    enum lh_wait cause;
     double acked_packets;
 };
 

@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+/* A link is full from this share of its goodput on, and a limit matters if lifting it would gain more than the rest. */
+#define LH_FULL_SHARE 0.94
+
 enum lh_limit {
     LH_LIMIT_UNKNOWN,
     LH_LIMIT_NIC_WINDOW,

@@ -32,16 +32,16 @@ LAB = {
     "timeout-short": ("send-queue", 50, 64, "sender", ["early-resend"]),
     "read-depth": ("read-depth", 50, 32, "receiver", []),
     "read-depth-at-responder": ("read-depth", 36, 32, "sender", []),
-    "sender-idle": ("sender", 46, 40, "sender", []),
+    "sender-idle": ("sender", 46, None, "sender", []),
     "bottleneck": ("link", 10, 129, "sender", []),
     "bottleneck-at-receiver": ("link", None, None, "receiver", []),
     "bottleneck-mid-path": ("link", 23, 129, "path", []),
     "bottleneck-four-qps": ("link", 16, 129, "sender", []),
-    "bottleneck-batches": ("link", 30, 384, "sender", []),  # ib_write_bw -s 2048 -t 200 -l 16 -Q 16
+    "bottleneck-batches": ("link", 30, (368, 400), "sender", []),  # ib_write_bw -s 2048 -t 200 -l 16 -Q 16
     "bottleneck-just-full": ("link", 35, (448, 480), "sender", []),  # ib_write_bw -s 16384 -t 30 -l 3 -Q 3
     "loss": ("loss", 20, 129, "sender", ["loss", "stall"]),
     "loss-at-receiver": ("loss", 20, 129, "receiver", ["loss", "stall"]),
-    "rnr": ("receiver-not-ready", 10, 128, "sender", ["receiver-not-ready", "stall"]),
+    "rnr": ("receiver-not-ready", 10, None, "sender", ["receiver-not-ready", "stall"]),
     "iwarp": ("tcp-window", 50, 7, "sender", []),
 }
 
@@ -64,16 +64,17 @@ class Lab(harness.Case):
     def test_a_small_ceiling_between_messages_is_named_plainly_and_keeps_its_candidates(self):
         result = self.analyze("send-queue")
         self.expect(result, {"limit": "send-queue", "candidates": ["nic-window", "send-queue"]})
-        self.assertRegex(result["summary"], "^The send queue is the limit")
+        self.assertRegex(result["summary"], "^The send queue is probably the limit")
         finding = result["findings"][0]
         self.assertIn("also fits nic-window", finding["detail"])
         self.assertRegex(finding["remedies"][0]["summary"], "^Use a depth of")
         self.assertNotIn("mlxconfig", str(finding))
 
     def test_a_sender_that_waits_for_few_completions_might_also_keep_a_timer(self):
-        result = self.analyze("send-queue-cq-mod")
-        self.expect(result, {"candidates": ["nic-window", "send-queue", "sender"], "confidence": "low"})
-        self.assertIn("--cq-mod", result["findings"][0]["detail"])
+        self.expect(self.analyze("send-queue-cq-mod"), {"candidates": ["nic-window", "send-queue", "sender"]})
+
+    def test_what_a_sender_had_in_flight_is_no_window_unless_it_stopped_there(self):
+        self.expect(self.analyze("sender-idle"), {"flows.0.window_packets": None, "flows.0.in_flight_packets": 40})
 
     def test_data_that_comes_without_a_break_fills_the_link_though_no_queue_shows(self):
         """READs over 37 Mb/s. The capture starts late, so that its least round trip holds the queue already."""

@@ -94,14 +94,14 @@ class WhatIf(harness.Case):
                             has=["prediction", limit])
 
     def test_the_text_gives_the_fit_first_and_names_what_it_assumed(self):
-        text = " ".join(self.text("replay", WINDOW, "--qps", "4").split())
+        text = " ".join(self.text("replay", capture("one-at-a-time"), "--qps", "4").split())
         self.assertRegex(text, "Simulated.*Unchanged, the fit gives.*With --qps 4, expect.*The link was never full")
 
-    def test_the_advice_fills_the_link_that_it_assumed(self):
-        # 1 Gb/s carries 926 Mb/s at MTU 1024, and a QP gets 13.9
+    def test_the_advice_fills_the_link_that_the_acks_showed(self):
+        # The guest's bursts are acknowledged at 657 Mb/s, which carries 608 at MTU 1024, and a QP gets 13.9
         remedy = harness.finding(self.json("replay", WINDOW, "--qps", "8"), "nic-window")["remedies"][0]
-        self.assertRegex(remedy["summary"], "^Use 6[5-8] QPs, if the whole path runs at 1 Gb/s")
-        self.expect(remedy, {"goodput_bps": (900e6, 927e6)})
+        self.assertRegex(remedy["summary"], "^Use 4[3-5] QPs")
+        self.expect(remedy, {"goodput_bps": (580e6, 620e6)})
 
     def test_an_ambiguous_ceiling_gives_both_answers(self):
         result = self.json("replay", capture("window-512-aligned"), "--depth", "16")

@@ -82,23 +82,24 @@ static struct lh_packet make_packet(struct maker *maker, const uint8_t *record)
     return packet;
 }
 
-static void judge_flows(struct lh_tracker *tracker)
+static void judge_flows(const struct lh_tracker *tracker, struct lh_inference *inference)
 {
     size_t count;
-    struct lh_error err;
     struct lh_flow *const *flows = lh_tracker_flows(tracker, &count);
     for (size_t i = 0; i < count; i++) {
-        struct lh_account account;
+        struct lh_flow_stats stats;
         struct lh_timeline *timeline = NULL;
         struct lh_phase phases[LH_PHASES_MAX];
-        struct lh_tally tally = {0};
-        if (!lh_tracker_settle(tracker, flows[i], &account, i == 0 ? &timeline : NULL, &err))
+        struct lh_flow_totals totals = {0};
+        const struct lh_flow *flow = flows[i];
+        if (!lh_inference_measure(inference, &flow, 1) ||
+            !lh_inference_finish(inference, flows[i], &stats, i == 0 ? &timeline : NULL))
             abort();
         if (timeline)
             lh_timeline_phases(timeline, phases);
         free(timeline);
-        lh_tally_add(&tally, flows[i], &account);
-        struct lh_traffic traffic = lh_traffic_of(&tally, lh_tracker_notes(tracker), true);
+        lh_totals_add(&totals, flows[i], &stats);
+        struct lh_traffic traffic = lh_traffic_of(&totals, inference, lh_tracker_notes(tracker), true);
         if (traffic.evidence.path.rtt_ns < 0 || traffic.evidence.goodput_bps < 0 || traffic.longest_stall_ns < 0)
             abort();
         struct lh_findings findings = {0};
@@ -112,14 +113,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct lh_error err;
     struct maker maker = {0};
-    struct lh_tracker *tracker = lh_tracker_new(1, NULL);
+    struct lh_inference *inference = lh_inference_new(0, NULL);
+    struct lh_log_reader reader = lh_inference_reader(inference);
+    struct lh_tracker *tracker = inference ? lh_tracker_new(1, &reader) : NULL;
     bool ok = tracker != NULL;
     for (size_t at = 0; ok && at + RECORD_BYTES <= size; at += RECORD_BYTES) {
         struct lh_packet packet = make_packet(&maker, data + at);
         ok = lh_tracker_add(tracker, &(struct lh_batch){&packet, 1, maker.repeats}, &err);
     }
-    if (ok && lh_tracker_finish(tracker, &err))
-        judge_flows(tracker);
+    if (ok)
+        judge_flows(tracker, inference);
     lh_tracker_free(tracker);
+    lh_inference_free(inference);
     return 0;
 }

@@ -5,6 +5,7 @@
 
 struct settings {
     struct lh_live_options live;
+    struct lh_analysis_options analysis;
     uint32_t threads;
     enum lh_app app;
 };
@@ -25,15 +26,17 @@ static const struct lh_option live_options[] = {
 };
 
 static const struct lh_option reading_options[] = {
-    {"threads", .type = LH_OPTION_U32, .unit = LH_UNIT_COUNT, .min = 1, .max = 1024,
-     .help = "use no more threads than this; the result is the same"},
+    {"rtt", .type = LH_OPTION_I64, .offset = offsetof(struct settings, analysis.rtt_ns), .unit = LH_UNIT_NS, .min = 1,
+     .max = LH_RTT_MAX_NS, .help = "the round trip of the idle path, as ping shows it, for a capture that does not"},
+    {"threads", .type = LH_OPTION_U32, .offset = offsetof(struct settings, threads), .unit = LH_UNIT_COUNT, .min = 1,
+     .max = 1024, .help = "use no more threads than this; the result is the same"},
     {0},
 };
 
 static const struct lh_option_group groups[] = {
     {"Live capture", live_options, offsetof(struct settings, live)},
     {"Advice", lh_app_options, offsetof(struct settings, app)},
-    {"Analysis", reading_options, offsetof(struct settings, threads)},
+    {"Analysis", reading_options},
     {0},
 };
 
@@ -75,7 +78,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
         return LH_EXIT_FAILED;
     struct lh_analysis analysis;
     enum lh_exit status = LH_EXIT_FAILED;
-    if (lh_analysis_read(&analysis, source, NULL, err)) {
+    if (lh_analysis_read(&analysis, source, &settings->analysis, err)) {
         char advice[1024];
         lh_analysis_explain(&analysis, settings->app, &call->findings);
         if (settings->live.interface)
@@ -93,6 +96,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 static const struct lh_example examples[] = {
     {"longhaul analyze slow.pcap.gz", "say what limits the traffic, and what to change"},
     {"longhaul analyze sent.pcap received.pcap --html report.html", "one file for each direction; a page with plots"},
+    {"longhaul analyze receiver.pcap --rtt 40ms", "add the round trip from ping, which this tap may not show"},
     {"longhaul analyze slow.pcap --for lustre", "give the remedies as Lustre's settings"},
     {"ssh far tcpdump -i mlx5_0 -s 128 -c 1000000 -w - | longhaul analyze -", "analyze a capture on another host"},
     {"longhaul analyze --interface eth0 --time 10 --write run.pcap", "capture for ten seconds, and keep the packets"},

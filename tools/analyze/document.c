@@ -26,9 +26,12 @@ static json_t *moment(const struct lh_analysis *analysis, int64_t time_ns)
 static json_t *split_json(const struct lh_traffic *traffic)
 {
     json_t *split = json_object();
-    for (unsigned cause = 0; cause < LH_CAUSE_COUNT; cause++)
-        if (traffic->spent[cause] >= 0.0005)
-            split = lh_json_set(split, lh_cause_name(cause), lh_json_real(round(traffic->spent[cause] * 1e4) / 1e4));
+    for (enum lh_wait wait = 0; wait < LH_WAIT_COUNT; wait++) {
+        const char *name = lh_wait_name(wait, traffic);
+        double share = traffic->spent[wait] + json_number_value(json_object_get(split, name));
+        if (share >= 0.0005)
+            split = lh_json_set(split, name, lh_json_real(fmin(round(share * 1e4) / 1e4, 1)));
+    }
     return split;
 }
 
@@ -44,11 +47,15 @@ static json_t *traffic_json(const struct lh_analysis *analysis, const struct lh_
         {"payload_bytes", count(traffic->payload_bytes)},
         {"data_packets", lh_json_whole(evidence->events.data_packets)},
         {"goodput_bps", lh_json_whole(evidence->goodput_bps)},
+        {"active_goodput_bps", lh_json_whole(traffic->active_goodput_bps)},
         {"rtt_ns", lh_json_nonzero((double)evidence->path.rtt_ns)},
+        {"rtt_range_ns", LH_JSON_OBJECT({"low", lh_json_whole(floor(traffic->rtt_ns.low))},
+                                        {"high", lh_json_whole(ceil(traffic->rtt_ns.high))})},
         {"loaded_rtt_ns", lh_json_whole(evidence->loaded_rtt_ns)},
-        {"window_packets", lh_json_whole(evidence->in_flight.packets)},
-        {"window_messages", lh_json_whole(evidence->in_flight.messages)},
-        {"window_bytes", lh_json_whole(evidence->in_flight.bytes)},
+        {"window_packets", lh_json_whole(traffic->met_ceiling ? evidence->in_flight.packets : LH_UNKNOWN)},
+        {"window_messages", lh_json_whole(traffic->met_ceiling ? evidence->in_flight.messages : LH_UNKNOWN)},
+        {"window_bytes", lh_json_whole(traffic->met_ceiling ? evidence->in_flight.bytes : LH_UNKNOWN)},
+        {"in_flight_packets", lh_json_whole(traffic->most_packets)},
         {"resent_packets", lh_json_whole(evidence->events.resent_packets)},
         {"longest_stall_ns", lh_json_whole(traffic->longest_stall_ns)},
         {"tap", json_string(lh_tap_names[traffic->tap])}, {"time_split", split_json(traffic)});
@@ -104,7 +111,7 @@ static json_t *stalls_json(const struct lh_analysis *analysis)
             LH_JSON_OBJECT({"flow", count(analysis->stalls[i].flow)}, {"start_ns", moment(analysis, stall->start_ns)},
                            {"end_ns", moment(analysis, stall->start_ns + stall->length_ns)},
                            {"length_ns", json_integer(stall->length_ns)}, {"frames", json_string(frames)},
-                           {"cause", json_string(lh_cause_name(stall->cause))},
+                           {"cause", json_string(analysis->stalls[i].cause)},
                            {"ended_by", json_string(lh_wait_end_names[stall->ended_by])},
                            {"alarming", json_boolean(stall->alarming)},
                            {"in_timeline", json_boolean(stall->alarming && analysis->stalls[i].flow == 0)}));
@@ -134,7 +141,7 @@ static json_t *phases_json(const struct lh_analysis *analysis)
             rows,
             LH_JSON_OBJECT(
                 {"start_ns", moment(analysis, phases[i].start_ns)}, {"end_ns", moment(analysis, phases[i].end_ns)},
-                {"cause", json_string(lh_cause_name(phases[i].cause))},
+                {"cause", json_string(lh_wait_name(phases[i].cause, &analysis->flows[0].traffic))},
                 {"goodput_bps", lh_json_whole(bits * 1e9 / (double)(phases[i].end_ns - phases[i].start_ns))}));
     }
     return rows;

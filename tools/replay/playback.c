@@ -11,9 +11,15 @@ struct words {
     char time[32], frames[32], note[96];
 };
 
-/* A flow that counts bytes has no PSNs. */
-static struct words words_of(const struct lh_replay_step *step, bool bytes)
+static bool counts_bytes(const struct lh_traffic *flow)
 {
+    return flow->evidence.path.framing == LH_FRAMING_IWARP;
+}
+
+/* A flow that counts bytes has no PSNs. */
+static struct words words_of(const struct lh_replay_step *step, const struct lh_traffic *flow)
+{
+    bool bytes = counts_bytes(flow);
     const struct lh_event *event = &step->event;
     struct words words = {0};
     snprintf(words.time, sizeof words.time, "%.6f", (double)event->start_ns / LH_NS_PER_S);
@@ -23,12 +29,13 @@ static struct words words_of(const struct lh_replay_step *step, bool bytes)
         snprintf(words.frames, sizeof words.frames, "%u-%u", event->first_frame, event->last_frame);
 
     if (event->kind == LH_EVENT_WAIT && event->ended_by == LH_ENDED_BY_SENDER)
-        snprintf(words.note, sizeof words.note, "%s", lh_cause_name(event->cause));
+        snprintf(words.note, sizeof words.note, "%s", lh_wait_name(event->cause, flow));
     else if (event->kind == LH_EVENT_WAIT)
-        snprintf(words.note, sizeof words.note, "%s, until %s", lh_cause_name(event->cause),
+        snprintf(words.note, sizeof words.note, "%s, until %s", lh_wait_name(event->cause, flow),
                  lh_wait_end_names[event->ended_by]);
     else if (event->kind == LH_EVENT_RESEND)
-        snprintf(words.note, sizeof words.note, bytes ? "%s" : "%s, PSN %u", lh_cause_name(event->cause), event->psn);
+        snprintf(words.note, sizeof words.note, bytes ? "%s" : "%s, PSN %u", lh_wait_name(event->cause, flow),
+                 event->psn);
     else if (event->kind == LH_EVENT_ACK && lh_known(event->rtt_ns))
         snprintf(words.note, sizeof words.note, "RTT %s", lh_format_time(event->rtt_ns).text);
     else if (!bytes)
@@ -39,11 +46,6 @@ static struct words words_of(const struct lh_replay_step *step, bool bytes)
 static double length_ns(const struct lh_event *event)
 {
     return (double)(event->end_ns - event->start_ns);
-}
-
-static bool counts_bytes(const struct lh_recording *recording)
-{
-    return recording->flow->traffic.evidence.path.framing == LH_FRAMING_IWARP;
 }
 
 static bool play(const struct lh_recording *recording, const struct lh_selection *selection, bool unfolded,
@@ -63,7 +65,7 @@ static bool play(const struct lh_recording *recording, const struct lh_selection
 struct listing {
     json_t *steps;
     uint32_t most;
-    bool bytes;
+    const struct lh_traffic *flow;
 };
 
 static void list_step(void *context, const struct lh_replay_step *step)
@@ -72,19 +74,20 @@ static void list_step(void *context, const struct lh_replay_step *step)
     if (!listing->steps || json_array_size(listing->steps) >= listing->most)
         return;
     const struct lh_event *event = &step->event;
-    struct words words = words_of(step, listing->bytes);
+    struct words words = words_of(step, listing->flow);
+    bool bytes = counts_bytes(listing->flow);
     bool wait = event->kind == LH_EVENT_WAIT, caused = wait || event->kind == LH_EVENT_RESEND;
     listing->steps = lh_json_append(
         listing->steps,
         LH_JSON_OBJECT({"time", json_string(words.time)}, {"step", json_string(lh_replay_step_name(step))},
                        {"start_ns", json_integer(event->start_ns)}, {"length_ns", lh_json_whole(length_ns(event))},
-                       {listing->bytes ? "count_bytes" : "count_packets", lh_json_nonzero(event->packets)},
-                       {listing->bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
+                       {bytes ? "count_bytes" : "count_packets", lh_json_nonzero(event->packets)},
+                       {bytes ? "in_flight_bytes" : "in_flight_packets", lh_json_whole(event->in_flight)},
                        {"frames", json_string(words.frames)}, {"first_frame", json_integer(event->first_frame)},
                        {"last_frame", json_integer(event->last_frame)},
-                       {"psn", wait || listing->bytes ? json_null() : json_integer(event->psn)},
+                       {"psn", wait || bytes ? json_null() : json_integer(event->psn)},
                        {"rtt_ns", lh_json_whole(event->rtt_ns)},
-                       {"cause", lh_json_text(caused ? lh_cause_name(event->cause) : NULL)},
+                       {"cause", lh_json_text(caused ? lh_wait_name(event->cause, listing->flow) : NULL)},
                        {"ended_by", lh_json_text(wait ? lh_wait_end_names[event->ended_by] : NULL)},
                        {"note", json_string(words.note)}));
 }
@@ -120,14 +123,15 @@ static json_t *summary_of(const struct lh_recording *recording, const struct lh_
         snprintf(rate, sizeof rate, ", at %s", lh_format_rate(recording->traffic->evidence.goodput_bps).text);
     return json_sprintf("%s%s. Steps: %s; waits: %s; stalls: %s; %s resent: %s.%s", title_of(recording).text, rate,
                         lh_format_count((double)stepper->steps).text, lh_format_count((double)stepper->waits).text,
-                        lh_format_count((double)stepper->stalls).text, counts_bytes(recording) ? "bytes" : "packets",
+                        lh_format_count((double)stepper->stalls).text,
+                        counts_bytes(&recording->flow->traffic) ? "bytes" : "packets",
                         lh_format_count((double)stepper->resent_packets).text, rest);
 }
 
 json_t *lh_playback_result(const struct lh_recording *recording, const struct lh_selection *selection,
                            const struct lh_playback_settings *settings, struct lh_error *err)
 {
-    struct listing listing = {.steps = json_array(), .most = settings->most_steps, .bytes = counts_bytes(recording)};
+    struct listing listing = {.steps = json_array(), .most = settings->most_steps, .flow = &recording->flow->traffic};
     struct lh_stepper stepper = {.take = list_step, .context = &listing};
     if (!play(recording, selection, settings->unfolded, &stepper, err)) {
         json_decref(listing.steps);
@@ -146,7 +150,8 @@ json_t *lh_playback_result(const struct lh_recording *recording, const struct lh
 
 struct show {
     double speed;
-    bool bytes, begun;
+    const struct lh_traffic *flow;
+    bool begun;
     int64_t began_ns, first_ns; /* when the first step was shown, and its time in the capture */
 };
 
@@ -166,7 +171,7 @@ static void show_step(void *context, const struct lh_replay_step *step)
     if (wait_s > 0)
         nanosleep(&(struct timespec){(time_t)wait_s, (long)(fmod(wait_s, 1) * LH_NS_PER_S)}, NULL);
 
-    struct words words = words_of(step, show->bytes);
+    struct words words = words_of(step, show->flow);
     printf(LIVE_ROW, words.time, lh_replay_step_name(step), lh_format_time(length_ns(event)).text,
            event->packets ? lh_format_count(event->packets).text : "", lh_format_count(event->in_flight).text,
            words.frames, words.note);
@@ -176,12 +181,12 @@ static void show_step(void *context, const struct lh_replay_step *step)
 bool lh_playback_live(const struct lh_recording *recording, const struct lh_selection *selection,
                       const struct lh_playback_settings *settings, struct lh_error *err)
 {
-    struct show show = {.speed = settings->speed, .bytes = counts_bytes(recording)};
+    struct show show = {.speed = settings->speed, .flow = &recording->flow->traffic};
     struct lh_stepper stepper = {.take = show_step, .context = &show};
     struct lh_recording quiet = *recording;
     quiet.progress = NULL;
     lh_console_clear();
     printf("%s\n" LIVE_ROW, title_of(recording).text, "Time, s", "Step", "Length",
-           counts_bytes(recording) ? "Bytes" : "Packets", "In flight", "Frames", "Note");
+           counts_bytes(&recording->flow->traffic) ? "Bytes" : "Packets", "In flight", "Frames", "Note");
     return play(&quiet, selection, settings->unfolded, &stepper, err);
 }

@@ -44,7 +44,7 @@ static bool analyse(const struct lh_recording *recording, struct lh_source_optio
         return lh_fail(err, "save the capture as a file, and give its name", "cannot read the copy of %s: %s",
                        recording->path, strerror(errno));
     struct lh_source *source = lh_source_open_files(&path, 1, &options, err);
-    bool read = source && lh_analysis_read(analysis, source, observer, err);
+    bool read = source && lh_analysis_read(analysis, source, &(struct lh_analysis_options){.observer = observer}, err);
     lh_source_close(source);
     return read;
 }

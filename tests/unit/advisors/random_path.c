@@ -153,11 +153,6 @@ static void list_limits(uint32_t limits, char *text, size_t size)
             length += (size_t)snprintf(text + length, size - length, "%s%s", length ? "," : "", lh_limit_name(limit));
 }
 
-bool trial_is_misnamed(const struct trial *trial, double goodput_bps, const struct lh_verdict *verdict)
-{
-    return verdict->limit != LH_LIMIT_UNKNOWN && !(lh_limit_bit(verdict->limit) & true_limits(trial, goodput_bps));
-}
-
 uint32_t trial_check_verdict(const struct trial *trial, double goodput_bps, const struct lh_verdict *verdict)
 {
     uint32_t named = verdict->candidates | (verdict->limit == LH_LIMIT_UNKNOWN ? 0 : lh_limit_bit(verdict->limit));

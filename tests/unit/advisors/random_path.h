@@ -52,6 +52,3 @@ uint32_t trial_check_verdict(const struct trial *trial, double goodput_bps, cons
 
 /* Counts a fault if the run fails. */
 uint32_t trial_run(const struct trial *trial, struct lh_simulated *simulated);
-
-/* Whether the verdict leads with a limit that is not a true one, whatever its candidates. */
-bool trial_is_misnamed(const struct trial *trial, double goodput_bps, const struct lh_verdict *verdict);

@@ -111,6 +111,7 @@ TEST(thin_evidence_and_a_bad_fit_get_no_prediction)
     seen.goodput_bps = 0.5e9;
     check_refused(seen, LH_LIMIT_NIC_WINDOW, "misses something");
     seen.path.rtt_ns = 0;
+    seen.in_flight.bytes = LH_UNKNOWN;
     check_refused(seen, LH_LIMIT_NIC_WINDOW, "round trip");
 }
 

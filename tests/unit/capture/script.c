@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "capture/inference/round_trip.h"
 #include "check.h"
 
 enum { SENDER_QP = 0x11, RECEIVER_QP = 0x22, FIRST_TTL = 64 };
@@ -89,12 +88,15 @@ struct outcome script_play(struct script *script)
     struct lh_tracker *tracker = lh_tracker_new(1, NULL);
     assert_non_null(tracker);
     assert_true(lh_tracker_add(tracker, &(struct lh_batch){.packets = script->packets, .count = script->count}, &err));
-    assert_true(lh_tracker_finish(tracker, &err));
-    struct lh_flow *flow = *lh_tracker_flows(tracker, &flow_count);
+    const struct lh_flow *flow = *lh_tracker_flows(tracker, &flow_count);
     assert_int_equal(flow_count, 1);
-    assert_true(lh_tracker_settle(tracker, flow, &outcome.account, NULL, &err));
-    outcome.rtt_us = lh_account_rtt_ns(&outcome.account, flow) / LH_NS_PER_US;
-    outcome.tap = lh_account_tap(&outcome.account, flow);
+    struct lh_inference *inference = lh_inference_new(0, NULL);
+    assert_true(inference && lh_inference_measure(inference, &flow, 1) &&
+                lh_inference_finish(inference, flow, &outcome.stats, NULL));
+    outcome.trip = lh_inference_round_trip(inference, flow);
+    outcome.rtt_us = outcome.trip.rtt_ns / LH_NS_PER_US;
+    outcome.link_bps = lh_rates_of(lh_inference_path(inference, flow), flow)->link_bps;
+    lh_inference_free(inference);
     lh_tracker_free(tracker);
     return outcome;
 }

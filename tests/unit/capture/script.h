@@ -1,7 +1,8 @@
-/* Packets of one connection, written out by the test, and what the tracker makes of them. Times are in microseconds. */
+/* Packets of one connection, written out by the test, and what the inference makes of them. Times are in microseconds.
+ */
 #pragma once
 
-#include "capture/flows/tracker.h"
+#include "capture/inference/inference.h"
 
 /* A SEND packet of 1,168 bytes takes 1,250 on the wire, and so a microsecond at 10 Gb/s. */
 enum { SCRIPT_PAYLOAD_BYTES = 1168, SCRIPT_PACKETS_MAX = 4096 };
@@ -28,9 +29,10 @@ void script_pause(struct script *script, int64_t from_us, int64_t to_us);
 void script_miss(struct script *script, int64_t from_us, int64_t to_us);
 
 struct outcome {
-    struct lh_account account;
+    struct lh_flow_stats stats;
+    struct lh_round_trip trip;
     double rtt_us;
-    enum lh_tap tap;
+    struct lh_range link_bps;
 };
 
 struct outcome script_play(struct script *script);

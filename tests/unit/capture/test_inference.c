@@ -38,34 +38,48 @@ TEST(a_ceiling_in_mid_message_is_the_window_wherever_the_tap_is)
         struct script script = {.message_packets = LONG_MESSAGE}; /* no TTL helps */
         add_rounds(&script, 100, places[i].downstream_us);
         struct outcome seen = script_play(&script);
-        assert_near(seen.rtt_us, RTT_US, 0);
-        assert_int_equal(seen.tap, places[i].tap);
-        assert_int_equal(seen.account.ceiling.packets, 100);
-        assert_int_equal(seen.account.most_packets, 100);
-        assert_int_equal(seen.account.spent_ns[LH_LIMIT_NIC_WINDOW], 9 * (RTT_US * US));
-        assert_int_equal(seen.account.spent_ns[LH_CAUSE_SENDING], 10 * (99 * US));
-        assert_int_equal(seen.account.held_ns[LH_LIMIT_NIC_WINDOW], 9 * (1099 * US)); /* with the bursts before */
+        assert_true(lh_range_holds(seen.trip.range_ns, RTT_US * US));
+        assert_near(seen.trip.range_ns.high, RTT_US * US, 0.02);
+        assert_int_equal(seen.trip.tap, places[i].tap);
+        assert_int_equal(seen.stats.within_messages.packets, 100);
+        assert_int_equal(seen.stats.most_packets, 100);
+        assert_int_equal(seen.stats.spent_ns[LH_WAIT_PACKETS], 9 * (RTT_US * US));
+        assert_int_equal(seen.stats.spent_ns[LH_WAIT_NONE], 10 * (99 * US));
     }
 }
 
-TEST(a_ceiling_between_messages_is_the_queue_unless_windows_have_that_size)
+/* One ACK for 100 packets would come at the same time over a path of 100 us and a 1 Gb/s link. */
+TEST(the_round_trip_is_settled_only_if_acks_show_the_link_beyond_the_tap)
+{
+    struct script one_ack = at_sender(LONG_MESSAGE), two_acks = at_sender(LONG_MESSAGE);
+    add_rounds(&one_ack, 100, RTT_US);
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        int64_t start_us = (int64_t)round * (49 + RTT_US);
+        script_send(&two_acks, start_us, round * 100, 100);
+        script_ack(&two_acks, start_us + 49 + RTT_US, round * 100 + 49);
+        script_ack(&two_acks, start_us + 99 + RTT_US, round * 100 + 99);
+    }
+    struct outcome unsure = script_play(&one_ack);
+    assert_false(lh_known(unsure.rtt_us));
+    assert_true(lh_range_holds(unsure.trip.range_ns, 100 * US));
+    assert_near(script_play(&two_acks).rtt_us, RTT_US, 0.001);
+}
+
+TEST(a_ceiling_between_messages_may_count_packets_or_messages)
 {
     struct script script = at_sender(10);
     add_rounds(&script, 40, RTT_US);
-    struct lh_account account = script_play(&script).account;
-    assert_int_equal(account.waits[LH_LIMIT_SEND_QUEUE], 9);
-    assert_int_equal(account.ceiling.messages, 4);
-
-    script = at_sender(64);
-    add_rounds(&script, 256, RTT_US);
-    assert_int_equal(script_play(&script).account.waits[LH_CAUSE_WINDOW_OR_QUEUE], 9);
+    struct lh_flow_stats stats = script_play(&script).stats;
+    assert_int_equal(stats.waits[LH_WAIT_EITHER], 9);
+    assert_int_equal(stats.between_messages.messages, 4);
+    assert_int_equal(stats.between_messages.packets, 40);
 }
 
 TEST(away_from_the_sender_a_full_queue_may_be_a_timer)
 {
     struct script script = on_path(10);
     add_rounds(&script, 40, 500);
-    assert_int_equal(script_play(&script).account.waits[LH_CAUSE_QUEUE_OR_SENDER], 9);
+    assert_int_equal(script_play(&script).stats.waits[LH_WAIT_UNCLEAR], 9);
 }
 
 TEST(bursts_that_do_not_wait_for_acks_are_the_senders)
@@ -76,10 +90,10 @@ TEST(bursts_that_do_not_wait_for_acks_are_the_senders)
         script_ack(&script, (int64_t)i * 300 + 9 + RTT_US, i * 10 + 9);
     }
     struct outcome seen = script_play(&script);
-    assert_int_equal(seen.account.spent_ns[LH_LIMIT_SENDER], 19 * (291 * US));
-    assert_int_equal(seen.account.ceiling.stops, 0);
-    assert_int_equal(seen.account.most_messages, 4); /* those sent in 1,009 us */
-    assert_near(seen.rtt_us, RTT_US, 0);
+    assert_int_equal(seen.stats.spent_ns[LH_WAIT_NOTHING_POSTED], 19 * (291 * US));
+    assert_int_equal(seen.stats.between_messages.stops, 0);
+    assert_int_equal(seen.stats.most_messages, 4); /* those sent in 1,009 us */
+    assert_near(seen.rtt_us, RTT_US, 0.1);         /* a slower link could have taken some of it */
 }
 
 TEST(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_nearby)
@@ -90,8 +104,8 @@ TEST(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_near
         for (uint32_t last = 49; last < 3500; last += 50)
             script_ack(&scripts[i], last + (i == 0 ? RTT_US : 400), last);
         struct outcome seen = script_play(&scripts[i]);
-        assert_int_equal(seen.account.held_ns[LH_LIMIT_LINK], 3499 * US);
-        assert_near(seen.account.peak_rate_bps, 10e9, 0.001);
+        assert_int_equal(seen.stats.spent_ns[LH_WAIT_NONE], 3499 * US);
+        assert_near(seen.link_bps.low, 10e9, 0.001);
         assert_true(i == 0 ? seen.rtt_us == RTT_US : !lh_known(seen.rtt_us));
     }
 }
@@ -108,14 +122,15 @@ TEST(a_full_window_that_stands_in_a_queue_is_the_link)
             script_send(&script, acked_us, 600 + i * 10, 10);
     }
     struct outcome seen = script_play(&script);
-    assert_int_equal(seen.account.waits[LH_LIMIT_LINK], 180);
-    assert_near(8e9 * seen.account.full_bytes / seen.account.full_ns, 1e9, 0.02);
-    assert_near(seen.rtt_us, RTT_US, 0); /* and not the first ACK's 1,081 */
+    assert_int_equal(seen.stats.spent_ns[LH_WAIT_QUEUE], (491 + 179 * 91) * US);
+    assert_near(seen.link_bps.low, 1e9, 0.02);
+    assert_near(seen.link_bps.high, 1e9, 0.02);
+    assert_near(seen.rtt_us, RTT_US, 0.011); /* and not the first ACK's 1,081 */
 }
 
 /* Batches of eight 2-packet messages, each `period_us`, before a 1 Gb/s hop where a batch takes 160 us. A second batch
  * at the start leaves a queue there of a sixth of the round trip, for as long as the sender keeps up. */
-static struct lh_account post_batches(int64_t period_us)
+static struct lh_flow_stats post_batches(int64_t period_us)
 {
     struct script script = at_sender(2);
     int64_t free_us = 0;
@@ -126,16 +141,15 @@ static struct lh_account post_batches(int64_t period_us)
         script_send(&script, sent_us, 2 * message, 2);
         script_ack(&script, free_us + RTT_US, 2 * message + 1);
     }
-    return script_play(&script).account;
+    return script_play(&script).stats;
 }
 
 TEST(pauses_between_batches_are_the_senders_only_if_the_link_ahead_idles)
 {
-    struct lh_account full = post_batches(160), idling = post_batches(200);
-    assert_int_equal(full.waits[LH_LIMIT_LINK], 98);
-    assert_int_equal(full.waits[LH_LIMIT_SENDER], 0);
-    assert_int_equal(idling.waits[LH_LIMIT_LINK], 0);
-    assert_int_equal(idling.waits[LH_LIMIT_SENDER], 98);
+    struct lh_flow_stats full = post_batches(160), idling = post_batches(200);
+    assert_int_equal(full.waits[LH_WAIT_NOTHING_POSTED] + full.waits[LH_WAIT_UNCLEAR], 0);
+    assert_int_equal(idling.waits[LH_WAIT_NOTHING_POSTED] + idling.waits[LH_WAIT_UNCLEAR],
+                     98 - 4); /* the queue lasts for four */
 }
 
 /* The window reopens in ten steps, and the capture starts after four of a round's ACKs have passed. */
@@ -150,8 +164,8 @@ TEST(a_capture_that_starts_within_a_train_of_acks_still_gives_the_round_trip)
     }
     script_miss(&script, 0, 80);
     struct outcome seen = script_play(&script);
-    assert_near(seen.rtt_us, RTT_US, 0);
-    assert_int_equal(seen.account.ceiling.packets, 200);
+    assert_near(seen.rtt_us, RTT_US, 0.001);
+    assert_int_equal(seen.stats.within_messages.packets, 200);
 }
 
 TEST(a_hole_that_is_acknowledged_and_never_resent_is_the_captures)
@@ -159,15 +173,15 @@ TEST(a_hole_that_is_acknowledged_and_never_resent_is_the_captures)
     struct script script = at_sender(LONG_MESSAGE);
     add_rounds(&script, 100, RTT_US);
     script_miss(&script, 2 * 1099 + 30, 2 * 1099 + 37);
-    struct lh_account account = script_play(&script).account;
-    assert_int_equal(account.missed, 7);
-    assert_int_equal(account.losses, 0);
-    assert_int_equal(account.ceiling.packets, 100);
+    struct lh_flow_stats stats = script_play(&script).stats;
+    assert_int_equal(stats.missed, 7);
+    assert_int_equal(stats.losses, 0);
+    assert_int_equal(stats.within_messages.packets, 100);
 }
 
 /* After the ten rounds, which end at 10,990 us, one more burst. Its packet 1,040 draws a NAK at 12,031 us. The sender
  * goes back, all is acknowledged at `acked_us`, and it goes on. */
-static struct lh_account recover(uint8_t syndrome, int64_t resent_us, int64_t acked_us)
+static struct lh_flow_stats recover(uint8_t syndrome, int64_t resent_us, int64_t acked_us)
 {
     struct script script = at_sender(LONG_MESSAGE);
     add_rounds(&script, 100, RTT_US);
@@ -180,40 +194,40 @@ static struct lh_account recover(uint8_t syndrome, int64_t resent_us, int64_t ac
     script_ack(&script, acked_us, 1099);
     script_send(&script, acked_us, 1100, 100);
     script_ack(&script, acked_us + 1099, 1199);
-    return script_play(&script).account;
+    return script_play(&script).stats;
 }
 
 TEST(a_nak_whose_resend_is_needed_is_a_loss)
 {
-    struct lh_account account = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 13090);
-    assert_int_equal(account.losses, 1);
-    assert_int_equal(account.spent_ns[LH_LIMIT_LOSS], (13090 - 11089) * US);
-    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_NAK);
-    assert_false(account.stalls[0].alarming);
+    struct lh_flow_stats stats = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 13090);
+    assert_int_equal(stats.losses, 1);
+    assert_int_equal(stats.spent_ns[LH_WAIT_LOST_PACKET], (13090 - 11089) * US);
+    assert_int_equal(stats.stalls[0].ended_by, LH_ENDED_BY_NAK);
+    assert_false(stats.stalls[0].alarming);
 }
 
 TEST(a_nak_that_is_mended_before_its_resend_could_arrive_is_reordering)
 {
-    struct lh_account account = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 12095);
-    assert_int_equal(account.reorderings, 1);
-    assert_int_equal(account.losses, 0);
+    struct lh_flow_stats stats = recover(LH_SYNDROME_SEQUENCE_NAK, 12031, 12095);
+    assert_int_equal(stats.reorderings, 1);
+    assert_int_equal(stats.losses, 0);
 }
 
 TEST(an_rnr_nak_is_no_loss)
 {
-    struct lh_account account = recover(LH_SYNDROME_RNR_NAK | 12, 12671, 13730); /* code 12 is 640 us */
-    assert_int_equal(account.spent_ns[LH_LIMIT_RECEIVER_NOT_READY], (13730 - 11089) * US);
-    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_RNR_TIMER);
-    assert_int_equal(account.losses, 0);
+    struct lh_flow_stats stats = recover(LH_SYNDROME_RNR_NAK | 12, 12671, 13730); /* code 12 is 640 us */
+    assert_int_equal(stats.spent_ns[LH_WAIT_RNR], (13730 - 11089) * US);
+    assert_int_equal(stats.stalls[0].ended_by, LH_ENDED_BY_RNR_TIMER);
+    assert_int_equal(stats.losses, 0);
 }
 
 TEST(a_loss_that_only_the_timer_finds_is_an_alarming_stall)
 {
-    struct lh_account account = recover(0, 79000, 80059);
-    assert_int_equal(account.losses, 1);
-    assert_int_equal(account.stalls[0].length_ns, (80059 - 11089) * US);
-    assert_int_equal(account.stalls[0].ended_by, LH_ENDED_BY_TIMEOUT);
-    assert_true(account.stalls[0].alarming);
+    struct lh_flow_stats stats = recover(0, 79000, 80059);
+    assert_int_equal(stats.losses, 1);
+    assert_int_equal(stats.stalls[0].length_ns, (80059 - 11089) * US);
+    assert_int_equal(stats.stalls[0].ended_by, LH_ENDED_BY_TIMEOUT);
+    assert_true(stats.stalls[0].alarming);
 }
 
 /* The timer resends each burst after 600 us. */
@@ -229,18 +243,18 @@ static struct script resent_early(void)
 TEST(a_resend_whose_ack_was_on_its_way_is_early)
 {
     struct script script = resent_early();
-    struct lh_account account = script_play(&script).account;
-    assert_int_equal(account.early_resends, 10);
-    assert_int_equal(account.resend_after_ns, 600 * US);
-    assert_int_equal(account.losses, 0);
-    assert_int_equal(account.waits[LH_LIMIT_NIC_WINDOW], 9);
+    struct lh_flow_stats stats = script_play(&script).stats;
+    assert_int_equal(stats.early_resends, 10);
+    assert_int_equal(stats.resend_after_ns, 600 * US);
+    assert_int_equal(stats.losses, 0);
+    assert_int_equal(stats.waits[LH_WAIT_PACKETS], 9);
 }
 
 TEST(a_resend_whose_first_copy_was_missed_does_not_shorten_the_round_trip)
 {
     struct script script = resent_early();
     script_miss(&script, 0, 500); /* so the first ACK seems to take 400 us */
-    assert_near(script_play(&script).rtt_us, RTT_US, 0);
+    assert_near(script_play(&script).trip.range_ns.high, RTT_US * US, 0.02);
 }
 
 /* The TTLs put the tap at the sender, but 500 us of switched link lie before it. */
@@ -250,7 +264,7 @@ TEST(a_resend_that_crossed_its_ack_before_the_tap_is_no_loss)
     script_send(&script, 0, 0, 10);
     script_ack(&script, 509, 9);
     script_send(&script, 900, 0, 10);
-    assert_int_equal(script_play(&script).account.losses, 0);
+    assert_int_equal(script_play(&script).stats.losses, 0);
 }
 
 TEST(gaps_that_pause_frames_cover_are_pauses)
@@ -262,7 +276,7 @@ TEST(gaps_that_pause_frames_cover_are_pauses)
         script_pause(&script, start_us + 99, start_us + 299);
         script_ack(&script, start_us + 99 + RTT_US, i * 100 + 99);
     }
-    assert_int_equal(script_play(&script).account.spent_ns[LH_LIMIT_PAUSE], 19 * (201 * US));
+    assert_int_equal(script_play(&script).stats.spent_ns[LH_WAIT_PAUSE], 19 * (201 * US));
 }
 
 TEST(without_acks_nothing_is_claimed)
@@ -271,9 +285,9 @@ TEST(without_acks_nothing_is_claimed)
     for (uint32_t round = 0; round < ROUNDS; round++)
         script_send(&script, (int64_t)round * 1099, round * 100, 100);
     struct outcome seen = script_play(&script);
-    assert_int_equal(seen.account.spent_ns[LH_LIMIT_UNKNOWN], 9 * (RTT_US * US));
-    assert_int_equal(seen.account.most_packets, 0);
-    assert_int_equal(seen.tap, LH_TAP_UNKNOWN);
+    assert_int_equal(seen.stats.spent_ns[LH_WAIT_UNKNOWN], 9 * (RTT_US * US));
+    assert_int_equal(seen.stats.most_packets, 0);
+    assert_int_equal(seen.trip.tap, LH_TAP_UNKNOWN);
     assert_false(lh_known(seen.rtt_us));
 }
 
@@ -281,7 +295,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_ceiling_in_mid_message_is_the_window_wherever_the_tap_is),
-        cmocka_unit_test(a_ceiling_between_messages_is_the_queue_unless_windows_have_that_size),
+        cmocka_unit_test(the_round_trip_is_settled_only_if_acks_show_the_link_beyond_the_tap),
+        cmocka_unit_test(a_ceiling_between_messages_may_count_packets_or_messages),
         cmocka_unit_test(away_from_the_sender_a_full_queue_may_be_a_timer),
         cmocka_unit_test(bursts_that_do_not_wait_for_acks_are_the_senders),
         cmocka_unit_test(a_sender_that_never_rests_fills_the_link_and_shows_its_round_trip_only_nearby),
