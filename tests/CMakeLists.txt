@@ -69,7 +69,7 @@ set_property(TEST test_cli_out_of_memory test_cli_tune test_advisors_capture_pro
              APPEND PROPERTY LABELS long)
 
 # The tests that start threads, which tools/check runs again under ThreadSanitizer.
-set(threaded test_capture_source test_engine_session test_engine_server_side)
+set(threaded test_capture_source test_engine_session test_engine_server_side test_engine_many_clients)
 set_property(TEST ${threaded} test_cli_serve APPEND PROPERTY LABELS threads)
 add_custom_target(threaded_tests DEPENDS ${threaded} longhaul)
 

@@ -13,7 +13,7 @@ const char *const lh_finding_ids[] = {
     "capture-loss", "capture-duplicates", "capture-truncated", "capture-damaged", "one-direction", "no-rdma",
     /* Runs and replays */
     "size-dip", "unsteady", "unfair", "run-failed", "corrupt", "setting-lowered", "tuned", "swept", "cm-window",
-    "prediction", "no-prediction",
+    "other-clients", "prediction", "no-prediction",
     /* Meshes */
     "slow-host", "slow-path", "hash-collision", "pair-failed",
     /* Saved results, compared */

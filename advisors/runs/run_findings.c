@@ -21,8 +21,22 @@ static void add_path_mtu(const struct lh_session_facts *facts, struct lh_finding
                       lh_roce_netdev_mtu(facts->port_mtu));
 }
 
+static void add_other_clients(uint32_t count, struct lh_findings *findings)
+{
+    struct lh_finding *finding =
+        lh_findings_add(findings, "other-clients", LH_SEVERITY_WARNING,
+                        "%u other client%s ran on the server at the same time.", count, count == 1 ? "" : "s");
+    lh_finding_detail(finding, "The rate is what they left over, and the round trip includes their queues. A port "
+                               "counts for all its QPs, so the counters of a port that they used too are left out.");
+    lh_finding_number(finding, "other_clients", count);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
+                      "To measure the path alone, run again when they are done, or serve with --max-clients 1.");
+}
+
 void lh_session_findings(const struct lh_session_facts *facts, struct lh_findings *findings)
 {
+    if (facts->other_clients > 0)
+        add_other_clients(facts->other_clients, findings);
     if (facts->mtu < facts->port_mtu)
         add_path_mtu(facts, findings);
     struct lh_host_need need = {.rtt_ns = (double)facts->rtt_ns};

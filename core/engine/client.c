@@ -77,20 +77,24 @@ static bool finish_far_end(struct lh_session *session, bool going, struct lh_end
     if (!lh_far_end_tell(&session->far, lh_message_new("finish", lh_proof_members, &proof), err))
         return false;
     json_t *result = lh_far_end_await(&session->far, "result", patience_ns, NULL, err);
-    bool read = result && (!far_result || lh_result_read(result, qps, far_result, err));
+    bool read = result && lh_result_read(result, qps, far_result, err);
     json_decref(result);
+    session->facts.other_clients = LH_MAX(session->facts.other_clients, far_result->sharing.other_clients);
     return read;
 }
 
 bool lh_client_finish(struct lh_session *session, bool going, struct lh_end_result *far_result, struct lh_error *err)
 {
     struct lh_error later;
-    if (far_result)
-        lh_end_result_clear(far_result);
+    struct lh_end_result unwanted;
+    lh_end_result_clear(&unwanted);
+    far_result = far_result ? far_result : &unwanted;
+    lh_end_result_clear(far_result);
     if (session->far_end_is_in_run && !session->far.lost)
         going &= finish_far_end(session, going, far_result, going ? err : &later);
     session->far_end_is_in_run = false;
     close_workers(session);
+    lh_transfer_free(&unwanted.transfer);
     return going;
 }
 

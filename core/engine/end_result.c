@@ -103,8 +103,19 @@ bool lh_end_result_take(struct lh_monitor *monitor, struct lh_end_result *end_re
     return !worker->posts || take_transfer(monitor, &end_result->counters, &end_result->transfer, err);
 }
 
+void lh_end_result_share(struct lh_end_result *end_result, struct lh_sharing sharing)
+{
+    end_result->sharing = sharing;
+    if (sharing.server_port)
+        end_result->counters.count = 0;
+    if (sharing.other_clients > 0)
+        end_result->transfer.cpu_fraction = LH_UNKNOWN;
+}
+
 void lh_end_results_combine(struct lh_end_result end_results[LH_END_COUNT], struct lh_run_result *result)
 {
+    if (end_results[LH_END_SERVER].sharing.client_port)
+        end_results[LH_END_CLIENT].counters.count = 0;
     for (enum lh_end end = 0; end < LH_END_COUNT; end++) {
         struct lh_transfer *transfer = &result->transfers[end];
         *transfer = end_results[end].transfer;

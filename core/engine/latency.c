@@ -152,6 +152,8 @@ bool lh_session_latency(struct lh_session *session, const struct lh_run_settings
         lh_client_prepare(session, &plan, err) && lh_client_start(session, observer, err) && take_samples(&run, err);
     struct lh_end_result far;
     going = lh_client_finish(session, going, &far, err);
+    if (far.sharing.client_port)
+        latency->counters[LH_END_CLIENT].count = 0;
     latency->counters[LH_END_SERVER] = far.counters;
     latency->ece[LH_END_SERVER] = far.ece;
     lh_transfer_free(&far.transfer);

@@ -169,10 +169,18 @@ static const struct lh_member ece_members[] = {
     {0},
 };
 
+static const struct lh_member sharing_members[] = {
+    {LH_MEMBER(struct lh_sharing, other_clients), LH_MEMBER_WHOLE, UINT32_MAX},
+    {LH_MEMBER(struct lh_sharing, server_port), LH_MEMBER_FLAG},
+    {LH_MEMBER(struct lh_sharing, client_port), LH_MEMBER_FLAG},
+    {0},
+};
+
 static const struct lh_member end_result_members[] = {
     {LH_MEMBER(struct lh_end_result, transfer), LH_MEMBER_RECORD, .members = transfer_members},
     {LH_MEMBER(struct lh_end_result, receipts), LH_MEMBER_RECORD, .members = receipts_members},
     {LH_MEMBER(struct lh_end_result, ece), LH_MEMBER_RECORD, .members = ece_members},
+    {LH_MEMBER(struct lh_end_result, sharing), LH_MEMBER_RECORD, .members = sharing_members},
     {LH_MEMBER(struct lh_end_result, unreachable), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_end_result, retries_exceeded), LH_MEMBER_FLAG},
     {LH_MEMBER(struct lh_end_result, needs_longer_timeout), LH_MEMBER_FLAG},

@@ -10,12 +10,18 @@ static bool tell(const struct lh_responder *responder, json_t *message, struct l
     return responder->output.send(responder->output.context, message, err);
 }
 
-void lh_responder_close(struct lh_responder *responder)
+static struct lh_sharing end_run(struct lh_responder *responder)
 {
     lh_workers_close(responder->workers);
     responder->workers = NULL;
     responder->started = responder->told_done = false;
     responder->state = LH_RESPONDER_IDLE;
+    return lh_reservations_remove(responder->reservations, &responder->reservation);
+}
+
+void lh_responder_close(struct lh_responder *responder)
+{
+    end_run(responder);
 }
 
 static bool fail_run(struct lh_responder *responder, const struct lh_error *failure, struct lh_error *err)
@@ -45,6 +51,10 @@ static bool open_workers(struct lh_responder *responder, const json_t *message, 
         return false;
     if (!responder->proved && !is_harmless(&plan))
         return lh_fail(err, NULL, "the client has not proved over RDMA that it is at the address that it gave");
+    responder->reservation = lh_reservation_of(&plan, &responder->port->facts, &responder->peer);
+    if (responder->reservations &&
+        !lh_reservations_add(responder->reservations, &responder->reservation, &responder->caps, err))
+        return false;
     responder->workers = lh_workers_open(responder->port, &plan, LH_END_SERVER, err);
     if (!responder->workers || !lh_secret_fill(&responder->secret, sizeof(responder->secret), err))
         return false;
@@ -91,7 +101,7 @@ static bool finish(struct lh_responder *responder, const json_t *message, struct
     struct lh_end_result end_result;
     lh_end_result_clear(&end_result);
     bool taken = !responder->started || lh_end_result_take(&responder->monitor, &end_result, err);
-    lh_responder_close(responder);
+    lh_end_result_share(&end_result, end_run(responder));
     bool told = taken && tell(responder, lh_result_write(&end_result), err);
     lh_transfer_free(&end_result.transfer);
     return told;

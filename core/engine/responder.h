@@ -20,12 +20,14 @@ enum lh_responder_state {
 struct lh_responder {
     struct lh_port *port; /* borrowed */
     struct lh_caps caps;
+    struct lh_reservations *reservations; /* borrowed; NULL if there can be no other client */
     struct lh_port_address peer;
     struct lh_message_output output;
     int cancel_fd; /* readable when the client has spoken; or -1 */
     bool proved;   /* the client is at `peer`; until then it gets no more than a ping's bytes for each packet */
 
     enum lh_responder_state state;
+    struct lh_reservation reservation;
     struct lh_workers *workers;
     struct lh_monitor monitor;
     struct lh_counters counters;

@@ -17,7 +17,7 @@
 
 enum { CALLERS_MAX = 64, NAP_MS = 100 };
 
-/* A client that comes just as the last one leaves should not hear that we are busy. */
+/* A client that comes just as another leaves should not hear that we are busy. */
 #define HANDOVER_NS LH_NS_PER_S
 
 /* A connection that is not being served. */
@@ -29,17 +29,28 @@ struct caller {
     bool admitted;
 };
 
+/* One that is being served. */
+struct client {
+    struct lh_service service;
+    struct lh_address_text name;
+    pthread_t thread;
+    int ended_fd;
+    atomic_bool ended;
+    LIST_ENTRY(client) link;
+};
+
 struct lh_server {
     struct lh_server_settings settings;
     int listener;
-    int ended; /* an eventfd that the service's thread signals */
+    int ended; /* an eventfd that a client's thread signals */
     struct caller callers[CALLERS_MAX];
 
-    bool serving;
+    LIST_HEAD(, client) clients;
+    uint32_t client_count;
+    struct lh_reservations reservations;
     uint64_t served;
-    pthread_t thread;
-    struct lh_address_text client;
-    struct lh_service service;
+    bool last_failed;
+    struct lh_error last_failure;
 };
 
 static int listen_at(const struct addrinfo *address)
@@ -100,6 +111,7 @@ struct lh_server *lh_server_open(const struct lh_server_settings *settings, stru
         return NULL;
     }
     server->settings = *settings;
+    server->reservations = (struct lh_reservations){.lock = PTHREAD_MUTEX_INITIALIZER};
     server->listener = -1;
     for (size_t i = 0; i < CALLERS_MAX; i++)
         server->callers[i].channel.fd = -1;
@@ -188,9 +200,10 @@ static void take_call(struct lh_server *server)
 
 static void *serve(void *argument)
 {
-    struct lh_server *server = argument;
-    lh_service_run(&server->service);
-    eventfd_write(server->ended, 1);
+    struct client *client = argument;
+    lh_service_run(&client->service);
+    client->ended = true;
+    eventfd_write(client->ended_fd, 1);
     return NULL;
 }
 
@@ -198,26 +211,39 @@ static bool begin_service(struct lh_server *server, struct caller *caller, struc
 {
     if (!lh_channel_send(&caller->channel, lh_admission_welcome(&caller->admission), err))
         return false;
-    server->service =
-        (struct lh_service){.settings = &server->settings, .channel = caller->channel, .began_ns = lh_clock_now_ns()};
-    int cause = pthread_create(&server->thread, NULL, serve, server);
-    if (cause != 0)
+    struct client *client = malloc(sizeof(*client));
+    if (!client)
+        return lh_fail_memory(err);
+    *client = (struct client){.service = {.settings = &server->settings,
+                                          .reservations = &server->reservations,
+                                          .channel = caller->channel,
+                                          .began_ns = lh_clock_now_ns()},
+                              .name = caller->name,
+                              .ended_fd = server->ended};
+    int cause = pthread_create(&client->thread, NULL, serve, client);
+    if (cause != 0) {
+        free(client);
         return lh_fail(err, "try again", "cannot start a thread: %s", strerror(cause));
-    server->serving = true;
-    server->client = caller->name;
+    }
+    LIST_INSERT_HEAD(&server->clients, client, link);
     caller->channel = (struct lh_channel){.fd = -1};
-    server->settings.log(server->settings.context, server->client.text, "admitted");
+    char line[48] = "admitted";
+    if (++server->client_count > 1)
+        lh_append(line, sizeof(line), ", as one of %u clients", server->client_count);
+    server->settings.log(server->settings.context, client->name.text, line);
     return true;
 }
 
-static void end_service(struct lh_server *server)
+static void end_service(struct lh_server *server, struct client *client)
 {
-    struct lh_service *service = &server->service;
-    pthread_join(server->thread, NULL);
-    eventfd_read(server->ended, &(eventfd_t){0});
+    struct lh_service *service = &client->service;
+    pthread_join(client->thread, NULL);
     lh_channel_close(&service->channel);
-    server->serving = false;
+    LIST_REMOVE(client, link);
+    server->client_count--;
     server->served++;
+    server->last_failed = service->failed;
+    server->last_failure = service->failure;
     char line[sizeof(service->failure.cause) + 96] = "";
     lh_append(line, sizeof(line), "%s after %s", service->failed ? "lost" : "left",
               lh_format_time((double)(lh_clock_now_ns() - service->began_ns)).text);
@@ -225,7 +251,18 @@ static void end_service(struct lh_server *server)
         lh_append(line, sizeof(line), " and %u bandwidth run%s", service->runs, service->runs == 1 ? "" : "s");
     if (service->failed)
         lh_append(line, sizeof(line), ": %s", service->failure.cause);
-    server->settings.log(server->settings.context, server->client.text, line);
+    server->settings.log(server->settings.context, client->name.text, line);
+    free(client);
+}
+
+/* Ends those that are over, or with `all` waits for each. */
+static void end_services(struct lh_server *server, bool all)
+{
+    for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        if (all || client->ended)
+            end_service(server, client);
+    }
 }
 
 /* False if it must be turned away. */
@@ -242,10 +279,13 @@ static bool attend(struct lh_server *server, struct caller *caller, struct lh_er
         if (!caller->admitted)
             return false;
     }
-    if (!server->serving)
+    uint32_t most = server->settings.once ? 1 : server->settings.max_clients;
+    if (most == 0 || server->client_count < most)
         return begin_service(server, caller, err);
     return lh_clock_now_ns() - caller->channel.heard_ns < HANDOVER_NS ||
-           lh_fail(err, "try again when that test is over", "it is busy with another client");
+           (most == 1 ? lh_fail(err, "try again when that test is over", "it is busy with another client")
+                      : lh_fail(err, "try again later, or raise the server's --max-clients",
+                                "it is busy with %u other clients", most));
 }
 
 static void take_turn(struct lh_server *server)
@@ -257,8 +297,8 @@ static void take_turn(struct lh_server *server)
         fds[2 + i] = (struct pollfd){.fd = caller->admitted ? -1 : caller->channel.fd, .events = POLLIN};
     }
     poll(fds, LH_COUNT_OF(fds), NAP_MS);
-    if (fds[1].revents)
-        end_service(server);
+    if (fds[1].revents && eventfd_read(server->ended, &(eventfd_t){0}) == 0)
+        end_services(server, false);
     if (server->settings.once && server->served > 0)
         return;
     for (struct caller *caller = server->callers; caller < server->callers + CALLERS_MAX; caller++) {
@@ -277,16 +317,16 @@ bool lh_server_run(struct lh_server *server, struct lh_error *err)
     while (!settings->should_stop(settings->context)) {
         take_turn(server);
         if (settings->once && server->served > 0) {
-            *err = server->service.failure;
-            return !server->service.failed;
+            *err = server->last_failure;
+            return !server->last_failed;
         }
-        if (settings->wait_ns && !server->serving && !server->served &&
+        if (settings->wait_ns && !server->client_count && !server->served &&
             lh_clock_now_ns() - began_ns > settings->wait_ns)
             return lh_fail(err, NULL, "no client came in %s", lh_format_time((double)settings->wait_ns).text);
     }
-    if (server->serving) {
-        server->service.stopping = true;
-        end_service(server);
-    }
+    struct client *client;
+    LIST_FOREACH (client, &server->clients, link)
+        client->service.stopping = true;
+    end_services(server, true);
     return true;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "core/base/units.h"
-#include "core/engine/end.h"
 #include "core/engine/responder.h"
 
 struct client {
@@ -36,7 +35,7 @@ static bool open_port(struct client *client, const json_t *message, struct lh_er
     wish.partition = (struct lh_partition_wish){.has_index = responder->peer.pkey == 0, .pkey = responder->peer.pkey};
     struct lh_end_facts facts;
     struct lh_egress egress;
-    responder->port = lh_end_open(service->channel.fd, &wish, &facts, &egress, err);
+    responder->port = service->settings->open_port(service->channel.fd, &wish, &facts, &egress, err);
     return responder->port && lh_channel_send(&service->channel, lh_opened_write(&facts, &responder->caps), err);
 }
 
@@ -118,6 +117,7 @@ void lh_service_run(struct lh_service *service)
         client->service = service;
         service->channel.heard_ns = service->began_ns;
         client->responder.caps = service->settings->caps;
+        client->responder.reservations = service->settings->for_mesh ? NULL : service->reservations;
         client->responder.output = (struct lh_message_output){send_to_client, &service->channel};
         client->responder.cancel_fd = service->channel.fd;
         service->channel.most_bytes = LH_MESSAGE_MAX_BYTES;

@@ -4,10 +4,12 @@
 #include <stdatomic.h>
 
 #include "core/engine/channel.h"
+#include "core/engine/reservations.h"
 #include "core/engine/server.h"
 
 struct lh_service {
     const struct lh_server_settings *settings;
+    struct lh_reservations *reservations; /* shared with the other sessions */
     struct lh_channel channel;
     int64_t began_ns;
     atomic_bool stopping; /* another thread asks it to end */

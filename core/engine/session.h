@@ -24,7 +24,7 @@ struct lh_target {
     bool by_cm;                      /* for the probes; each run has its own setting */
 };
 
-/* What a server allows. A zero is no cap. */
+/* What a server allows a run, and but for the time also all its clients' runs together. A zero is no cap. */
 struct lh_caps {
     uint64_t memory_bytes;
     uint32_t qps;
@@ -49,6 +49,7 @@ struct lh_session_facts {
     uint32_t mtu;                                /* the largest that passes both ways */
     char netdev[IF_NAMESIZE];                    /* under the client's port, or empty */
     uint32_t port_mtu;                           /* the smaller of the two ports' */
+    uint32_t other_clients;                      /* the most that ran on the server during a run or probe so far */
 };
 
 /* What a caller hears during a run. Any member may be NULL. */

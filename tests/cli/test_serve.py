@@ -130,12 +130,13 @@ class Server(Case):
         self.call().ask(frame(type="\x1b[2J\n\u202e"))
         self.assertRegex(log.read_text(), r"(?m)^\d{4}-\d\d-\d\dT[\d:]{8}Z 127.0.0.1: turned away: .*'\?\[2J\?+' is")
 
-    def test_it_tells_others_that_it_is_busy(self):
-        self.serve()
-        first = self.enter()
-        self.client_fails(says="busy with another client")
-        first.close()
-        self.client_fails(says=ADMITTED)
+    def test_it_takes_clients_up_to_its_cap_and_tells_others_that_it_is_busy(self):
+        for words, count, says in [((), 64, "64 other clients"), (("--max-clients", 1), 1, "another client")]:
+            self.serve(*words)
+            peers = [self.enter() for _ in range(count)]
+            self.client_fails(says=f"busy with {says}")
+            peers[0].close()
+            self.client_fails(says=ADMITTED)
 
     def test_silent_and_slow_callers_lock_nobody_out_and_are_dropped(self):
         self.serve()
@@ -172,14 +173,17 @@ class Server(Case):
     def test_once_waits_for_a_client_that_is_admitted(self):
         self.serve("--once")
         self.call().ask(b"GET ")
-        self.enter().close()
+        only = self.enter()
+        self.client_fails(says="busy with another client")
+        only.close()
         self.assertEqual(self.server.wait(60), 0)
 
-    def test_shutting_down_tells_the_client(self):
+    def test_shutting_down_tells_every_client(self):
         self.serve()
-        peer = self.enter()
+        peers = [self.enter() for _ in range(3)]
         self.server.send_signal(signal.SIGINT)
-        self.assertRegex(peer.hear()["cause"], "shutting down")
+        for peer in peers:
+            self.assertRegex(peer.hear()["cause"], "shutting down")
         self.assertEqual(self.server.wait(60), 0)
 
     def test_bad_starts(self):

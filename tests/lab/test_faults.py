@@ -71,6 +71,12 @@ FAULTS = {
             "! next_client --key-file wrong && next_client --key-file right",
     "caps": "serve --max-memory 1M --max-qps 2 --max-time 1 --max-rate 100k; ! longhaul bw far -p 18600 -s 2M && "
             "longhaul bw far -p 18600 -q 8 -s 1K -D 60 --json",
+    "together": """
+        serve --max-qps 6; wan --loss 1%; begin -q 4
+        longhaul bw far -p 18600 -q 4 2>too-many >/dev/null
+        longhaul bw far -p 18600 -q 2 -s 16K -t 2 -D 6 --save second.json >/dev/null &&
+        kill -INT $client && client_ends &&
+        longhaul bw far -p 18600 -q 2 -s 16K -t 2 -D 6 --save alone.json >/dev/null""",
     "never starts": NEVER_STARTS + "; next_client",
     "crowd": f"""
         wan --rtt 8ms; serve
@@ -145,6 +151,14 @@ class Faults(guest.Case):
         self.assertIn("above the cap of 1 MiB", self.step("caps").stderr)
         self.expect(self.result("caps"), {"settings.qps": 2, "goodput_bps": near(100e3, 0.1),
                                           "directions.0.elapsed_ns": (1e9, 1.1e9)}, has=["setting-lowered"])
+
+    def test_two_clients_at_once_share_the_caps_and_get_no_counters(self):
+        first = json.loads(self.ends("together", 0, 60))
+        second, alone = (json.loads((self.folder / f"{name}.json").read_text()) for name in ("second", "alone"))
+        for result in first, second:
+            self.expect(harness.validate(result), {"goodput_bps": (1e5, 11e6), "counters": []}, has=["other-clients"])
+        self.expect(alone, {"directions.0.loss_fraction": (0.001, 0.05)}, lacks=["other-clients"])
+        self.assertIn("other clients leave 2 of the server's --max-qps 6", (self.folder / "too-many").read_text())
 
     def test_two_hundred_clients_leave_nothing_behind(self):
         before, after = ([*map(int, line.split())] for line in self.step("crowd").stdout.splitlines())

@@ -1,5 +1,6 @@
 #include "tools/mesh/pair_process.h"
 
+#include "core/engine/end.h"
 #include "core/engine/server.h"
 #include "tools/mesh/line.h"
 
@@ -24,8 +25,13 @@ static bool never_stop(void *context)
 /* Whoever can log in needs no caps. */
 void lh_receiver_process(int fd, uint32_t id, const struct lh_end_order *order, const struct lh_key *key)
 {
-    struct lh_server_settings settings = {
-        .port = order->port, .wish = wish_of(order), .key = key, .log = log_nothing, .should_stop = never_stop};
+    struct lh_server_settings settings = {.port = order->port,
+                                          .wish = wish_of(order),
+                                          .key = key,
+                                          .for_mesh = true,
+                                          .open_port = lh_end_open,
+                                          .log = log_nothing,
+                                          .should_stop = never_stop};
     struct lh_error err = {0};
     struct lh_server *server = lh_server_open(&settings, &err);
     if (server && lh_line_send(fd, lh_order_new("listening", id, lh_end_order_members,

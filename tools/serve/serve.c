@@ -8,6 +8,7 @@
 
 #include "core/base/numbers.h"
 #include "core/base/shell.h"
+#include "core/engine/end.h"
 #include "core/engine/keyring.h"
 #include "core/engine/server.h"
 #include "tools/cli/console.h"
@@ -28,7 +29,7 @@ static const struct lh_option listening_options[] = {
     {"allow", .type = LH_OPTION_WORDS, AT(allow), .value = "CIDR,...",
      .help = "admit only clients in these networks, and ask for no key unless --key-file is given"},
     {"key-file", .type = LH_OPTION_INPUT, AT(key_file), .help = "admit only clients that have this file's key"},
-    {"once", .type = LH_OPTION_FLAG, AT(server.once), .help = "end when the first client has left"},
+    {"once", .type = LH_OPTION_FLAG, AT(server.once), .help = "serve one client, and end when it has left"},
     {"wait", .type = LH_OPTION_I64, AT(server.wait_ns), .unit = LH_UNIT_SECONDS, .max = LH_RUN_MAX_NS,
      .help = "end if no client has been admitted by then"},
     {"quiet", .type = LH_OPTION_FLAG, AT(quiet), .help = "log no clients"},
@@ -36,16 +37,18 @@ static const struct lh_option listening_options[] = {
 };
 
 static const struct lh_option cap_options[] = {
+    {"max-clients", .type = LH_OPTION_U32, AT(server.max_clients), .max = UINT16_MAX, .fallback = "64",
+     .help = "the most clients at once"},
     {"max-memory", .type = LH_OPTION_U64, AT(server.caps.memory_bytes), .unit = LH_UNIT_BYTES,
-     .max = LH_MEMORY_MAX_BYTES, .fallback = "4G", .help = "the most that a run may pin"},
+     .max = LH_MEMORY_MAX_BYTES, .fallback = "4G", .help = "the most that all runs together may pin"},
     {"max-qps", .type = LH_OPTION_U32, AT(server.caps.qps), .max = LH_QPS_MAX, .fallback = "4096",
-     .help = "the most QPs in a run"},
+     .help = "the most QPs in all runs together"},
     {"max-time", .type = LH_OPTION_I64, AT(server.caps.run_ns), .unit = LH_UNIT_SECONDS, .max = LH_RUN_MAX_NS,
      .fallback = "3600", .help = "the longest run"},
     {"max-session", .type = LH_OPTION_I64, AT(server.session_ns), .unit = LH_UNIT_SECONDS, .max = LH_RUN_MAX_NS,
      .fallback = "14400", .help = "the longest that one client may stay"},
     {"max-rate", .type = LH_OPTION_DOUBLE, AT(server.caps.rate_bps), .unit = LH_UNIT_BPS, .min = 1e3,
-     .max = LH_RATE_MAX_BPS, .help = "the goodput that clients must keep to, in each direction"},
+     .max = LH_RATE_MAX_BPS, .help = "the goodput of all runs together, in each direction"},
     {0},
 };
 
@@ -113,7 +116,8 @@ static void announce(const struct settings *settings, uint32_t port, const char 
         announce_pairing(own_key_path);
     else
         announce_admitted(settings);
-    announce_cap("Caps: memory", (double)server->caps.memory_bytes, LH_UNIT_BYTES, "; ");
+    announce_cap("Caps: clients", server->once ? 1 : server->max_clients, LH_UNIT_COUNT, "; ");
+    announce_cap("memory", (double)server->caps.memory_bytes, LH_UNIT_BYTES, "; ");
     announce_cap("QPs", server->caps.qps, LH_UNIT_COUNT, "; ");
     announce_cap("run", (double)server->caps.run_ns, LH_UNIT_NS, "; ");
     announce_cap("session", (double)server->session_ns, LH_UNIT_NS, "; ");
@@ -155,6 +159,7 @@ static enum lh_exit run_serve(struct lh_call *call, struct lh_error *err)
     settings.server.allowed = allowed;
     settings.server.allowed_count = settings.allow.count;
     settings.server.wish.has_gid_index = lh_call_given(call, "gid-index");
+    settings.server.open_port = lh_end_open;
     settings.server.log = log_client;
     settings.server.should_stop = should_stop;
     lh_console_set_quiet(settings.quiet);
@@ -192,7 +197,8 @@ const struct lh_command lh_command_serve = {
         "Admits only clients that have your key, which it makes on first use in $XDG_CONFIG_HOME/longhaul or "
         "~/.config/longhaul. Its first lines give the command that pairs another host. --allow and --key-file each "
         "take the place of that key.\n\n"
-        "Serves one client at a time, and tells others that it is busy. Clients choose every setting, within the caps. "
+        "Serves several clients at once, and tells each if another ran at the same time. Clients choose every setting, "
+        "within the caps. "
         "It needs no root, only a memlock limit that covers the runs.\n\n"
         "It exposes only cleared scratch memory, and sends no bulk data until a client has proved over RDMA that it is "
         "at the address that it gave. It outlives any client: one that dies or falls silent is dropped within 20 s in "
