@@ -72,6 +72,29 @@ class Kinds(Case):
                 self.assertEqual(self.shell(f"longhaul {line}").returncode, 2, line)
         self.assertTrue(self.contents() == before)
 
+    def test_a_pattern_over_files_of_the_outputs_own_kind_costs_none_either(self):
+        for name in "abc":
+            self.text(*BW, "--save", self.folder / f"{name}.json")
+        (self.folder / "a.txt").write_text("My notes on the run in b.txt\n")
+        (self.folder / "b.txt").write_bytes(PERFTEST)
+        before = self.contents()
+        for line in ("compare --save *.json", "compare --json --output *.json", "compare c.json --save [ab].json",
+                     "compare --save=new.json --save *.json", "report --save [ab].json", "explain --output *.txt"):
+            done = self.shell(f"longhaul {line}")
+            self.assertEqual(done.returncode, 2, line)
+            self.assertRegex(done.stderr, r"overwrite a\.\w+, which may be the first of the inputs", line)
+        self.assertTrue(self.contents() == before)
+
+    def test_an_output_before_its_inputs_can_be_written_again(self):
+        for name in "abc":
+            self.text(*BW, "--save", self.folder / f"{name}.json")
+        (self.folder / "in.txt").write_bytes(PERFTEST)
+        for line in ("compare --save change.json a.json b.json", "explain --output out.txt in.txt",
+                     "report --save=c.json a.json", "report a.json --save c.json"):
+            for _ in range(2):
+                done = self.shell(f"longhaul {line}")
+                self.assertEqual(done.returncode, 0, done.stderr)
+
 
 class Streams(Case):
     def test_a_redirected_file_is_not_replaced(self):

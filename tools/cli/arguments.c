@@ -96,7 +96,7 @@ static bool set_option(struct lh_call *call, const struct lh_command_option *bou
     return false;
 }
 
-static bool read_option(struct parser *parser, int code, const char *word, struct lh_error *err)
+static bool read_option(struct parser *parser, int code, const char *word, char **rest, struct lh_error *err)
 {
     struct lh_call *call = parser->call;
     bool misused = code == '?' || code == ':';
@@ -105,8 +105,12 @@ static bool read_option(struct parser *parser, int code, const char *word, struc
         return refuse_unknown(parser, word, err);
     if (misused)
         return refuse_misuse(bound->option, err);
-    if (!lh_call_given(call, bound->option->name))
+    struct lh_given *given = call->given;
+    while (given < call->given + call->given_count && strcmp(given->name, bound->option->name) != 0)
+        given++;
+    if (given == call->given + call->given_count)
         call->given[call->given_count++] = (struct lh_given){bound->option->name, optarg ? optarg : ""};
+    given->next_word = optarg == rest[-1] ? rest[0] : NULL;
     return set_option(call, bound, optarg, err);
 }
 
@@ -121,7 +125,7 @@ static bool read_words(struct parser *parser, int count, char **words, struct lh
             break;
         if (code == OPERAND)
             call->operands[call->operand_count++] = optarg;
-        else if (!read_option(parser, code, word, err))
+        else if (!read_option(parser, code, word, words + optind, err))
             return false;
     }
     while (optind < count)

@@ -23,6 +23,7 @@ struct lh_call {
     struct lh_given {
         const char *name;
         const char *text;
+        const char *next_word; /* on the command line, if the last value given was a word of its own; or NULL */
     } given[LH_OPTIONS_MAX];
 
     /* A status line on a terminal. It asks for an early end after Ctrl-C, if the command is interruptible. */

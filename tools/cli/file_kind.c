@@ -1,6 +1,7 @@
 #include "tools/cli/file_kind.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,4 +138,19 @@ bool lh_file_kind_of(const char *path, enum lh_file_kind *kind, struct lh_error 
     *kind = kind_of_text(text);
     free(text);
     return true;
+}
+
+bool lh_file_is_output_of(const char *path, const char *command)
+{
+    struct lh_error ignored;
+    enum lh_file_kind kind;
+    if (!lh_file_kind_of(path, &kind, &ignored) || (kind != LH_FILE_RESULT && kind != LH_FILE_TEXT))
+        return false;
+    char *text = lh_text_file_read(path, &ignored);
+    json_t *result = text ? json_loads(text, 0, NULL) : NULL;
+    const char *writer = json_string_value(json_object_get(result, "command"));
+    bool ours = writer ? strcmp(writer, command) == 0 : text && is_our_report(text);
+    json_decref(result);
+    free(text);
+    return ours;
 }

@@ -24,5 +24,8 @@ enum lh_file_kind {
 /* False if the file is there and cannot be read. */
 bool lh_file_kind_of(const char *path, enum lh_file_kind *kind, struct lh_error *err);
 
+/* Whether the file is a result of this command in JSON, or one of our reports in text. */
+bool lh_file_is_output_of(const char *path, const char *command);
+
 /* As in "it is a capture". */
 const char *lh_file_kind_name(enum lh_file_kind kind);

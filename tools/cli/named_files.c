@@ -1,6 +1,7 @@
 #include "tools/cli/named_files.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/numbers.h"
 #include "core/base/output_file.h"
@@ -71,6 +72,42 @@ static bool check_streams(const char *name, const char *path, struct lh_error *e
     return true;
 }
 
+/* The operand that comes straight after the option's value, or NULL. */
+static const char *operand_after(const struct lh_call *call, const char *option_name)
+{
+    for (const struct lh_given *given = call->given; given < call->given + call->given_count; given++)
+        for (size_t i = 0; strcmp(given->name, option_name) == 0 && i < call->operand_count; i++)
+            if (call->operands[i] == given->next_word)
+                return given->next_word;
+    return NULL;
+}
+
+static bool have_one_suffix(const char *a, const char *b)
+{
+    const char *a_dot = strrchr(a, '.'), *b_dot = strrchr(b, '.');
+    return a_dot && b_dot && !strchr(a_dot, '/') && strcmp(a_dot, b_dot) == 0;
+}
+
+/*
+ * The shell turns "--save *.json" into a row of like files, and gives the option the first. The same words are meant
+ * as they stand only if that file is what an earlier run of the command made of the others.
+ */
+static bool check_pattern(const struct lh_call *call, const char *name, const char *path, struct lh_error *err)
+{
+    const char *next = operand_after(call, name), *command = call->command->name;
+    enum lh_file_kind kind, next_kind;
+    struct lh_error ignored;
+    if (!next || lh_names_descriptor(path) || !lh_file_kind_of(path, &kind, &ignored) || kind == LH_FILE_NOTHING ||
+        access(next, F_OK) != 0)
+        return true;
+    bool alike = have_one_suffix(path, next) || (lh_file_kind_of(next, &next_kind, &ignored) && kind == next_kind);
+    if (!alike || (lh_file_is_output_of(path, command) && !lh_file_is_output_of(next, command)))
+        return true;
+    lh_error_set(err, NULL, "--%s would overwrite %s, which may be the first of the inputs that follow it", name, path);
+    lh_error_advise(err, "put the output's name after --%s; to replace that file, write --%s=FILE", name, name);
+    return false;
+}
+
 static bool check_output(const struct lh_call *call, const struct named_files *named, size_t at, struct lh_error *err)
 {
     const char *name = named->files[at].option->name;
@@ -101,6 +138,8 @@ bool lh_named_files_check_usage(struct lh_call *call, enum lh_file_kind main_kin
             lh_error_prefix(err, "--%s", option->name);
             return false;
         }
+        if (!check_pattern(call, option->name, named.files[i].path, err))
+            return false;
     }
     return true;
 }

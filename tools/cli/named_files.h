@@ -4,7 +4,10 @@
 #include "tools/cli/command.h"
 #include "tools/cli/file_kind.h"
 
-/* Refuses an output that is an input, another output or a file of another kind. `main_kind` is what --output writes. */
+/*
+ * Refuses an output that is an input or may have been meant as one, is another output, or is a file of another kind.
+ * `main_kind` is what --output writes.
+ */
 bool lh_named_files_check_usage(struct lh_call *call, enum lh_file_kind main_kind, struct lh_error *err);
 
 /* Refuses an output that cannot be written. */
