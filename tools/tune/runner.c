@@ -45,7 +45,7 @@ bool lh_runner_run(struct lh_runner *runner, const struct lh_run_settings *setti
     struct lh_run_result result;
     *failure = (struct lh_error){0};
     bool ran = lh_session_run(session, settings, &(struct lh_run_observer){.progress = &progress}, &result, failure);
-    trial->seen = lh_run_observation(lh_session_facts(session), &result, LH_END_CLIENT);
+    trial->seen = lh_run_observation(lh_session_facts(session), &result, lh_run_main_end(settings));
     struct lh_evidence *seen = &trial->seen.evidence;
     seen->host = runner->connection.host;
     if (ran && !(seen->goodput_bps > 0))
@@ -66,6 +66,9 @@ bool lh_runner_time_bursts(struct lh_runner *runner, const struct lh_run_setting
     struct lh_session *session = runner->connection.session;
     struct lh_progress progress = {may_go_on, runner};
     struct lh_run_settings one = *settings;
+    if (settings->direction ==
+        LH_RUN_REVERSE) /* only the client times messages, so it fetches what should come its way */
+        one.workload.op = settings->workload.op == LH_OP_READ ? LH_OP_WRITE : LH_OP_READ;
     struct lh_bursts *bursts = &tune->bursts;
     trial->end = LH_TRIAL_BROKE;
     trial->seen = lh_observation_blank(LH_ORIGIN_RUN);
@@ -105,7 +108,7 @@ void lh_runner_break_tie(struct lh_runner *runner, const struct lh_run_settings 
     struct lh_observation seen = trial->seen;
     seen.evidence.bounds.max_qps = settings->workload.qps;
     uint32_t trials;
-    struct lh_diagnosis found = lh_break_tie(runner->connection.session, settings, LH_END_CLIENT, &seen,
+    struct lh_diagnosis found = lh_break_tie(runner->connection.session, settings, lh_run_main_end(settings), &seen,
                                              &(struct lh_progress){may_go_on, runner}, &trials, &(struct lh_error){0});
     if (!(diagnosis->verdict.candidates & lh_limit_bit(found.verdict.limit)))
         return;
