@@ -27,7 +27,8 @@ struct lh_switch_settings lh_switch_settings_for(const struct lh_path *path)
     double headroom_bytes = lh_pfc_headroom_bytes(path);
     return (struct lh_switch_settings){
         .buffer_bytes = (uint64_t)(BUFFER_RTTS * round_trip_bytes),
-        .ecn = {(uint64_t)(ECN_MIN_RTTS * round_trip_bytes), (uint64_t)(ECN_MAX_RTTS * round_trip_bytes)},
+        .ecn = {(uint64_t)(ECN_MIN_RTTS * round_trip_bytes), (uint64_t)(ECN_MAX_RTTS * round_trip_bytes),
+                .place = LH_ECN_AT_HEAD},
         .pfc_headroom_bytes = headroom_bytes,
         .pfc_fits_switch = CELL_FACTOR * headroom_bytes <= LH_SWITCH_PORT_BUFFER_BYTES,
     };

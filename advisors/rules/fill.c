@@ -119,7 +119,9 @@ static struct phrase proviso(const struct lh_evidence *known, const struct lh_wa
     else if (way->plan.fills_link && way->plan.prediction.overloads)
         text = ", which overloads the queue only while the transfer starts";
     else if (rate_is_known)
-        text = way->plan.fills_link ? "" : ", which still leaves the link short of full";
+        text = way->plan.fills_link || way->plan.prediction.limit == LH_LIMIT_LINK
+                   ? ""
+                   : ", which still leaves the link short of full";
     else if (!(known->port_rate_bps > 0) || !way->plan.fills_link)
         text = ", if the link has room";
     if (text)

@@ -60,18 +60,35 @@ static struct passage pass(struct lh_walker *w, double packets)
     return passage;
 }
 
-/* Each receiving port keeps its CNPs some time apart. */
+/* The answer to the burst that is leaving the queue, or `newest` if there is none. */
+static struct lh_walk_answer *head_of_queue(struct lh_walker *w, struct lh_walk_answer *newest)
+{
+    uint32_t low = 0;
+    for (uint32_t high = w->answer_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (w->answers[(w->first_answer + middle) % LH_WALK_ANSWERS_MAX].at_ns < w->now_ns + w->load.qp.rtt_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < w->answer_count ? &w->answers[(w->first_answer + low) % LH_WALK_ANSWERS_MAX] : newest;
+}
+
+/* The receivers keep their CNPs some time apart. Taking them as one port fits the test on fibre in docs/model.md. */
 static void add_cnps(struct lh_walker *w, const struct passage *passage, struct lh_walk_answer *answer)
 {
     double marks = floor(passage->marked + lh_random_fraction(&w->random));
-    double end_ns = passage->head_ns + passage->taken * w->load.queued_ns;
-    double first_ns = fmax(w->next_cnp_ns, passage->head_ns);
+    bool at_head = w->path->ecn.place == LH_ECN_AT_HEAD;
+    double marking_ns = at_head ? w->queue_at_ns : passage->head_ns;
+    double end_ns = marking_ns + passage->taken * w->load.queued_ns, first_ns = fmax(w->next_cnp_ns, marking_ns);
     if (marks == 0 || first_ns >= end_ns)
         return;
-    double least_gap_ns = w->nic.settings->min_time_between_cnps * 1e3 / w->share / lh_path_hosts(w->path);
+    double least_gap_ns = w->nic.settings->min_time_between_cnps * 1e3 / w->share;
     double cnps = fmin(marks, ceil((end_ns - first_ns) / least_gap_ns));
     w->next_cnp_ns = first_ns + cnps * least_gap_ns;
-    answer->cnps = (uint8_t)fmin(cnps, CNPS_MAX);
+    if (at_head)
+        answer = head_of_queue(w, answer);
+    answer->cnps = (uint8_t)fmin(answer->cnps + cnps, CNPS_MAX);
     answer->cnp_gap_ns = (float)fmax((end_ns - first_ns) / cnps, least_gap_ns + 1);
 }
 

@@ -38,11 +38,15 @@ extern const char *const lh_framing_names[];
 extern const char *const lh_recovery_names[];
 extern const char *const lh_congestion_control_names[];
 
+/* A mark on the packet that leaves the queue reaches the sender sooner than one on the packet that joins it. */
+enum lh_ecn_place { LH_ECN_AT_TAIL, LH_ECN_AT_HEAD };
+
 /* A switch's marking curve: the chance of a mark rises from 0 at `min_bytes` of queue, and is 1 past `max_bytes`. */
 struct lh_ecn {
     uint64_t min_bytes; /* 0 is no marking */
     uint64_t max_bytes; /* 0 is `min_bytes` */
     double max_chance;  /* just below `max_bytes`; 0 is 1 */
+    enum lh_ecn_place place;
 };
 
 /* A zero is "not known", and for the two caps also "none". */

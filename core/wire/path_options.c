@@ -8,6 +8,8 @@
 #define RATE(member) .type = LH_OPTION_DOUBLE, AT(member), .unit = LH_UNIT_BPS, .max = LH_RATE_MAX_BPS
 #define DCQCN(member, least, most) .type = LH_OPTION_U32, AT(dcqcn.member), .min = (least), .max = (most)
 
+static const char *const ecn_places[] = {"tail", "head", NULL};
+
 const struct lh_option lh_path_nic_options[] = {
     {"ack-every", .type = LH_OPTION_U32, AT(ack_every), .min = 1, .max = LH_WINDOW_MAX, .fallback = "16",
      .help = "packets from one request for an ACK to the next"},
@@ -30,6 +32,8 @@ const struct lh_option lh_path_congestion_options[] = {
     {"ecn-max", QUEUED(ecn.max_bytes), .help = "of queue, above which it marks them all (default --ecn)"},
     {"ecn-chance", FRACTION(ecn.max_chance), .min = 1e-6, .max = 1,
      .help = "of packets marked just below --ecn-max (default 100%)"},
+    {"ecn-at", .type = LH_OPTION_CHOICE, AT(ecn.place), .choices = ecn_places, .fallback = "tail",
+     .help = "the end of the queue at which it marks"},
     {"marks", FRACTION(marks), .max = 1, .help = "of packets, which are marked whatever the sender does"},
     {"pause", FRACTION(pause), .max = 0.99, .help = "of the time, for which the receiver pauses the sender"},
     {"cc", .type = LH_OPTION_CHOICE, AT(congestion_control), .choices = lh_congestion_control_names,

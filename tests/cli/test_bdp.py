@@ -8,6 +8,8 @@ from harness import finding, near
 
 STALLED = "--rate 40G --rtt 5ms --mtu 1024 --window 512"
 SOFT_ROCE = "--rate 10G --rtt 50ms --window 129 --ack-every 66"
+LOSSY = "--rate 100M --rtt 50ms --mtu 1024 --window 512 --ack-every 66 --loss 0.1%"
+SHALLOW = "--rate 1G --rtt 20ms --mtu 1024 --window 320 --port-rate 10G --queue 128K"
 
 CASES = [
     (STALLED, {"bdp_bytes": 25000000, "given.limit": "nic-window", "given.goodput_bps": near(0.839e9, 0.005),
@@ -28,6 +30,25 @@ CASES = [
     (SOFT_ROCE + " -m 1024 -s 64K", {"given.goodput_bps": near(20.13e6, 0.08)}),
     (SOFT_ROCE + " -m 1024 -s 256K", {"given.goodput_bps": near(13.67e6, 0.08)}),
     (SOFT_ROCE + " -m 1024 -s 1M", {"given.goodput_bps": near(10.99e6, 0.08)}),
+    (STALLED, {"given.goodput_range_bps.low": near(0.839e9, 0.005), "given.may_fail": False}),
+    # One loss: 4.096 us x 2^20 and a round trip, in which the QP would have delivered 0.839 Gb/s.
+    (STALLED + " -u 20", {"given.ack_timeout": 20, "recommended.ack_timeout": 16, "loss_cost.with_nak_ns": 5000000,
+                          "loss_cost.with_timeout_ns": 4299967296, "loss_cost.with_timeout_bytes": near(450e6, 0.01)}),
+    ("--rate 1G --rtt 100ms -u 12", {"given.limit": "early-resend", "given.may_fail": True}),
+    ("--rate 10G --rtt 1ms --other 4G -t 16", {"given.goodput_bps": near(0.6 * 9.801e9, 0.001), "given.limit": "link"}),
+    ("--rate 10G --rtt 1ms --pause 25%", {"given.goodput_bps": near(0.75 * 9.801e9, 0.001), "given.limit": "pause"}),
+    ("--rate 10G --rtt 1ms --rate-limit 2G", {"given.goodput_bps": near(2e9, 0.001), "given.limit": "sender"}),
+    ("--rate 10G --rtt 5ms --op send --rnr 5%", {"given.limit": "receiver-not-ready"}),
+    ("--rate 1G --rtt 5ms --port-rate 4G --queue 4M --ecn 64K", {"given.limit": "congestion"}),
+    ("--rate 1G --rtt 5ms --port-rate 4G --queue 4M --pfc 64K", {"given.limit": "link"}),
+    # 8 x 320 packets of 1106 bytes, of which a port ten times as fast leaves nine tenths in the queue.
+    (SHALLOW + " -q 8", {"given.limit": "loss", "given.peak_queue_bytes": near(2548800, 0.001),
+                         "recommended.rate_limit_bps": None}),
+    (STALLED + " --hosts 4", {"given.goodput_bps": near(4 * 0.839e9, 0.005), "recommended.fills_link": True}),
+    # Four ports of 10 Gb/s cannot fill the link.
+    ("--rate 100G --rtt 1ms --hosts 4 --port-rate 10G", {"given.goodput_bps": near(39.2e9, 0.001)}),
+    # Reno's window at 1% loss is 12.2 packets.
+    ("--rate 10G --rtt 10ms --framing iwarp --loss 1%", {"given.goodput_bps": near(40.1e6, 0.01)}),
 ]
 
 REFUSALS = [
@@ -37,6 +58,8 @@ REFUSALS = [
     ("--rate 40G --rtt 5", r"--rtt: '5' needs a unit\n.*5ms"),
     ("--rate -1G --rtt 5ms", "--rate.*negative"),
     ("--rate 1G --rtt 1s -m 1500", "1500 is not an RDMA MTU"),
+    ("--rate 40G --rtt 5ms --port-rate 10G", "port is slower than rate"),
+    ("--rate 40G,1G --rtt 5ms --other 2G", "other is not below rate"),
 ]
 
 
@@ -64,6 +87,39 @@ class Bdp(harness.Case):
         self.assertRegex(perftest, "^ib_write_bw -q 45 .*-m 1024 -u 16 ")
         words = shlex.split(longhaul.replace("HOST", "sim:rate=40G,rtt=5ms,window=512"))
         self.expect(self.json(*words[1:], "--time", "100ms"), {"goodput_bps": near(37.03e9, 0.02)})
+
+    def test_with_loss_it_recommends_about_one_bdp_in_flight(self):
+        result = self.bdp(LOSSY)
+        self.expect(result, {"recommended.in_flight_bytes": near(result["bdp_bytes"], 0.25)})
+        self.assertGreater(result["recommended"]["goodput_bps"], 0.9 * result["line_goodput_bps"])
+
+    def test_a_collapse_has_a_range_and_a_remedy_that_holds(self):
+        result = self.bdp(SHALLOW + " -q 8")
+        given, verdict = result["given"], finding(result, "loss")
+        self.assertIn("collapses", verdict["summary"])
+        self.assertLess(given["goodput_range_bps"]["low"], given["goodput_bps"])
+        self.assertLess(given["goodput_bps"], given["goodput_range_bps"]["high"])
+        self.expect(result, has=["unsteady"])
+        remedy = verdict["remedies"][0]
+        line = remedy["lines"][0].replace("HOST", "sim:rate=1G,rtt=20ms,mtu=1024,window=320,port=10G,queue=128K")
+        self.assertGreater(remedy["goodput_bps"], 0.95 * result["line_goodput_bps"])
+        self.expect(self.json(*shlex.split(line)[1:], "-D", "3s"), {"goodput_bps": near(remedy["goodput_bps"], 0.05)})
+
+    def test_advice_says_how_many_hosts_it_is_for(self):
+        self.assertIn("one pair", finding(self.bdp(STALLED), "hosts")["summary"])
+        self.assertIn("each of the 16 hosts", finding(self.bdp(STALLED + " --hosts 16"), "hosts")["summary"])
+
+    def test_hosts_that_each_follow_the_advice_fill_their_shared_link(self):
+        plan = self.bdp("--rate 10G --rtt 20ms --window 512 --hosts 16 -q 12")["recommended"]
+        run = self.json("bw", "sim:rate=10G,rtt=20ms,window=512,port=160G", "-q", 16 * plan["qps"], "-t", plan["depth"],
+                        "-s", plan["size_bytes"], "-D", "1s")
+        self.expect(run, {"goodput_bps": near(9.8e9, 0.02)}, lacks=["loss"])
+
+    def test_each_application_keeps_to_its_hosts_share(self):
+        for app in ("nccl", "ucx", "lustre", "nvmeof", "nfs"):
+            with self.subTest(app):
+                result = self.bdp(f"--rate 400G --rtt 10ms --window 512 --hosts 8 --for {app}")
+                self.assertRegex(result["findings"][0]["remedies"][0]["summary"], "within the .* holds for each host")
 
     def test_side_findings(self):
         self.expect(self.bdp(STALLED + " --loss 1e-6"), has=["larger-mtu", "loss"], lacks=["link-credits"])

@@ -40,7 +40,8 @@ static json_t *long_path_advice(const struct lh_path *path, const struct lh_swit
     return LH_JSON_OBJECT(
         {"buffer", json_sprintf("%s before the slowest link (2.5 round trips; %s).",
                                 lh_format_size((double)settings->buffer_bytes).text, basis(path))},
-        {"ecn", json_sprintf("Mark from %s, rising to 100%% at %s (0.75 and 1.5 round trips; the same test).",
+        {"ecn", json_sprintf("Mark from %s, rising to 100%% at %s, at the head of the queue if the switch can (0.75 "
+                             "and 1.5 round trips; the same test).",
                              lh_format_size((double)settings->ecn.min_bytes).text,
                              lh_format_size((double)settings->ecn.max_bytes).text)},
         {"nic", json_string("Cut gently, raise slowly and resend no sooner than the ACK timeout (the same test):")},

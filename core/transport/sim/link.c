@@ -73,6 +73,23 @@ static struct lh_sim_bottleneck *bottleneck_of(struct lh_sim_nic *from, const st
     return from->shared ? &from->shared[qp ? qp->member : 0] : &from->link.bottleneck;
 }
 
+/* The first packet that has not left the bottleneck; `newest` if that is not data. */
+static struct lh_sim_packet *head_of_queue(struct lh_sim_nic *from, struct lh_sim_packet *newest)
+{
+    const struct lh_ring *packets = &from->link.packets;
+    int64_t arrival_ps = from->network->now_ps + from->network->delay_ps;
+    size_t low = 0;
+    for (size_t high = packets->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (LH_RING_AT(struct lh_sim_packet, packets, middle)->arrival_ps < arrival_ps)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct lh_sim_packet *head = low < packets->count ? LH_RING_AT(struct lh_sim_packet, packets, low) : newest;
+    return lh_sim_is_data(head) ? head : newest;
+}
+
 /* False if the queue has no room. */
 static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
 {
@@ -92,7 +109,7 @@ static bool pass_bottleneck(struct lh_sim_nic *from, struct journey *journey)
         push_back(from, queued_bytes);
     if (path->ecn.min_bytes != 0 && lh_sim_is_data(packet) &&
         lh_sim_chance(network, lh_ecn_chance(&path->ecn, queued_bytes)))
-        packet->flags |= LH_SIM_MARKED;
+        (path->ecn.place == LH_ECN_AT_HEAD ? head_of_queue(from, packet) : packet)->flags |= LH_SIM_MARKED;
     bottleneck->free_ps = served_ps + time_of(journey->wire_bytes, network->bottleneck_ps_per_byte);
     journey->clear_ps = LH_MAX(bottleneck->free_ps, from->link.port_free_ps);
     return true;

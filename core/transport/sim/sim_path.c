@@ -70,6 +70,7 @@ static const struct {
     {"queue", {"port", "other", "hosts"}},
     {"ecn", {"port", "other", "hosts"}},
     {"pfc", {"port", "other", "hosts"}},
+    {"ecn-at", {"ecn"}},
     {"loss-burst", {"loss"}},
     {"reorder-by", {"reorder"}},
     {"outage-at", {"outage"}},

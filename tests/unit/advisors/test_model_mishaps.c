@@ -66,6 +66,8 @@ static void add_marking(struct trial *trial)
     if (draw_chance(trial, 0.5))
         trial_add(trial, ",ecn-max=%.0fK", 2 * threshold_kib);
     if (draw_chance(trial, 0.3))
+        trial_add(trial, ",ecn-at=head");
+    if (draw_chance(trial, 0.3))
         trial_add(trial, ",rpg-min-dec-fac=95,clamp-tgt-rate=1,rpg-time-reset=5000");
 }
 
