@@ -20,6 +20,11 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET zlib libzstd)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
+# For tests/lab/test_boost.py, the preloaded library and a program for it are also built with each of these.
+if(LH_TESTS AND NOT LH_SANITIZERS AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set(LH_LAB_SANITIZERS address thread)
+endif()
+
 add_subdirectory(core)
 add_subdirectory(preload)
 add_subdirectory(bdp)

@@ -98,4 +98,5 @@ endforeach()
 
 add_subdirectory(faults)
 add_subdirectory(stripe)
+add_subdirectory(boosted)
 add_subdirectory(watched)

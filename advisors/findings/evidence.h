@@ -39,6 +39,7 @@ struct lh_evidence {
     uint32_t tos;       /* the QPs' traffic class, or 0 */
     bool by_cm;         /* the QPs were connected by rdma_cm */
     bool tuned;         /* the run was one of tune's, so tuning is no advice */
+    bool boosted;       /* the program ran under boost, so that is no advice */
     bool unreliable;    /* UC, UD or DC, of which no capture shows what is in flight */
 
     struct lh_bounds bounds; /* what the user allows a remedy to use */

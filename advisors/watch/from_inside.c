@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "advisors/watch/boosted.h"
 #include "core/wire/overhead.h"
 #include "core/wire/status.h"
 #include "core/wire/timers.h"
@@ -253,8 +254,10 @@ struct lh_watched_qp lh_record_reader_qp(const struct lh_record_reader *reader, 
     qp.payload_bytes = (double)record->completed.bytes;
     qp.received_bytes = (double)record->received.bytes;
     qp.fewest_receives_left = record->received.fewest_left < 0 ? LH_UNKNOWN : (double)record->received.fewest_left;
-    if (record->posted.first_ns <= 0 || record->posted.first_ns > now_ns)
+    if (record->posted.first_ns <= 0 || record->posted.first_ns > now_ns) {
+        lh_boosted_read(&record->boost, &qp);
         return qp;
+    }
     qp.start_ns = record->posted.first_ns;
     qp.end_ns = now_ns;
     if (reader->history && reader->history->checkpoint_count > 0)
@@ -262,5 +265,6 @@ struct lh_watched_qp lh_record_reader_qp(const struct lh_record_reader *reader, 
     else
         read_silence(record, &qp);
     qp.end_ns = LH_MIN(LH_MAX(qp.end_ns, qp.start_ns), now_ns);
+    lh_boosted_read(&record->boost, &qp);
     return qp;
 }

@@ -5,6 +5,15 @@
 #include "advisors/diagnosis/observation.h"
 #include "core/host/counters.h"
 #include "core/host/facts.h"
+#include "preload/record/boost.h"
+
+/* What `boost` did with a QP: a struct lh_boost_record. All zeros under `watch`. */
+struct lh_boosted {
+    enum lh_boost_outcome outcome;
+    uint32_t peer_lanes, raised_timeout;
+    double striped_bytes;
+    bool rnr_timer_shortened, short_of_lanes, lost_peer;
+};
 
 /* Start from lh_watched_qp_blank(), in which every number that is a double is unknown. */
 struct lh_watched_qp {
@@ -40,6 +49,7 @@ struct lh_watched_qp {
     double received_bytes, fewest_receives_left;
     uint32_t error; /* the first enum ibv_wc_status that was a failure, or 0 */
     double lanes;   /* under `boost` */
+    struct lh_boosted boost;
 
     size_t group; /* set by lh_watch_judge(); LH_NO_GROUP for a QP that posted nothing */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "preload/boost/boost.h"
 #include "preload/intercept/lookup.h"
 #include "preload/intercept/objects.h"
 
@@ -43,7 +44,7 @@ EXPORT struct ibv_cq_ex *mlx5dv_create_cq(struct ibv_context *context, struct ib
         return unsupported();
     struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(cq_attr);
     struct ibv_cq_ex *cq = lh_hook_cq(real(context, &widened, mlx5_cq_attr));
-    return cq ? cq : real(context, cq_attr, mlx5_cq_attr);
+    return cq ? cq : lh_boost_unseen_cq(real(context, cq_attr, mlx5_cq_attr));
 }
 
 EXPORT struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
@@ -62,7 +63,9 @@ EXPORT struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context, struct ibv_q
                                        struct mlx5dv_qp_init_attr *mlx5_qp_attr)
 {
     __typeof__(mlx5dv_create_qp) *real = LH_LOOKUP(mlx5dv_create_qp);
-    return real ? lh_hook_qp_ex(real(context, qp_attr, mlx5_qp_attr), qp_attr) : unsupported();
+    bool has_own_verbs =
+        mlx5_qp_attr && (mlx5_qp_attr->comp_mask & ~(uint64_t)MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS);
+    return real ? lh_hook_qp_ex(real(context, qp_attr, mlx5_qp_attr), qp_attr, has_own_verbs) : unsupported();
 }
 
 static bool is_in_librdmacm(const void *address)
@@ -74,9 +77,12 @@ static bool is_in_librdmacm(const void *address)
 EXPORT int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
     __typeof__(ibv_modify_qp) *real = LH_LOOKUP(ibv_modify_qp);
-    int result = real ? real(qp, attr, attr_mask) : EOPNOTSUPP;
+    /* A program that was built with older headers has no member that its mask does not name. */
+    struct ibv_qp_attr used = {0};
+    memcpy(&used, attr, attr_mask & IBV_QP_RATE_LIMIT ? sizeof used : offsetof(struct ibv_qp_attr, rate_limit));
+    int result = real ? lh_boost_modify_qp(qp, &used, attr_mask, real) : EOPNOTSUPP;
     if (result == 0)
-        lh_hooked_qp_modified(qp, attr, attr_mask, is_in_librdmacm(__builtin_return_address(0)));
+        lh_hooked_qp_modified(qp, &used, attr_mask, is_in_librdmacm(__builtin_return_address(0)));
     return result;
 }
 
@@ -84,6 +90,84 @@ EXPORT int ibv_destroy_qp(struct ibv_qp *qp)
 {
     __typeof__(ibv_destroy_qp) *real = LH_LOOKUP(ibv_destroy_qp);
     return real ? lh_hooked_qp_destroy(qp, real) : EOPNOTSUPP;
+}
+
+/* The rest is for `boost` alone. */
+
+EXPORT int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
+{
+    __typeof__(ibv_query_qp) *real = LH_LOOKUP(ibv_query_qp);
+    int result = real ? real(qp, attr, attr_mask, init_attr) : EOPNOTSUPP;
+    if (result == 0 && (attr_mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_ERR)
+        lh_boost_qp_failed(qp);
+    return result;
+}
+
+EXPORT int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
+{
+    __typeof__(ibv_query_qp_data_in_order) *real = LH_LOOKUP(ibv_query_qp_data_in_order);
+    return real && !lh_boost_may_stripe(qp) ? real(qp, op, flags) : 0;
+}
+
+EXPORT int ibv_destroy_cq(struct ibv_cq *cq)
+{
+    __typeof__(ibv_destroy_cq) *real = LH_LOOKUP(ibv_destroy_cq);
+    return real ? lh_boost_destroy_cq(cq, real) : EOPNOTSUPP;
+}
+
+EXPORT int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    __typeof__(ibv_get_async_event) *real = LH_LOOKUP(ibv_get_async_event);
+    return real ? lh_boost_get_async_event(context, event, real) : -1;
+}
+
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+static bool is_virtual(const void *address, uint64_t iova, unsigned access)
+{
+    return (uintptr_t)address == iova && !(access & IBV_ACCESS_ZERO_BASED);
+}
+
+EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+    __typeof__(ibv_reg_mr) *real = LH_LOOKUP(ibv_reg_mr);
+    return real ? lh_boost_region(real(pd, addr, length, access), !(access & IBV_ACCESS_ZERO_BASED)) : unsupported();
+}
+
+EXPORT struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+{
+    __typeof__(ibv_reg_mr_iova) *real = LH_LOOKUP(ibv_reg_mr_iova);
+    return real ? lh_boost_region(real(pd, addr, length, iova, access), is_virtual(addr, iova, (unsigned)access))
+                : unsupported();
+}
+
+EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, unsigned access)
+{
+    __typeof__(ibv_reg_mr_iova2) *real = LH_LOOKUP(ibv_reg_mr_iova2);
+    return real ? lh_boost_region(real(pd, addr, length, iova, access), is_virtual(addr, iova, access)) : unsupported();
+}
+
+EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,
+                                        int access)
+{
+    __typeof__(ibv_reg_dmabuf_mr) *real = LH_LOOKUP(ibv_reg_dmabuf_mr);
+    return real ? lh_boost_region(real(pd, offset, length, iova, fd, access), false) : unsupported();
+}
+
+/* What it has become is hard to say, so we no longer know it. */
+EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+    __typeof__(ibv_rereg_mr) *real = LH_LOOKUP(ibv_rereg_mr);
+    lh_boost_region_ends(mr);
+    return real ? real(mr, flags, pd, addr, length, access) : IBV_REREG_MR_ERR_INPUT;
+}
+
+EXPORT int ibv_dereg_mr(struct ibv_mr *mr)
+{
+    __typeof__(ibv_dereg_mr) *real = LH_LOOKUP(ibv_dereg_mr);
+    lh_boost_region_ends(mr);
+    return real ? real(mr) : EOPNOTSUPP;
 }
 
 #define STAND_IN(name)                                                                                                 \
@@ -95,9 +179,25 @@ static const struct stand_in {
     const char *name;
     lh_function *function;
 } stand_ins[] = {
-    STAND_IN(ibv_open_device),  STAND_IN(ibv_import_device), STAND_IN(mlx5dv_open_device),
-    STAND_IN(mlx5dv_create_cq), STAND_IN(ibv_create_srq),    STAND_IN(ibv_create_qp),
-    STAND_IN(mlx5dv_create_qp), STAND_IN(ibv_modify_qp),     STAND_IN(ibv_destroy_qp),
+    STAND_IN(ibv_open_device),
+    STAND_IN(ibv_import_device),
+    STAND_IN(mlx5dv_open_device),
+    STAND_IN(mlx5dv_create_cq),
+    STAND_IN(ibv_create_srq),
+    STAND_IN(ibv_create_qp),
+    STAND_IN(mlx5dv_create_qp),
+    STAND_IN(ibv_modify_qp),
+    STAND_IN(ibv_destroy_qp),
+    STAND_IN(ibv_query_qp),
+    STAND_IN(ibv_query_qp_data_in_order),
+    STAND_IN(ibv_destroy_cq),
+    STAND_IN(ibv_get_async_event),
+    STAND_IN(ibv_reg_mr),
+    STAND_IN(ibv_reg_mr_iova),
+    STAND_IN(ibv_reg_mr_iova2),
+    STAND_IN(ibv_reg_dmabuf_mr),
+    STAND_IN(ibv_rereg_mr),
+    STAND_IN(ibv_dereg_mr),
 };
 
 /* A search of one library passes a preloaded one by. NCCL finds libibverbs in that way. */

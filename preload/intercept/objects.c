@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "preload/boost/boost.h"
 #include "preload/intercept/lookup.h"
 #include "preload/intercept/poll.h"
 #include "preload/intercept/post.h"
@@ -56,7 +57,7 @@ __attribute__((constructor)) static void start(void)
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
-    return lh_hook_qp_ex(lh_hooked_context(context)->below.create_qp_ex(context, attr), attr);
+    return lh_hook_qp_ex(lh_hooked_context(context)->below.create_qp_ex(context, attr), attr, false);
 }
 
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
@@ -64,7 +65,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
     const struct lh_hooked_context *hooked = lh_hooked_context(context);
     struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(attr);
     struct ibv_cq_ex *cq = lh_hook_cq(hooked->below.create_cq_ex(context, &widened));
-    return cq ? cq : hooked->below.create_cq_ex(context, attr);
+    return cq ? cq : lh_boost_unseen_cq(hooked->below.create_cq_ex(context, attr));
 }
 
 static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
@@ -98,6 +99,7 @@ static void hook_context(struct lh_hooked_context *hooked, struct ibv_context *c
         HOOK(extended->create_cq_ex, hooked->below.create_cq_ex, create_cq_ex);
         HOOK(extended->create_srq_ex, hooked->below.create_srq_ex, create_srq_ex);
     }
+    lh_boost_context(hooked, context);
     lh_shared_count(LH_COUNT_DEVICES);
 }
 
@@ -131,13 +133,18 @@ struct ibv_cq_init_attr_ex lh_hook_cq_attributes(const struct ibv_cq_init_attr_e
 
 struct ibv_cq_ex *lh_hook_cq(struct ibv_cq_ex *cq)
 {
-    if (!cq || !cq->read_qp_num || !cq->read_byte_len || cq->start_poll == lh_start_poll)
+    if (!cq || cq->start_poll == lh_start_poll)
         return cq;
+    if (!cq->read_qp_num || !cq->read_byte_len)
+        return lh_boost_unseen_cq(cq);
     int saved_errno = enter();
     struct lh_hooked_cq *hooked = lh_table_add(&lh_hooked.cqs, (uintptr_t)cq, sizeof *hooked);
     if (hooked) {
         HOOK(cq->start_poll, hooked->below.start_poll, lh_start_poll);
         HOOK(cq->next_poll, hooked->below.next_poll, lh_next_poll);
+        lh_boost_cq(hooked, cq);
+    } else {
+        lh_boost_unseen_cq(cq);
     }
     leave(saved_errno);
     return cq;
@@ -173,7 +180,8 @@ static void start_recording(struct lh_hooked_qp *hooked, const struct ibv_qp *qp
         lh_shared_count(LH_COUNT_OTHER_QPS);
 }
 
-static struct ibv_qp *hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, bool signals_all, bool extended)
+static struct ibv_qp *hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, bool signals_all, bool extended,
+                              bool in_reach)
 {
     if (!qp || (!lh_hooked_context(qp->context) && !lh_hooked_context(lh_hook_context(qp->context))))
         return qp;
@@ -197,20 +205,25 @@ static struct ibv_qp *hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, b
         lh_shared_count(LH_COUNT_MISSED_QPS);
     }
     leave(saved_errno);
+    if (hooked)
+        lh_boost_qp(hooked, qp, in_reach);
     return qp;
 }
 
 struct ibv_qp *lh_hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, bool signals_all)
 {
-    return hook_qp(qp, cap, signals_all, false);
+    return hook_qp(qp, cap, signals_all, false, true);
 }
 
-struct ibv_qp *lh_hook_qp_ex(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+struct ibv_qp *lh_hook_qp_ex(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr, bool has_own_verbs)
 {
     if (!qp || !(attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
-        return hook_qp(qp, &attr->cap, attr->sq_sig_all, false);
+        return hook_qp(qp, &attr->cap, attr->sq_sig_all, false, !has_own_verbs);
     __typeof__(ibv_qp_to_qp_ex) *to_qp_ex = LH_LOOKUP(ibv_qp_to_qp_ex);
-    return hook_qp(qp, &attr->cap, attr->sq_sig_all, to_qp_ex && to_qp_ex(qp));
+    bool extended = to_qp_ex && to_qp_ex(qp);
+    bool in_reach =
+        extended && !has_own_verbs && attr->send_ops_flags < IBV_QP_EX_WITH_TSO; /* the flags that we know */
+    return hook_qp(qp, &attr->cap, attr->sq_sig_all, extended, in_reach);
 }
 
 void lh_hooked_qp_modified(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask, bool by_cm)
@@ -228,6 +241,7 @@ void lh_hooked_qp_modified(struct ibv_qp *qp, const struct ibv_qp_attr *attr, in
         record->settings.by_cm |= by_cm;
     }
     leave(saved_errno);
+    lh_boost_qp_modified(hooked, qp, attr, mask);
 }
 
 /* The entry is hidden first, because another thread may get the same QP number as soon as the kernel has it back. */
@@ -236,6 +250,7 @@ int lh_hooked_qp_destroy(struct ibv_qp *qp, int (*destroy)(struct ibv_qp *qp))
     struct lh_hooked_qp *hooked = lh_hooked_qp(qp->context, qp->qp_num);
     if (!hooked)
         return destroy(qp);
+    lh_boost_qp_ends(qp);
     uint64_t key = lh_table_hide(&hooked->entry);
     int result = destroy(qp);
     int saved_errno = enter();

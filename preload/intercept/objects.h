@@ -17,6 +17,7 @@
 
 struct lh_hooked_context {
     struct lh_table_entry entry;
+    struct ibv_context_ops provider; /* whatever takes a place in `below` */
     struct {
         struct ibv_context_ops ops;
         struct ibv_qp *(*create_qp_ex)(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
@@ -100,7 +101,9 @@ static inline struct lh_hooked_qp *lh_hooked_qp(const struct ibv_context *contex
 struct ibv_context *lh_hook_context(struct ibv_context *context);
 struct ibv_srq *lh_hook_srq(struct ibv_srq *srq);
 struct ibv_qp *lh_hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, bool signals_all);
-struct ibv_qp *lh_hook_qp_ex(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr);
+
+/* `has_own_verbs` says that the provider may have given it more ways to post than libibverbs has. */
+struct ibv_qp *lh_hook_qp_ex(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr, bool has_own_verbs);
 
 /* An extended CQ gives only the fields that it was asked for, so make it with these attributes. */
 struct ibv_cq_init_attr_ex lh_hook_cq_attributes(const struct ibv_cq_init_attr_ex *attr);

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "core/wire/path.h"
+#include "preload/record/boost.h"
 
 /* Holds "NAME PATH": the name of a memfd, and the link to it in /proc. */
 #define LH_RECORDS_VARIABLE "LONGHAUL_RECORDS"
@@ -104,6 +105,8 @@ struct lh_qp_record {
         _Atomic int64_t fewest_left;
     } received;
 
+    struct lh_boost_record boost;
+
     struct lh_timing timings[LH_TIMINGS]; /* the latest, each at its number modulo LH_TIMINGS */
 };
 
@@ -123,6 +126,7 @@ enum lh_program_count {
 /* Only the pages that are used take memory. */
 struct lh_records {
     uint64_t size_bytes; /* of this struct, as the reader has it: a library of another layout records nothing */
+    struct lh_boost_settings boost; /* set before the program starts */
     _Atomic uint32_t counts[LH_PROGRAM_COUNTS];
     _Atomic uint32_t used;                  /* no record from this index on was ever claimed */
     _Atomic uint8_t states[LH_RECORDS_MAX]; /* each an enum lh_record_state */

@@ -11,6 +11,7 @@
 /* No more is mapped than is used, so that a program with mlockall() or a limit on its address space does not notice. */
 static struct lh_records *records;
 static size_t mapped_records;
+static struct lh_boost_settings boost_settings;
 
 static size_t bytes_for(size_t record_count)
 {
@@ -46,7 +47,13 @@ void lh_shared_attach(const char *value)
     }
     records = mapping;
     mapped_records = 0;
+    boost_settings = mapping->boost;
     lh_shared_count(LH_COUNT_PROCESSES);
+}
+
+const struct lh_boost_settings *lh_shared_boost_settings(void)
+{
+    return &boost_settings;
 }
 
 void lh_shared_count(enum lh_program_count count)

@@ -6,6 +6,9 @@
 /* Maps the records that `value`, the value of LH_RECORDS_VARIABLE, leads to. It may be NULL. */
 void lh_shared_attach(const char *value);
 
+/* A copy of what the records had when they were mapped. Any thread may read it. */
+const struct lh_boost_settings *lh_shared_boost_settings(void);
+
 void lh_shared_count(enum lh_program_count count);
 
 /* A record that holds only `settings`, and its index; or NULL. Its memory stays mapped for good. */

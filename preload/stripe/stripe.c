@@ -8,7 +8,8 @@
 #include "preload/stripe/plan.h"
 #include "preload/stripe/rules.h"
 
-enum { STATUS_REFUSED = 2 /* IBV_WC_LOC_QP_OP_ERR */, STATUS_REMOTE_ACCESS = 10 };
+/* Of enum ibv_wc_status. A peer that allows no WRITEs at all calls the stand-in for a failed request invalid. */
+enum { STATUS_REFUSED = 2, STATUS_REMOTE_INVALID = 9, STATUS_REMOTE_ACCESS = 10 };
 
 #define NO_FAILURE UINT64_MAX
 
@@ -124,7 +125,7 @@ bool lh_stripe_must_hold(const struct lh_stripe *stripe, const struct lh_stripe_
 {
     if (stripe->stopped || (lh_stripe_holds(stripe) && LH_KEEPS(QUEUE_BEHIND_HELD)))
         return !stripe->stopped;
-    return lh_stripe_room(stripe) > 0 ? pays_to_stripe(stripe, request) : stripe->striped_end > stripe->completed;
+    return lh_stripe_room(stripe) > 0 ? pays_to_stripe(stripe, request) : lh_stripe_has_striped(stripe);
 }
 
 static struct lh_stripe_entry *append(struct lh_stripe *stripe, const struct lh_stripe_request *request)
@@ -202,7 +203,8 @@ static void report_failure(struct lh_stripe *stripe)
     bool at_once = !LH_KEEPS(EARLIER_COMPLETE) ||
                    (stripe->failure.status == LH_STATUS_RETRY_EXCEEDED && stripe->completed == stripe->released);
     stripe->failure.id = lh_stripe_entry(stripe, stripe->released)->request.id;
-    stripe->failure.stand_in_status = at_once ? LH_STATUS_FLUSHED : STATUS_REMOTE_ACCESS;
+    stripe->failure.stand_in_statuses =
+        at_once ? 1 << LH_STATUS_FLUSHED : 1 << STATUS_REMOTE_INVALID | 1 << STATUS_REMOTE_ACCESS;
     fail_all_held(stripe, at_once);
 }
 
@@ -213,9 +215,10 @@ void lh_stripe_flush(struct lh_stripe *stripe)
 
 uint32_t lh_stripe_polled_failure(struct lh_stripe *stripe, uint64_t id, uint32_t status)
 {
-    if (status != stripe->failure.stand_in_status || id != stripe->failure.id || !LH_KEEPS(STATUS_OF_FAILURE))
+    if (status >= 32 || !(stripe->failure.stand_in_statuses >> status & 1) || id != stripe->failure.id ||
+        !LH_KEEPS(STATUS_OF_FAILURE))
         return status;
-    stripe->failure.stand_in_status = 0;
+    stripe->failure.stand_in_statuses = 0;
     return stripe->failure.status;
 }
 

@@ -133,7 +133,7 @@ struct lh_stripe {
         uint64_t number; /* of the first request that failed; UINT64_MAX if none did */
         uint64_t id;
         uint32_t status;
-        uint32_t stand_in_status; /* that the completion will have in its place; 0 if none is due */
+        uint32_t stand_in_statuses; /* a bit for each that its completion may have in place of that; 0 if none is due */
     } failure;
 };
 
@@ -165,6 +165,12 @@ void lh_stripe_hold(struct lh_stripe *stripe, const struct lh_stripe_request *re
 static inline bool lh_stripe_holds(const struct lh_stripe *stripe)
 {
     return stripe->released != stripe->posted;
+}
+
+/* Whether a request that was striped has still to complete. */
+static inline bool lh_stripe_has_striped(const struct lh_stripe *stripe)
+{
+    return stripe->striped_end > stripe->completed && !stripe->stopped;
 }
 
 /* Posts all that may go. Call it after any other change, and again at the time that it gives, unless that is INT64_MAX.

@@ -36,8 +36,10 @@ void step_apply(const struct step *step, uint32_t from, uint32_t to, struct memo
     const struct lh_stripe_request *request = &step->request;
     uint8_t *remote = memory->remote + offset_in_memory(request->remote_address, request->rkey);
     if (request->kind == LH_REQUEST_BARRIER) {
-        for (uint32_t i = from; i < to; i++)
-            remote[i]++;
+        uint64_t word;
+        memcpy(&word, remote, sizeof word);
+        word += from < to ? ATOMIC_ADDEND : 0;
+        memcpy(remote, &word, sizeof word);
         return;
     }
     uint32_t start = 0;
@@ -102,6 +104,8 @@ static void make_step(struct step *step, const struct habits *habits, struct lh_
         request->bytes = below(random, MEMORY_BYTES - WRITABLE_BYTES);
     size_t reach_bytes = request->kind == LH_REQUEST_READ ? MEMORY_BYTES : WRITABLE_BYTES;
     size_t offset = below(random, (uint32_t)(reach_bytes - request->bytes));
+    if (request->kind == LH_REQUEST_BARRIER)
+        offset -= offset % 8;
     request->remote_address = address_of(request->kind == LH_REQUEST_SEND ? WRITABLE_BYTES : offset, request->rkey);
     request->with_immediate = request->kind == LH_REQUEST_WRITE && chance(random, 25);
     scatter(step, habits, random);
@@ -148,5 +152,24 @@ void program_make(struct program *program, struct lh_random *random)
         unsignalled = step->request.signalled ? 0 : unsignalled + 1;
         program->before[n + 1] = program->before[n];
         step_apply(step, 0, step->request.bytes, &program->before[n + 1]);
+    }
+}
+
+void excuse(uint8_t *expected, const uint8_t *actual, uint64_t address, uint32_t key, uint32_t bytes)
+{
+    size_t offset = offset_in_memory(address, key);
+    memcpy(expected + offset, actual + offset, bytes);
+}
+
+void program_expect(const struct program *program, uint32_t n, uint32_t posted, const struct memory *actual,
+                    struct memory *expected)
+{
+    *expected = program->before[n + 1];
+    for (const struct step *step = &program->steps[n + 1]; step < &program->steps[posted]; step++) {
+        if (step->request.kind != LH_REQUEST_READ)
+            excuse(expected->remote, actual->remote, step->request.remote_address, step->request.rkey,
+                   step->request.bytes);
+        for (size_t i = 0; step->request.kind == LH_REQUEST_READ && i < step->sge_count; i++)
+            excuse(expected->local, actual->local, step->sges[i].address, step->sges[i].key, step->sges[i].bytes);
     }
 }

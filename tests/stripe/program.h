@@ -13,6 +13,9 @@ enum {
     WRITABLE_BYTES = 48 << 10, /* of the remote memory. The rest is its receive buffer */
 };
 
+/* A barrier is an atomic that adds this. */
+#define ATOMIC_ADDEND UINT64_C(0x0101010101010101)
+
 /* All four name the same memory, at either end. The first two have the same addresses. */
 enum { KEY_VIRTUAL = 1, KEY_VIRTUAL_TOO, KEY_ZERO_BASED, KEY_WINDOW };
 
@@ -45,3 +48,10 @@ const uint8_t *source(void);
 
 /* Carries out a request from the byte `from` on, as one QP does. */
 void step_apply(const struct step *step, uint32_t from, uint32_t to, struct memory *memory);
+
+/* Makes a range of the memory that is expected whatever it is in fact. */
+void excuse(uint8_t *expected, const uint8_t *actual, uint64_t address, uint32_t key, uint32_t bytes);
+
+/* The memory once request `n` has completed. The destinations of the later ones that were posted are not defined. */
+void program_expect(const struct program *program, uint32_t n, uint32_t posted, const struct memory *actual,
+                    struct memory *expected);

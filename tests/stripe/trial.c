@@ -76,12 +76,6 @@ static bool is_cut_freely(const struct lh_stripe_request *request)
     return request->bytes > LH_SMALL_BYTES && !request->fenced;
 }
 
-static void excuse(uint8_t *expected, const uint8_t *actual, uint64_t address, uint32_t key, uint32_t bytes)
-{
-    size_t offset = offset_in_memory(address, key);
-    memcpy(expected + offset, actual + offset, bytes);
-}
-
 /* Request `n` is about to take effect from byte `from` on. Only the bodies of later WRITEs may have come early. */
 static void check_remote(struct trial *trial, uint32_t n, uint32_t from)
 {
@@ -102,19 +96,10 @@ static void check_remote(struct trial *trial, uint32_t n, uint32_t from)
           "a request takes effect after all before it, and nothing passes a barrier");
 }
 
-/* Request `n` has completed. The destinations of later ones are not defined yet. */
 static void check_completed(struct trial *trial, uint32_t n)
 {
     static struct memory expected;
-    expected = trial->program.before[n + 1];
-    for (uint32_t later = n + 1; later < trial->posted; later++) {
-        const struct step *step = &trial->program.steps[later];
-        if (step->request.kind != LH_REQUEST_READ)
-            excuse(expected.remote, trial->memory.remote, step->request.remote_address, step->request.rkey,
-                   step->request.bytes);
-        for (size_t i = 0; step->request.kind == LH_REQUEST_READ && i < step->sge_count; i++)
-            excuse(expected.local, trial->memory.local, step->sges[i].address, step->sges[i].key, step->sges[i].bytes);
-    }
+    program_expect(&trial->program, n, trial->posted, &trial->memory, &expected);
     check(trial, memcmp(&expected, &trial->memory, sizeof expected) == 0, "a completion implies all earlier requests");
 }
 
@@ -375,7 +360,7 @@ static void take_turn(struct trial *trial, uint32_t eagerness)
     bool rests = below(&trial->random, 100) >= eagerness;
     busy |= rests || try_to_post(trial);
     if (trial->failure_odds != 0 && below(&trial->random, 30 * trial->failure_odds) == 0) {
-        trial->stopped_by_program = true;
+        busy = trial->stopped_by_program = true;
         put_in_error(trial, &trial->qp);
         lh_stripe_flush(&trial->stripe);
     }

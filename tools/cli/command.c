@@ -5,6 +5,7 @@
 
 #include "tools/analyze/analyze.h"
 #include "tools/bdp/bdp.h"
+#include "tools/boost/boost.h"
 #include "tools/doctor/doctor.h"
 #include "tools/explain/explain.h"
 #include "tools/lab/lab.h"
@@ -18,6 +19,7 @@
 
 /* clang-format off */
 const struct lh_command *const lh_commands[] = {
+    &lh_command_boost,
     &lh_command_watch,
     &lh_command_tune,
     &lh_command_analyze,

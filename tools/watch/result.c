@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "advisors/watch/boosted.h"
 #include "core/host/address.h"
 #include "tools/cli/document.h"
 
@@ -46,7 +47,9 @@ static json_t *qp_json(const struct lh_watched_qp *qp, const struct lh_watch_gro
             {"retry_count", lh_json_whole(qp->retry_count)}, {"rnr_retry", lh_json_whole(qp->rnr_retry)},
             {"min_rnr_timer", lh_json_whole(qp->min_rnr_timer)}, {"received_bytes", lh_json_whole(qp->received_bytes)},
             {"fewest_receives_left", lh_json_whole(qp->fewest_receives_left)},
-            {"error_status", lh_json_nonzero(qp->error)}, {"lanes", lh_json_whole(qp->lanes)}));
+            {"error_status", lh_json_nonzero(qp->error)}, {"lanes", lh_json_whole(qp->lanes)},
+            {"boost", lh_json_text(lh_boosted_outcome_name(qp->boost.outcome))},
+            {"striped_bytes", lh_json_whole(qp->boost.outcome ? qp->boost.striped_bytes : LH_UNKNOWN)}));
 }
 
 static json_t *group_json(const struct lh_watch_group *group)

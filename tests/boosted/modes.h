@@ -1,0 +1,13 @@
+/* What boosted_traffic can do. Each checks its own results, and holds for a plain QP as for a boosted one. */
+#pragma once
+
+#include <stdint.h>
+
+/* The programs of tests/stripe, on two connections at once. The seed also chooses the style. */
+void run_random_programs(uint64_t seed);
+
+/* Eight 1 MiB WRITEs outstanding, each with a "send", a "flag" or an "immediate". Prints the rate as JSON. */
+void run_stream(const char *notice, uint32_t messages);
+
+/* One of the cases in cases.c. */
+void run_case(const char *name);

@@ -1,0 +1,1 @@
+target_sources(lh_tools PRIVATE boost.c)
