@@ -79,7 +79,7 @@ foreach(source IN LISTS programs)
     cmake_path(GET source STEM stem)
     add_executable(${stem} ${source})
     lh_configure(${stem})
-    target_link_libraries(${stem} PRIVATE lh_advisors null_port PkgConfig::pcap)
+    target_link_libraries(${stem} PRIVATE lh_advisors null_port stripe_simulated PkgConfig::pcap)
 endforeach()
 
 # Each tests/fuzz/fuzz_*.c is a libFuzzer target. Other builds only compile it, which lets the linter see it.

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "advisors/rules/boost.h"
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/nvidia.h"
 #include "core/base/append.h"
@@ -189,6 +190,9 @@ static void advise(const struct lh_case *c, bool only_more_qps, struct lh_findin
         if ((way->plan.fills_link || !program_fills) && is_offered(c, way, only_more_qps))
             advise_way(c, &complete, way, finding);
     }
+    bool per_qp = may_be(c->verdict, LH_LIMIT_NIC_WINDOW) || may_be(c->verdict, LH_LIMIT_READ_DEPTH);
+    if (per_qp && c->app == LH_APP_NONE)
+        lh_boost_advise(c->evidence, &complete, finding);
     if (c->evidence->path.rate_bps == 0 && !c->evidence->tuned)
         lh_case_suggest_run(c, finding, "Find the path's own rate, and the settings that fill it.", "tune");
 }

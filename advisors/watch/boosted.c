@@ -29,7 +29,7 @@ static const struct outcome {
     [LH_BOOST_NOT_RC] = {"not-rc", "only RC QPs are striped"},
     [LH_BOOST_IWARP] = {"iwarp", "iWARP QPs are not striped"},
     [LH_BOOST_OUT_OF_REACH] = {"out-of-reach", "the program uses verbs that boost cannot follow, such as a vendor's "
-                                               "own, an atomic WRITE, SQD or a change of path"},
+                                               "own, a thread domain, SQD or a change of path"},
     [LH_BOOST_REUSED] = {"reused", "a QP that was reset and connected again is not striped"},
     [LH_BOOST_PACED] = {"paced", "the program set a rate limit, which lanes would break"},
     [LH_BOOST_SHORT_LINK] = {"short-link", "the round trip is under 0.5 ms",

@@ -34,6 +34,9 @@ void lh_boost_qp_failed(struct ibv_qp *qp);
 /* Call it before the QP is destroyed. */
 void lh_boost_qp_ends(struct ibv_qp *qp);
 
+/* The same for all the QPs of a device that is about to be closed. */
+void lh_boost_context_ends(const struct ibv_context *context);
+
 bool lh_boost_may_stripe(const struct ibv_qp *qp);
 
 /* Gets an event with `get`, and passes over those of our own objects. */

@@ -1,11 +1,11 @@
 #include "preload/boost/qp.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/base/numbers.h"
-#include "core/wire/usual.h"
 #include "preload/boost/batch.h"
 #include "preload/boost/cq.h"
 #include "preload/boost/real.h"
@@ -13,12 +13,12 @@
 #include "preload/boost/service.h"
 #include "preload/record/shared.h"
 
-/* No verb tells a device's window. This is that of ConnectX with selective repeat; the throttle finds a smaller one. */
-enum { WINDOW_PACKETS = 512, SOFT_ROCE_VENDOR = 0xffffff };
+enum { SOFT_ROCE_VENDOR = 0xffffff };
 
 static pthread_mutex_t table_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct lh_table qps;
 static struct lh_boost_qp *_Atomic newest;
+static _Atomic bool has_thread_domain;
 
 const struct lh_boost_settings *lh_boost_settings(void)
 {
@@ -36,6 +36,19 @@ struct lh_boost_qp *lh_boost_qp_list(void)
     return newest;
 }
 
+static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
+{
+    has_thread_domain = true;
+    return lh_hooked_context(context)->below.alloc_td(context, attr);
+}
+
+/* Such a program has told the provider to leave out the locks that our thread would need. */
+static bool promised_one_thread(void)
+{
+    const char *single = secure_getenv("MLX5_SINGLE_THREADED");
+    return has_thread_domain || (single && strcmp(single, "1") == 0);
+}
+
 void lh_boost_context(struct lh_hooked_context *hooked, struct ibv_context *context)
 {
     hooked->provider = hooked->below.ops;
@@ -45,6 +58,11 @@ void lh_boost_context(struct lh_hooked_context *hooked, struct ibv_context *cont
     hooked->below.ops.req_notify_cq = lh_boost_req_notify_cq;
     if (context->ops.bind_mw)
         context->ops.bind_mw = lh_boost_bind_mw;
+    struct verbs_context *extended = verbs_get_ctx_op(context, alloc_td);
+    if (extended) {
+        hooked->below.alloc_td = extended->alloc_td;
+        extended->alloc_td = alloc_td;
+    }
 }
 
 static struct lh_boost_qp *add_qp(const struct ibv_qp *qp)
@@ -75,7 +93,7 @@ static enum lh_boost_outcome take_qp(struct lh_hooked_qp *hooked, struct ibv_qp 
     if (qp->context->device->transport_type != IBV_TRANSPORT_IB)
         return LH_BOOST_IWARP;
     struct lh_boost_cq *send_cq = lh_boost_cq_of(qp->send_cq), *recv_cq = lh_boost_cq_of(qp->recv_cq);
-    if (!in_reach || !send_cq || !recv_cq)
+    if (!in_reach || promised_one_thread() || !send_cq || !recv_cq)
         return LH_BOOST_OUT_OF_REACH;
     struct lh_boost_qp *own = add_qp(qp);
     if (!own)
@@ -157,7 +175,7 @@ static uint64_t window_bytes(const struct lh_boost_qp *qp)
 {
     struct ibv_device_attr device = {0};
     lh_real()->query_device(qp->qp->context, &device);
-    uint64_t packets = device.vendor_id == SOFT_ROCE_VENDOR ? LH_SOFT_ROCE_WINDOW_PACKETS : WINDOW_PACKETS;
+    uint64_t packets = lh_boost_window_packets(device.vendor_id == SOFT_ROCE_VENDOR);
     return packets * (uint64_t)(LH_MTU_MIN << (qp->attr.path_mtu - IBV_MTU_256));
 }
 
@@ -246,6 +264,17 @@ void lh_boost_qp_ends(struct ibv_qp *qp)
     pthread_mutex_lock(&table_mutex);
     lh_table_remove(&own->entry);
     pthread_mutex_unlock(&table_mutex);
+}
+
+void lh_boost_context_ends(const struct ibv_context *context)
+{
+    for (struct lh_boost_qp *own = newest; own; own = own->next) {
+        pthread_mutex_lock(&own->lock);
+        struct ibv_qp *qp = own->number != 0 && own->qp->context == context && own->pid == getpid() ? own->qp : NULL;
+        pthread_mutex_unlock(&own->lock);
+        if (qp)
+            lh_boost_qp_ends(qp);
+    }
 }
 
 /* ---- Modifications ---- */

@@ -94,6 +94,13 @@ EXPORT int ibv_destroy_qp(struct ibv_qp *qp)
 
 /* The rest is for `boost` alone. */
 
+EXPORT int ibv_close_device(struct ibv_context *context)
+{
+    __typeof__(ibv_close_device) *real = LH_LOOKUP(ibv_close_device);
+    lh_boost_context_ends(context);
+    return real ? real(context) : -1;
+}
+
 EXPORT int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
 {
     __typeof__(ibv_query_qp) *real = LH_LOOKUP(ibv_query_qp);
@@ -179,25 +186,13 @@ static const struct stand_in {
     const char *name;
     lh_function *function;
 } stand_ins[] = {
-    STAND_IN(ibv_open_device),
-    STAND_IN(ibv_import_device),
-    STAND_IN(mlx5dv_open_device),
-    STAND_IN(mlx5dv_create_cq),
-    STAND_IN(ibv_create_srq),
-    STAND_IN(ibv_create_qp),
-    STAND_IN(mlx5dv_create_qp),
-    STAND_IN(ibv_modify_qp),
-    STAND_IN(ibv_destroy_qp),
-    STAND_IN(ibv_query_qp),
-    STAND_IN(ibv_query_qp_data_in_order),
-    STAND_IN(ibv_destroy_cq),
-    STAND_IN(ibv_get_async_event),
-    STAND_IN(ibv_reg_mr),
-    STAND_IN(ibv_reg_mr_iova),
-    STAND_IN(ibv_reg_mr_iova2),
-    STAND_IN(ibv_reg_dmabuf_mr),
-    STAND_IN(ibv_rereg_mr),
-    STAND_IN(ibv_dereg_mr),
+    STAND_IN(ibv_open_device),  STAND_IN(ibv_import_device),   STAND_IN(mlx5dv_open_device),
+    STAND_IN(mlx5dv_create_cq), STAND_IN(ibv_create_srq),      STAND_IN(ibv_create_qp),
+    STAND_IN(mlx5dv_create_qp), STAND_IN(ibv_modify_qp),       STAND_IN(ibv_destroy_qp),
+    STAND_IN(ibv_close_device), STAND_IN(ibv_query_qp),        STAND_IN(ibv_query_qp_data_in_order),
+    STAND_IN(ibv_destroy_cq),   STAND_IN(ibv_get_async_event), STAND_IN(ibv_reg_mr),
+    STAND_IN(ibv_reg_mr_iova),  STAND_IN(ibv_reg_mr_iova2),    STAND_IN(ibv_reg_dmabuf_mr),
+    STAND_IN(ibv_rereg_mr),     STAND_IN(ibv_dereg_mr),
 };
 
 /* A search of one library passes a preloaded one by. NCCL finds libibverbs in that way. */

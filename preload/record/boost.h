@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/wire/usual.h"
+
 enum {
     LH_BOOST_KEY_BYTES = 32,
     LH_BOOST_PORT = 18526, /* each process listens on the first that is free, from this one on */
@@ -15,6 +17,12 @@ enum {
     LH_BOOST_RNR_TIMER = 12,        /* 0.64 ms */
     LH_BOOST_LEAST_RTT_NS = 500000, /* on a shorter link, the time that our thread takes to wake would show */
 };
+
+/* No verb tells a device's window. 512 is that of ConnectX with selective repeat. A smaller one gets more lanes. */
+static inline uint32_t lh_boost_window_packets(bool is_soft_roce)
+{
+    return is_soft_roce ? LH_SOFT_ROCE_WINDOW_PACKETS : 512;
+}
 
 struct lh_boost_settings {
     bool enabled;

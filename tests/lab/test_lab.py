@@ -106,9 +106,10 @@ class Promises(harness.Case):
         self.assertEqual([self.said[name] for name in ("lossy", "outage", "after_outage")], ["100", "100", "0"])
 
     def test_the_tour_ends_with_a_full_link(self):
-        one, many, full = map(float, re.findall(r"([0-9.]+) Mb/s", self.said["tour"]))
+        one, many, boosted, full = map(float, re.findall(r"([0-9.]+) Mb/s", self.said["tour"]))
         self.assertLess(one, 21)
         self.assertGreater(many, 0.95 * full)
+        self.assertGreater(boosted, 0.9 * full)
         self.assertAlmostEqual(full, 92.6, delta=0.1)
 
     def test_the_longest_round_trip_and_the_highest_rate_are_taken(self):

@@ -1,6 +1,6 @@
 /*
- * null_traffic MODE QPS REQUESTS: makes that many QPs of the null device in turn, sends that many 64-byte WRITEs on
- * each, and prints the time for a request on the quickest, in ns. MODE is one of:
+ * null_traffic MODE QPS REQUESTS [connected]: makes that many QPs of the null device in turn, sends that many 64-byte
+ * WRITEs on each, and prints the time for a request on the quickest, in ns. MODE is one of:
  *
  *   post      ibv_post_send(), 16 at a time, and then their completions
  *   wr        the same through ibv_wr_*()
@@ -114,8 +114,8 @@ static double now_ns(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        errx(2, "usage: null_traffic MODE QPS REQUESTS");
+    if (argc != 4 && argc != 5)
+        errx(2, "usage: null_traffic MODE QPS REQUESTS [connected]");
     const char *mode = argv[1];
     long qps = strtol(argv[2], NULL, 10);
     struct job job = {.requests = strtol(argv[3], NULL, 10)};
@@ -129,6 +129,9 @@ int main(int argc, char **argv)
                                            .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
                                            .pd = &pd};
         job.qp = ibv_create_qp_ex(pd.context, &attr);
+        for (enum ibv_qp_state state = IBV_QPS_INIT; argc == 5 && state <= IBV_QPS_RTS; state++)
+            ibv_modify_qp(job.qp, &(struct ibv_qp_attr){.qp_state = state, .path_mtu = IBV_MTU_1024},
+                          IBV_QP_STATE | IBV_QP_PATH_MTU);
         double start_ns = now_ns();
         if (strcmp(mode, "threads") == 0)
             send_with_threads(&job);

@@ -78,7 +78,11 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
     if (!qp)
         return NULL;
     *qp = (struct ibv_qp_ex){
-        .qp_base = {.context = context, .send_cq = attr->send_cq, .qp_num = ++last_number, .qp_type = attr->qp_type},
+        .qp_base = {.context = context,
+                    .send_cq = attr->send_cq,
+                    .recv_cq = attr->send_cq,
+                    .qp_num = ++last_number,
+                    .qp_type = attr->qp_type},
         .wr_start = wr_start,
         .wr_rdma_write = wr_rdma_write,
         .wr_set_sge = wr_set_sge,
@@ -123,6 +127,25 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
     return create_qp_ex(pd->context, &(struct ibv_qp_init_attr_ex){.send_cq = qp_init_attr->send_cq,
                                                                    .cap = qp_init_attr->cap,
                                                                    .qp_type = qp_init_attr->qp_type});
+}
+
+/* The port has no IP address, so `boost` finds no peer, and goes on tracking a QP that is connected. */
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+    (void)qp, (void)attr, (void)attr_mask;
+    return 0;
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
+{
+    (void)context, (void)device_attr;
+    return 0;
+}
+
+int(ibv_query_port)(struct ibv_context *context, uint8_t port_num, struct _compat_ibv_port_attr *port_attr)
+{
+    (void)context, (void)port_num, (void)port_attr;
+    return 0;
 }
 
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
