@@ -1,6 +1,7 @@
 #include "advisors/rules/boost.h"
 
 #include "bdp/model.h"
+#include "bdp/needs.h"
 #include "core/base/units.h"
 #include "preload/record/boost.h"
 #include "preload/stripe/request.h"
@@ -15,6 +16,12 @@ static bool can_stripe(const struct lh_evidence *evidence)
     return !evidence->boosted && !evidence->unreliable && evidence->nic != LH_NIC_IWARP &&
            evidence->path.framing != LH_FRAMING_IWARP && evidence->path.rtt_ns >= LH_BOOST_LEAST_RTT_NS &&
            workload->op <= LH_OP_READ && workload->size_bytes > LH_SMALL_BYTES && workload->qps <= LH_BOOST_QPS_MAX;
+}
+
+/* On the simulator, its probes fit a queue of a twelfth of a round trip, and overflow one of a fortieth. */
+static bool queue_takes_probes(const struct lh_path *path)
+{
+    return !lh_path_has_bottleneck(path) || 12 * (double)lh_path_queue_bytes(path) >= lh_bdp_bytes(path);
 }
 
 /* The library stripes only while more is outstanding than it takes one QP to carry in two round trips. */
@@ -52,7 +59,7 @@ static double boosted_goodput_bps(const struct lh_evidence *evidence)
 
 void lh_boost_advise(const struct lh_evidence *known, const struct lh_evidence *complete, struct lh_finding *finding)
 {
-    if (!can_stripe(complete) || !has_backlog(complete))
+    if (!can_stripe(complete) || !has_backlog(complete) || !queue_takes_probes(&complete->path))
         return;
     double goodput_bps = boosted_goodput_bps(complete);
     if (!(goodput_bps > WORTHWHILE_GAIN * complete->goodput_bps))

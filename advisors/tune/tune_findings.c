@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "advisors/rules/boost.h"
 #include "advisors/rules/command_lines.h"
 #include "advisors/rules/rules.h"
 #include "core/base/numbers.h"
@@ -213,6 +214,10 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
     if ((conclusion->is_gain || conclusion->outcome != LH_OUTCOME_BOUNDED || lh_known(conclusion->burst_bytes)) &&
         lh_app_allows(app, &best->evidence.workload))
         lh_advise_measured(&best->evidence, tuned);
+    const struct lh_evidence *before = &conclusion->before.evidence;
+    if (app == LH_APP_NONE && conclusion->is_gain && best->evidence.workload.qps > before->workload.qps &&
+        !lh_known(conclusion->burst_bytes) && conclusion->outcome != LH_OUTCOME_BOUNDED)
+        lh_boost_advise(before, before, tuned);
     if (other && !other_is_faster)
         advise_as_run(&other->seen.evidence, reconnect, tuned);
     if (conclusion->outcome == LH_OUTCOME_UNFINISHED)

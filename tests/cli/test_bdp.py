@@ -67,6 +67,16 @@ class Bdp(harness.Case):
     def bdp(self, line):
         return self.json("bdp", *line.split())
 
+    def test_boost_is_offered_where_it_would_stripe_with_the_rate_that_the_backlog_allows(self):
+        def promised(words):
+            result = self.json("bdp", *f"--rate 40G --mtu 1024 --window 512 {words}".split())
+            return [remedy["goodput_bps"] for remedy in result["findings"][0]["remedies"] if "boost" in remedy["summary"]]
+
+        self.assertAlmostEqual(promised("--rtt 5ms -s 100M -t 32")[0], 40e9 * 1024 / 1106, delta=0.1e9)
+        self.assertAlmostEqual(promised("--rtt 5ms -s 64K -t 128")[0], 128 * 65536 * 8 / 10e-3, delta=0.1e9)
+        for words in ("--rtt 5ms --op send", "--rtt 5ms -s 4K -t 4096", "--rtt 5ms -t 12", "--rtt 300us"):
+            self.assertEqual(promised(words), [], words)
+
     def test_predictions(self):
         for line, values in CASES:
             with self.subTest(line):

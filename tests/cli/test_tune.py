@@ -128,10 +128,11 @@ class Tune(harness.Case):
                              "needed.window_packets": near(LINE_BPS * 5e-3 / 8 / 1024, 0.01), "best.size_bytes": 65536})
         self.assertEqual({trial["qps"] for trial in result["trials"]}, {1})
         self.assertEqual(finding(result, "tuned")["remedies"], [])
-        firmware, mtu = finding(result, "nic-window")["remedies"]
+        firmware, mtu, boost = finding(result, "nic-window")["remedies"]
         self.assertIn("LOG_TX_PSN_WINDOW=13", firmware["lines"][0])
         self.assertIn("To undo", firmware["summary"])
         self.assertIn("MTU 4096", mtu["summary"])
+        self.assertEqual(boost["lines"], ["longhaul boost -- PROGRAM"])
         self.assertNotRegex(json.dumps([each["remedies"] for each in result["findings"]]), r"\d QPs|-q (?!1 )")
 
     def test_other_settings_are_held(self):
