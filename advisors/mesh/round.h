@@ -9,9 +9,10 @@ struct lh_mesh_pair {
     struct lh_error failure; /* its cause is empty if the pair ran to the end */
     bool counted;            /* it is part of the sum; one whose QPs ran out of retries is, though it failed */
     struct lh_session_facts facts;
-    struct lh_observation seen; /* of the main direction; its goodput is unknown unless it is counted */
-    double reverse_bps;         /* in a run both ways; otherwise unknown */
-    double worst_bps;           /* of its worst interval */
+    struct lh_observation seen;          /* of the main direction; its goodput is unknown unless it is counted */
+    double reverse_bps;                  /* in a run both ways; otherwise unknown */
+    double tail_rtt_ns, longest_wait_ns; /* as in struct lh_transfer; these and the next are of the worse direction */
+    double slowest_fraction;             /* the goodput of its worst interval, over its mean */
     struct lh_verdict verdict;
     double alone_bps; /* unknown unless it was run again alone */
 };
@@ -25,6 +26,7 @@ struct lh_mesh_round {
     double counted_ns, skew_ns, setup_ns;
     struct lh_observation seen; /* of all the pairs, as if one sender had all their QPs and ports */
     double margin_bps, reverse_bps;
+    struct lh_events reverse_events; /* in a run both ways */
     /* Of those that are counted, by goodput; NULL if none is. */
     const struct lh_mesh_pair *slowest, *median, *upper_quartile, *fastest;
     struct lh_diagnosis diagnosis;

@@ -12,7 +12,9 @@ void lh_pair_clear(struct lh_mesh_pair *pair)
                                   .to = pair->to,
                                   .seen = lh_observation_blank(LH_ORIGIN_RUN),
                                   .reverse_bps = LH_UNKNOWN,
-                                  .worst_bps = LH_UNKNOWN,
+                                  .tail_rtt_ns = LH_UNKNOWN,
+                                  .longest_wait_ns = LH_UNKNOWN,
+                                  .slowest_fraction = LH_UNKNOWN,
                                   .alone_bps = LH_UNKNOWN};
 }
 
@@ -103,11 +105,27 @@ static void observe(const struct term *term, enum lh_end poster, struct lh_event
         pair->seen = lh_run_observation(&pair->facts, run, poster);
     }
     pair->seen.evidence.device = NULL;
-    pair->worst_bps = run->transfers[poster].worst.goodput_bps;
     if (run->settings.direction == LH_RUN_BOTH) {
         spread_over_counted_time(run, peer);
         pair->reverse_bps = run->transfers[peer].goodput_bps;
     }
+    for (const struct lh_transfer *transfer = run->transfers; transfer < run->transfers + LH_END_COUNT; transfer++) {
+        pair->tail_rtt_ns = fmax(pair->tail_rtt_ns, transfer->tail_rtt_ns);
+        pair->longest_wait_ns = fmax(pair->longest_wait_ns, transfer->longest_wait_ns);
+        pair->slowest_fraction = fmin(pair->slowest_fraction, transfer->worst.goodput_bps / transfer->goodput_bps);
+    }
+}
+
+/* The same for the server's requests in a run both ways, before observe() clears any counters. */
+static void add_reverse_events(const struct term *term, struct lh_events *sum)
+{
+    struct lh_run_result run = term->run->run;
+    if (term->shares_port[LH_END_CLIENT])
+        run.counters[LH_END_CLIENT].count = 0;
+    if (!term->first_on_port[LH_END_SERVER])
+        run.counters[LH_END_SERVER].count = 0;
+    struct lh_evidence seen = lh_run_evidence(&term->pair->facts, &run, LH_END_SERVER);
+    add_events(sum, &seen.events);
 }
 
 static int compare_goodputs(const void *first, const void *second)
@@ -190,12 +208,15 @@ bool lh_round_sum(struct lh_mesh_round *round, struct lh_pair_run *runs, size_t 
                                     .seen = lh_observation_blank(LH_ORIGIN_RUN),
                                     .margin_bps = LH_UNKNOWN,
                                     .reverse_bps = LH_UNKNOWN};
+    round->reverse_events = round->seen.evidence.events;
     if (counted > 0) {
         round->settings = terms[0].run->run.settings;
         round->adjustments = terms[0].run->run.adjustments;
         enum lh_end poster = lh_run_main_end(&round->settings);
         struct lh_events events = round->seen.evidence.events;
         find_shared_ports(terms, counted);
+        for (size_t i = 0; i < counted && round->settings.direction == LH_RUN_BOTH; i++)
+            add_reverse_events(&terms[i], &round->reverse_events);
         for (size_t i = 0; i < counted; i++)
             observe(&terms[i], poster, &events);
         qsort(terms, counted, sizeof *terms, compare_goodputs);

@@ -82,7 +82,8 @@ struct lh_finding *lh_rule_link(const struct lh_case *c)
     advise_larger_mtu(evidence, finding);
     lh_finding_futile(finding, "More QPs, a deeper send queue or a larger window: they only lengthen a queue.");
     if (evidence->path.rate_bps > 0 && evidence->path.rate_bps < 0.8 * evidence->port_rate_bps)
-        lh_finding_detail(finding, "The port runs at %s, so the narrow point is further along the path%s.",
+        lh_finding_detail(finding, "%s %s, so the narrow point is further along the path%s.",
+                          evidence->path.hosts > 1 ? "The hosts' ports add up to" : "The port runs at",
                           lh_format_rate(evidence->port_rate_bps).text,
                           lh_known(evidence->member_rate_bps) ? ", or the bond's hash leaves a member idle" : "");
     return finding;

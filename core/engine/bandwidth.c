@@ -26,7 +26,9 @@ struct lh_active_run {
 
 static void note_interval(struct lh_active_run *run, enum lh_end poster, const struct lh_interval *interval)
 {
-    lh_intervals_add(&run->intervals[poster], interval);
+    struct lh_run_span counted = run->result->settings.counted;
+    if (!counted.to_ns || (interval->start_ns >= (double)counted.from_ns && interval->end_ns <= (double)counted.to_ns))
+        lh_intervals_add(&run->intervals[poster], interval);
     snprintf(run->status, sizeof(run->status), "measuring: %s", lh_format_rate(interval->goodput_bps).text);
     if (run->observer.interval)
         run->observer.interval(run->observer.context, poster, interval);

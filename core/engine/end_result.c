@@ -34,6 +34,7 @@ static bool take_transfer(const struct lh_monitor *monitor, const struct lh_coun
     transfer->messages = (double)(settings->uc ? totals.posted : totals.completed);
     transfer->longest_wait_ns = (double)LH_MAX(totals.longest_wait_ns, totals.open_wait_ns);
     transfer->loaded_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.5);
+    transfer->tail_rtt_ns = lh_histogram_quantile(&monitor->pings.rtt_ns, 0.99);
     if (!lh_worker_at(workers, 0)->group->port->transport->virtual_time) {
         transfer->cpu_fraction = (double)monitor->cpu_ns / elapsed_ns;
         transfer->busy_fraction = fmin((double)totals.busy_ns / elapsed_ns, 1);

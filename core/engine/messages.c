@@ -149,6 +149,7 @@ static const struct lh_member transfer_members[] = {
     {LH_MEMBER(struct lh_transfer, elapsed_ns), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, messages), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, loaded_rtt_ns), LH_MEMBER_FIGURE},
+    {LH_MEMBER(struct lh_transfer, tail_rtt_ns), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, longest_wait_ns), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, cpu_fraction), LH_MEMBER_FIGURE},
     {LH_MEMBER(struct lh_transfer, busy_fraction), LH_MEMBER_FIGURE},

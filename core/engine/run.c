@@ -20,6 +20,7 @@ struct lh_transfer lh_transfer_blank(void)
         .elapsed_ns = LH_UNKNOWN,
         .messages = LH_UNKNOWN,
         .loaded_rtt_ns = LH_UNKNOWN,
+        .tail_rtt_ns = LH_UNKNOWN,
         .longest_wait_ns = LH_UNKNOWN,
         .cpu_fraction = LH_UNKNOWN,
         .busy_fraction = LH_UNKNOWN,

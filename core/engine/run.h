@@ -65,6 +65,7 @@ struct lh_transfer {
     double elapsed_ns;
     double messages;        /* that completed */
     double loaded_rtt_ns;   /* the median of a spare QP's pings */
+    double tail_rtt_ns;     /* their 99th percentile */
     double longest_wait_ns; /* of any QP, for its next completion */
     double cpu_fraction;    /* of one core, for the whole process */
     double busy_fraction;   /* of the time, in which the busiest thread had work and did not wait for any */
@@ -97,10 +98,10 @@ struct lh_adjustments {
 struct lh_run_result {
     struct lh_run_settings settings; /* in effect, at both ends */
     struct lh_adjustments adjustments;
-    bool started;          /* the QPs were connected; otherwise nothing below is known */
-    bool interrupted;      /* the caller ended it early */
-    bool unreachable;      /* it failed because nothing got through, or nothing any more */
-    bool retries_exceeded; /* it failed because a QP gave up, though the path still carried packets */
+    bool started;              /* the QPs were connected; otherwise nothing below is known */
+    bool interrupted;          /* the caller ended it early */
+    bool unreachable;          /* it failed because nothing got through, or nothing any more */
+    bool retries_exceeded;     /* it failed because a QP gave up, though the path still carried packets */
     bool needs_longer_timeout; /* it ended early, since the ACK timer was about to resend what was only queued */
     double setup_ns;
     struct lh_transfer transfers[LH_END_COUNT]; /* by the end that posted */

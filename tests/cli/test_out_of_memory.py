@@ -23,6 +23,7 @@ LINES = [
     ["analyze", CAPTURES / "one-at-a-time.pcap.gz", "--json"],
     ["replay", CAPTURES / "one-at-a-time.pcap.gz", "--depth", "2", "--json"],
     ["tune", SIM, "--json"],
+    ["accept", SIM, "--soak", "200ms", "--json"],
     ["sweep", SIM, "-q", "1,2", "-D", "50ms", "--json"],
     ["doctor", "--mlxconfig", harness.DATA / "doctor" / "mlxconfig.txt", "--rate", "40G", "--rtt", "5ms", "--json"],
     ["lat", SIM, "-n", "20", "--json"],

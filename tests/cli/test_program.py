@@ -6,7 +6,8 @@ import unittest
 import harness
 
 BDP = ["bdp", "--rate", "40G", "--rtt", "5ms", "--mtu", "1024", "--window", "512"]
-COMMANDS = "watch tune analyze bdp serve pair bw lat sweep replay doctor explain report compare lab".split()
+COMMANDS = """watch tune analyze bdp serve pair bw lat sweep replay doctor explain report compare lab
+              accept""".split()
 
 
 class Usage(harness.Case):

@@ -1,7 +1,9 @@
 """Opens pages from files in headless Chromium, and uses them."""
+import base64
 import json
 import os
 import pathlib
+import re
 import shutil
 import tempfile
 import unittest
@@ -118,6 +120,29 @@ class Browser(harness.Case):
                 "media": media, "features": [{"name": "prefers-color-scheme", "value": scheme}]})
             paper = self.all("body")[0].value_of_css_property("background-color")
             self.assertEqual("255, 255, 255" in paper, white, (media, scheme, paper))
+
+    def printed_pages(self, width_in, height_in):
+        pdf = self.browser.execute_cdp_cmd("Page.printToPDF", {"paperWidth": width_in, "paperHeight": height_in})
+        return len(re.findall(rb"/Type /Page\b", base64.b64decode(pdf["data"])))
+
+    def test_an_acceptance_report_has_all_that_a_manager_needs_on_its_first_sheet(self):
+        for path, words, status, outcome, failed in [
+                ("sim:rate=10G,rtt=5ms,window=512", ["--max-rtt", "6ms"], 0, "PASS", []),
+                ("sim:rate=10G,port=5G,rtt=2ms,hosts=4", ["--max-rtt", "1ms"], 3, "FAIL", ["Round trip"])]:
+            self.open("accept", path, "--soak", "300ms", *words, status=status)
+            [stamp] = self.all(".outcome")
+            self.assertEqual(stamp.text, outcome)
+            red, green = map(int, re.findall(r"\d+", stamp.value_of_css_property("color"))[:2])
+            self.assertEqual(green > red, outcome == "PASS")
+            self.assertEqual([cell.text for cell in self.all("tr.fail td:nth-child(2)")], failed)
+            self.assertEqual([title.text.split()[0] for title in self.all("h2")[:4]],
+                             ["Checks", "Settings", "For", "Findings"])
+            self.assertTrue(self.browser.execute_script("return document.body.scrollWidth <= innerWidth"))
+            papers = (8.27, 11.69), (8.5, 11)
+            self.assertGreater(min(self.printed_pages(*paper) for paper in papers), 1)
+            for detail in self.all(".detail-follows ~ *"):
+                self.browser.execute_script("arguments[0].remove()", detail)
+            self.assertEqual([self.printed_pages(*paper) for paper in papers], [1, 1])
 
     def test_markup_in_a_result_shows_as_text(self):
         markup = "\"'><img src=x onerror=console.error(1)></title></script>"

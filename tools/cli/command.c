@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "tools/accept/accept.h"
 #include "tools/analyze/analyze.h"
 #include "tools/bdp/bdp.h"
 #include "tools/boost/boost.h"
@@ -30,6 +31,7 @@ const struct lh_command *const lh_commands[] = {
     &lh_command_lat,
     &lh_command_sweep,
     &lh_command_mesh,
+    &lh_command_accept,
     &lh_command_replay,
     &lh_command_doctor,
     &lh_command_explain,
@@ -66,7 +68,7 @@ size_t lh_command_options(const struct lh_command *command, struct lh_command_op
         count = list_group(options, count, group, false);
     if (command->view)
         count = list_group(options, count, &(struct lh_option_group){"Output", lh_output_options}, true);
-    if (command->view && command->view->rate_key)
+    if (command->view && command->view->rate_key && !command->view->passed_key) /* that has criteria of its own */
         count = list_group(options, count, &(struct lh_option_group){"Output", lh_min_rate_options}, true);
     return count;
 }

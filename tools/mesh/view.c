@@ -1,6 +1,6 @@
 #include "tools/mesh/mesh.h"
 
-static const struct lh_field pair_fields[] = {
+const struct lh_field lh_mesh_pair_fields[] = {
     {"from", "From"},
     {"to", "To"},
     {"goodput_bps", "Goodput"},
@@ -16,7 +16,7 @@ static const struct lh_field pair_fields[] = {
     {0},
 };
 
-static const struct lh_field matrix_fields[] = {{"from", "From"}, {"to", "To"}, {"goodput_bps", "Goodput"}, {0}};
+const struct lh_field lh_mesh_matrix_fields[] = {{"from", "From"}, {"to", "To"}, {"goodput_bps", "Goodput"}, {0}};
 
 static const struct lh_field round_fields[] = {
     {"round", "Round"},     {"counted_pairs", "Pairs"},
@@ -58,8 +58,8 @@ static const struct lh_field mesh_fields[] = {
 };
 
 static const struct lh_block blocks[] = {
-    {LH_BLOCK_MATRIX, "Goodput from each sender to each receiver", "pairs", matrix_fields},
-    {LH_BLOCK_TABLE, "Pairs", "pairs", pair_fields, .terminal_rows = 16, .bar = "goodput_bps", .mark = "mark"},
+    {LH_BLOCK_MATRIX, "Goodput from each sender to each receiver", "pairs", lh_mesh_matrix_fields},
+    {LH_BLOCK_TABLE, "Pairs", "pairs", lh_mesh_pair_fields, .terminal_rows = 16, .bar = "goodput_bps", .mark = "mark"},
     {LH_BLOCK_TABLE, "Rounds", "rounds", round_fields, .terminal_rows = 8},
     {LH_BLOCK_TABLE, "Trials, with the settings of each sender", "trials", trial_fields, .mark = "mark"},
     {LH_BLOCK_FACTS, "The mesh", NULL, mesh_fields},
@@ -69,7 +69,7 @@ static const struct lh_block blocks[] = {
 static const char *const by_pair[] = {"from", "to", NULL};
 
 static const struct lh_metric metrics[] = {
-    {"goodput", "Payload that all pairs delivered, in the time in which all ran", "goodput_bps"},
+    {"goodput", "Payload delivered in the steady state, over all directions", "goodput_bps"},
     {"rtt", "The round trip of the idle path", "rtt_ns"},
     {"loaded_rtt", "The median round trip under load", "loaded_rtt_ns"},
     {"fairness", "Jain's index of the pairs' goodputs", "fairness_fraction"},

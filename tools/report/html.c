@@ -120,6 +120,7 @@ static void put_verdict(const struct page *page)
     lh_markup_element(out, "time", NULL, lh_value_text(page->document, "time"));
     fputs("</p>\n", out);
     lh_markup_element(out, "p", "simulated", lh_value_simulated(page->document) ? LH_SIMULATED_NOTICE : NULL);
+    lh_markup_element(out, "p", headline->passed ? "outcome pass" : "outcome fail", headline->outcome);
     lh_markup_element(out, "h1", NULL, headline->summary);
     lh_markup_element(out, "p", "claim", headline->claim);
     put_finding(page, headline->verdict);
@@ -132,7 +133,8 @@ static void put_lesser_findings(const struct page *page)
     const json_t *finding = lh_value_next_finding(page->document, page->headline.verdict, &position);
     if (!finding)
         return;
-    fprintf(page->out, "<section><h2>%s</h2>\n", page->headline.verdict ? "Also found" : "Newly found");
+    const char *title = page->headline.outcome ? "Findings" : page->headline.verdict ? "Also found" : "Newly found";
+    fprintf(page->out, "<section><h2>%s</h2>\n", title);
     for (size_t shown = page->headline.verdict != NULL; finding && shown < page->most_rows; shown++) {
         fputs("<details class=\"finding\"><summary>", page->out);
         put_badge(page->out, finding);
@@ -190,7 +192,8 @@ struct table {
 static void put_row(FILE *out, const struct table *table, const json_t *row)
 {
     const struct lh_block *block = table->block;
-    fputs("<tr>", out);
+    const json_t *passed = block->passed ? lh_value_at(row, block->passed) : NULL;
+    fputs(!passed ? "<tr>" : json_is_true(passed) ? "<tr class=\"pass\">" : "<tr class=\"fail\">", out);
     for (size_t i = 0; i < table->column_count; i++) {
         struct lh_phrase cell = lh_phrase_cell(row, block, table->fields[i]->key);
         lh_markup_element(out, "td", strlen(cell.text) > PROSE_BYTES ? "prose" : table->classes[i], cell.text);
@@ -255,6 +258,15 @@ static bool put_block(const struct page *page, const struct lh_block *block, str
     return true;
 }
 
+static bool put_blocks(const struct page *page, const struct lh_block *blocks, size_t first, size_t end,
+                       struct lh_error *err)
+{
+    for (size_t i = first; blocks && i < end && blocks[i].kind != LH_BLOCK_END; i++)
+        if (!put_block(page, &blocks[i], err))
+            return false;
+    return true;
+}
+
 static bool put_page(const struct page *page, const struct lh_view *view, struct lh_error *err)
 {
     FILE *out = page->out;
@@ -264,13 +276,17 @@ static bool put_page(const struct page *page, const struct lh_view *view, struct
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>longhaul: ",
           out);
     fputs(lh_value_simulated(page->document) ? "(simulated) " : "", out);
+    if (page->headline.outcome)
+        fprintf(out, "%s. ", page->headline.outcome);
     lh_markup_text(out, page->headline.summary);
     fprintf(out, "</title>\n<style>\n%s</style></head><body><main>\n", lh_report_css);
     put_verdict(page);
+    if (!put_blocks(page, view->blocks, 0, view->leading_blocks, err))
+        return false;
+    fputs(view->leading_blocks ? "<hr class=\"detail-follows\">\n" : "", out);
     put_lesser_findings(page);
-    for (const struct lh_block *block = view->blocks; block && block->kind != LH_BLOCK_END; block++)
-        if (!put_block(page, block, err))
-            return false;
+    if (!put_blocks(page, view->blocks, view->leading_blocks, SIZE_MAX, err))
+        return false;
     fputs("<footer>Made by longhaul ", out);
     lh_markup_text(out, lh_value_text(page->document, "version"));
     fprintf(out, "</footer></main>\n<script>\n%s</script></body></html>\n", lh_report_js);

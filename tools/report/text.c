@@ -1,4 +1,6 @@
 /* The terminal's report: the verdict and its best remedy within five lines, the lesser findings, then the blocks. */
+#include <stdint.h>
+
 #include "tools/report/render.h"
 #include "tools/report/text_blocks.h"
 #include "tools/report/value.h"
@@ -109,27 +111,37 @@ static void put_headline(struct lh_terminal *terminal, enum lh_style style, cons
     lh_terminal_end_line(terminal);
 }
 
-static void put_findings(struct lh_terminal *terminal, const json_t *document, const struct lh_view *view)
+static void put_lesser_findings(struct lh_terminal *terminal, const json_t *document, const struct lh_view *view,
+                                const json_t *verdict)
 {
-    struct lh_headline headline = lh_value_headline(document, view);
-    put_headline(terminal, LH_STYLE_STRONG, headline.summary);
-    put_headline(terminal, LH_STYLE_PLAIN, headline.claim);
-    put_verdict(terminal, headline.verdict, headline.confidence);
     size_t position = 0;
-    const json_t *finding = lh_value_next_finding(document, headline.verdict, &position);
+    const json_t *finding = lh_value_next_finding(document, verdict, &position);
     if (finding)
-        lh_terminal_heading(terminal, view->no_verdict ? "Newly found" : NULL);
-    for (; finding; finding = lh_value_next_finding(document, headline.verdict, &position))
+        lh_terminal_heading(terminal, view->no_verdict ? "Newly found" : view->passed_key ? "Findings" : NULL);
+    for (; finding; finding = lh_value_next_finding(document, verdict, &position))
         put_lesser(terminal, finding);
+}
+
+static bool put_blocks(struct lh_terminal *terminal, const json_t *document, const struct lh_block *blocks,
+                       size_t first, size_t end, struct lh_error *err)
+{
+    for (size_t i = first; blocks && i < end && blocks[i].kind != LH_BLOCK_END; i++)
+        if (!blocks[i].detail && !lh_text_block(terminal, document, &blocks[i], err))
+            return false;
+    return true;
 }
 
 bool lh_render_text(FILE *out, const json_t *document, const struct lh_view *view, struct lh_error *err)
 {
     struct lh_terminal terminal = lh_terminal_open(out);
+    struct lh_headline headline = lh_value_headline(document, view);
     put_headline(&terminal, LH_STYLE_WARNING, lh_value_simulated(document) ? LH_SIMULATED_NOTICE : NULL);
-    put_findings(&terminal, document, view);
-    bool done = true;
-    for (const struct lh_block *block = view->blocks; done && block && block->kind != LH_BLOCK_END; block++)
-        done = block->detail || lh_text_block(&terminal, document, block, err);
-    return done;
+    put_headline(&terminal, headline.passed ? LH_STYLE_GOOD : LH_STYLE_BAD, headline.outcome);
+    put_headline(&terminal, LH_STYLE_STRONG, headline.summary);
+    put_headline(&terminal, LH_STYLE_PLAIN, headline.claim);
+    put_verdict(&terminal, headline.verdict, headline.confidence);
+    if (!put_blocks(&terminal, document, view->blocks, 0, view->leading_blocks, err))
+        return false;
+    put_lesser_findings(&terminal, document, view, headline.verdict);
+    return put_blocks(&terminal, document, view->blocks, view->leading_blocks, SIZE_MAX, err);
 }

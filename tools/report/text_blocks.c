@@ -188,8 +188,9 @@ static void move_to(struct lh_terminal *terminal, const struct column *column)
 static void put_row(struct lh_terminal *terminal, const struct table *table, const json_t *row)
 {
     const struct lh_block *block = table->block;
-    enum lh_style style = row ? LH_STYLE_PLAIN : LH_STYLE_FAINT;
+    bool failed = block->passed && json_is_false(lh_value_at(row, block->passed));
     for (size_t i = 0; i < table->column_count; i++) {
+        enum lh_style style = !row ? LH_STYLE_FAINT : failed && i == 0 ? LH_STYLE_BAD : LH_STYLE_PLAIN;
         const struct column *column = &table->columns[i];
         struct lh_phrase cell = lh_phrase_cell(row, block, column->field->key);
         const char *text = row ? cell.text : lh_field_label(column->field);

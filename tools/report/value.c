@@ -91,11 +91,15 @@ enum lh_severity lh_value_severity(const json_t *finding)
 
 struct lh_headline lh_value_headline(const json_t *document, const struct lh_view *view)
 {
-    const json_t *verdict = view->no_verdict ? NULL : lh_value_at(document, "findings.0");
+    const json_t *verdict = view->no_verdict || view->passed_key ? NULL : lh_value_at(document, "findings.0");
     const char *summary = lh_value_text(document, "summary"), *claim = lh_value_text(verdict, "summary");
     const char *limit = lh_value_text(document, "limit"), *confidence = lh_value_text(document, "confidence");
     bool doubt = limit && strcmp(limit, "unknown") != 0 && confidence && strcmp(confidence, "high") != 0;
-    return (struct lh_headline){.summary = summary ? summary : claim,
+    bool passed = view->passed_key && json_is_true(lh_value_at(document, view->passed_key));
+    const char *outcome = passed ? "PASS" : "FAIL";
+    return (struct lh_headline){.outcome = view->passed_key ? outcome : NULL,
+                                .passed = passed,
+                                .summary = summary ? summary : claim,
                                 .verdict = verdict,
                                 .claim = summary && claim && !strstr(summary, claim) ? claim : NULL,
                                 .confidence = doubt ? confidence : NULL};

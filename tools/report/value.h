@@ -33,6 +33,8 @@ enum lh_severity lh_value_severity(const json_t *finding);
 
 /* What a report leads with. Any of it may be NULL. */
 struct lh_headline {
+    const char *outcome; /* "PASS" or "FAIL" */
+    bool passed;
     const char *summary;
     const json_t *verdict;  /* the finding that is shown in full */
     const char *claim;      /* its summary, if the document's own does not say it */

@@ -64,6 +64,7 @@ struct lh_block {
     const char *terminal_rows_at; /* a key of the root whose number, if there is one, stands for `terminal_rows` */
     const char *bar;              /* of a table: a key to draw as a bar in each row */
     const char *mark;      /* of a table: a key whose text, where it is not null, stands out at the end of the row */
+    const char *passed;    /* of a table: a key whose truth colours each row's first cell */
     const char *unit_from; /* of a table whose rows differ in unit: a key whose text ends in the row's unit */
 
     const struct lh_series *series;
@@ -84,4 +85,9 @@ struct lh_view {
     const struct lh_metric *metrics;
     const char *rate_key; /* the headline goodput, which --min-rate tests; or NULL */
     bool no_verdict;      /* the findings are news beside the summary, and the first takes no more room */
+
+    /* For a test: the key of its outcome. The report leads with PASS or FAIL, and so many blocks precede the findings.
+     */
+    const char *passed_key;
+    size_t leading_blocks;
 };

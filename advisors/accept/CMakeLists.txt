@@ -1,0 +1,1 @@
+target_sources(lh_advisors PRIVATE checks.c measured.c)
