@@ -1,1 +1,1 @@
-target_sources(lh_advisors PRIVATE latency_findings.c run_evidence.c run_findings.c sharpen.c tie_break.c)
+target_sources(lh_advisors PRIVATE latency_findings.c run_evidence.c run_findings.c tie_break.c)

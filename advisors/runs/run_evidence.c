@@ -1,7 +1,7 @@
 #include "advisors/runs/run_evidence.h"
 
 #include "advisors/doctor/quick.h"
-#include "advisors/rules/judge.h"
+
 #include "core/base/numbers.h"
 #include "core/engine/plan.h"
 #include "core/wire/timers.h"
@@ -213,47 +213,26 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     return observation;
 }
 
-static struct lh_verdict unknown_because(const char *doubt)
+/* A tap at one end misses some of what counters see, so the capture only adds what they lack. */
+void lh_run_add_capture(struct lh_observation *run, const struct lh_observation *captured)
 {
-    return (struct lh_verdict){.limit = LH_LIMIT_UNKNOWN, .doubt = doubt};
-}
-
-/* No window applies, and nothing is sent twice. */
-static struct lh_verdict judge_uc(const struct lh_evidence *evidence, const struct lh_transfer *transfer)
-{
-    if (evidence->goodput_bps >= 0.97 * evidence->rate_limit_bps)
-        return (struct lh_verdict){.limit = LH_LIMIT_SENDER, .confidence = LH_CONFIDENCE_HIGH};
-    if (evidence->loaded_rtt_ns > 1.2 * (double)evidence->path.rtt_ns + 50 * (double)LH_NS_PER_US)
-        return (struct lh_verdict){.limit = LH_LIMIT_LINK, .confidence = LH_CONFIDENCE_MEDIUM};
-    struct lh_verdict verdict = unknown_because("Less arrived than was asked for, and no queue built up.");
-    enum lh_limit other = lh_run_uc_loss(transfer) > 0.01 ? LH_LIMIT_LOSS : LH_LIMIT_SENDER;
-    verdict.candidates = lh_limit_bit(LH_LIMIT_LINK) | lh_limit_bit(other);
-    return verdict;
-}
-
-struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence)
-{
-    const struct lh_transfer *transfer = &result->transfers[poster];
-    if (result->unreachable)
-        return (struct lh_verdict){.limit = LH_LIMIT_UNREACHABLE, .confidence = LH_CONFIDENCE_HIGH};
-    if (!lh_known(transfer->goodput_bps))
-        return unknown_because("No message completed.");
-    if (!transfer->steady)
-        return unknown_because(
-            "The run ended before it reached a steady rate: it needs five round trips, and a few messages.");
-    if (result->settings.uc)
-        return judge_uc(evidence, transfer);
-
-    struct lh_evidence judged = *evidence;
-    struct lh_verdict verdict = lh_judge_rates(&judged);
-    bool in_flight = verdict.limit == LH_LIMIT_NIC_WINDOW || verdict.limit == LH_LIMIT_SEND_QUEUE ||
-                     verdict.limit == LH_LIMIT_READ_DEPTH || verdict.limit == LH_LIMIT_TCP_WINDOW;
-    if (!(transfer->busy_fraction > 0.9) || !(in_flight || verdict.limit == LH_LIMIT_UNKNOWN)) {
-        *evidence = judged;
-        return verdict;
+    struct lh_evidence *own = &run->evidence;
+    const struct lh_evidence *seen = &captured->evidence;
+    own->events.resent_packets = seen->events.resent_packets;
+    own->resend_after_ns = seen->resend_after_ns;
+    own->resend_growth = seen->resend_growth;
+    own->paused_priorities = seen->paused_priorities;
+    if (!lh_known(own->events.losses)) {
+        own->events.losses = seen->events.losses;
+        own->events.reorderings = seen->events.reorderings;
+        own->events.early_resends = seen->events.early_resends;
+        run->lookalikes = captured->lookalikes;
     }
-    uint32_t others = in_flight ? lh_limit_bit(verdict.limit) : verdict.candidates & ~lh_limit_bit(LH_LIMIT_SENDER);
-    verdict = unknown_because("longhaul's own thread never had to wait, so it may be the limit: try --threads.");
-    verdict.candidates = lh_limit_bit(LH_LIMIT_SENDER) | (others ? others : lh_limit_bit(LH_LIMIT_LINK));
-    return verdict;
+    own->events.rnr_naks = fmax(own->events.rnr_naks, seen->events.rnr_naks);
+    own->events.ecn_marks = fmax(own->events.ecn_marks, seen->events.ecn_marks);
+    own->events.cnps = fmax(own->events.cnps, seen->events.cnps);
+    own->events.pause_frames = fmax(own->events.pause_frames, seen->events.pause_frames);
+    own->path.ack_every = seen->path.ack_every;
+    run->in_flight_packets.low = captured->in_flight_packets.low;
+    run->in_flight_messages.low = captured->in_flight_messages.low;
 }

@@ -15,8 +15,8 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
 struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                          enum lh_end poster);
 
-/* lh_judge_rates(), after what only a run can know: that nothing got through, or that its own thread was busy. */
-struct lh_verdict lh_run_verdict(const struct lh_run_result *result, enum lh_end poster, struct lh_evidence *evidence);
+/* Adds to the observation of a run what a capture of the same run showed. */
+void lh_run_add_capture(struct lh_observation *run, const struct lh_observation *captured);
 
 /* How far the counters of one meaning rose, together. Unknown if the driver has none. */
 double lh_run_counted(const struct lh_counters *rises, enum lh_counted counted);

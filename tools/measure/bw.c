@@ -171,7 +171,8 @@ static bool check_usage(const struct lh_call *call, const struct settings *setti
     if (run->uc && run->rate_limit_bps == 0)
         return lh_fail(err, "add --rate-limit, such as 1G", "--uc needs a rate, since nothing else holds UC back");
     if (run->uc && (run->workload.op != LH_OP_WRITE || settings->connection.by_cm || run->verify))
-        return lh_fail(err, "drop --op, --cm and --verify", "--uc sends only plain WRITEs, on QPs that are connected without rdma_cm");
+        return lh_fail(err, "drop --op, --cm and --verify",
+                       "--uc sends only plain WRITEs, on QPs that are connected without rdma_cm");
     if (settings->all && settings->capture)
         return lh_fail(err, "capture one size, with --size", "--capture records one run, and --all makes many");
     if (settings->json_stream && !output->output &&

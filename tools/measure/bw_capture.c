@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "advisors/runs/sharpen.h"
+#include "advisors/runs/run_evidence.h"
 #include "capture/live/live.h"
 #include "core/base/numbers.h"
 #include "tools/cli/document.h"
@@ -18,11 +18,14 @@ bool lh_bw_capture_read(struct lh_bw_capture *capture, const struct lh_connectio
         return true;
     capture->analysed = lh_analysis_read_file(&capture->analysis, path, NULL, err);
 
-    /* With both directions the first group could be either, and UC has no ACKs to judge by. */
+    /* With both directions the first group could be either, and UC has no ACKs. */
     const struct lh_run_settings *settings = &result->run.settings;
     enum lh_end poster = lh_run_main_end(settings);
-    if (capture->analysed && capture->analysis.listed_groups > 0 && settings->direction != LH_RUN_BOTH && !settings->uc)
-        lh_run_sharpen(&capture->analysis.groups[0], &result->diagnoses[poster].evidence, &result->diagnoses[poster].verdict);
+    if (capture->analysed && capture->analysis.listed_groups > 0 && settings->direction != LH_RUN_BOTH &&
+        !settings->uc) {
+        lh_run_add_capture(&result->observations[poster], &capture->analysis.groups[0].observation);
+        result->diagnoses[poster] = lh_diagnose(&result->observations[poster]);
+    }
     return capture->analysed;
 }
 

@@ -12,7 +12,7 @@ struct lh_bw_capture {
     struct lh_analysis analysis;
 };
 
-/* Ends the recording, and sharpens the verdict by it. Whether it fails or not, end with lh_bw_capture_finish(). */
+/* Ends the recording, and adds it to the diagnosis. Whether it fails or not, end with lh_bw_capture_finish(). */
 bool lh_bw_capture_read(struct lh_bw_capture *capture, const struct lh_connection *connection, const char *path,
                         struct lh_bw_result *result, struct lh_error *err);
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "advisors/rules/judge.h"
+#include "advisors/diagnosis/diagnosis.h"
 #include "advisors/rules/rules.h"
 #include "core/base/numbers.h"
 
@@ -21,38 +21,49 @@ static struct lh_evidence run_with(double packets)
     return evidence;
 }
 
+/* Leaves the conclusions in `evidence`. */
+static struct lh_verdict verdict_on(struct lh_evidence *evidence)
+{
+    struct lh_observation seen = lh_observation_of(evidence, 0.01);
+    seen.time_share[LH_LIMIT_SENDER] = lh_range_exactly(0);
+    struct lh_diagnosis diagnosis = lh_diagnose(&seen);
+    *evidence = diagnosis.evidence;
+    return diagnosis.verdict;
+}
+
 static void assert_undecided_between(struct lh_evidence *evidence, enum lh_limit one, enum lh_limit other)
 {
-    struct lh_verdict verdict = lh_judge_rates(evidence);
-    assert_int_equal(verdict.limit, LH_LIMIT_UNKNOWN);
-    assert_int_equal(verdict.candidates, lh_limit_bit(one) | lh_limit_bit(other));
+    struct lh_verdict verdict = verdict_on(evidence);
+    uint32_t both = lh_limit_bit(one) | lh_limit_bit(other);
+    assert_int_not_equal(verdict.confidence, LH_CONFIDENCE_HIGH);
+    assert_int_equal(verdict.candidates & both, both);
 }
 
 TEST(less_in_flight_than_the_depth_with_no_queue_is_a_window)
 {
     struct lh_evidence evidence = run_with(510);
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_NIC_WINDOW);
-    assert_int_equal(evidence.path.window_packets, 510);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_NIC_WINDOW);
+    assert_int_equal(evidence.path.window_packets, 512);
 }
 
 TEST(all_of_the_depth_in_flight_is_the_send_queue_or_the_read_depth)
 {
     struct lh_evidence evidence = run_with(128 * 64 * 0.99);
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_SEND_QUEUE);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_SEND_QUEUE);
     evidence = run_with(16 * 64 * 0.99);
     evidence.workload.op = LH_OP_READ;
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_READ_DEPTH);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_READ_DEPTH);
 }
 
 TEST(a_standing_queue_is_a_link_slower_than_the_port)
 {
     struct lh_evidence evidence = run_with(565);
     evidence.loaded_rtt_ns = 20e6;
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_LINK);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_LINK);
     assert_near(evidence.path.rate_bps, 1e9, 0.005);
 }
 
-TEST(what_fits_two_limits_names_neither)
+TEST(what_fits_two_limits_lists_both_and_is_not_sure)
 {
     struct lh_evidence evidence = run_with(510);
     evidence.workload = (struct lh_workload){.size_bytes = 4096, .depth = 1024, .qps = 1};
@@ -71,17 +82,17 @@ TEST(loss_in_most_round_trips_is_the_limit_and_one_loss_is_not)
 {
     struct lh_evidence evidence = run_with(200);
     evidence.events.losses = 800;
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_LOSS);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_LOSS);
     evidence = run_with(510);
     evidence.events.losses = 1;
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_NIC_WINDOW);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_NIC_WINDOW);
 }
 
 TEST(a_slow_bus_is_not_blamed_on_the_window)
 {
     struct lh_evidence evidence = run_with(4000);
     evidence.pcie_goodput_bps = 7e9;
-    assert_int_equal(lh_judge_rates(&evidence).limit, LH_LIMIT_PCIE);
+    assert_int_equal(verdict_on(&evidence).limit, LH_LIMIT_PCIE);
 }
 
 static bool advises(const struct lh_finding *finding, const char *words)
@@ -109,7 +120,7 @@ static bool finding_advises(const struct lh_evidence *evidence, enum lh_limit li
 TEST(firmware_is_advised_only_where_the_device_may_have_it)
 {
     struct lh_evidence evidence = run_with(512);
-    lh_judge_rates(&evidence);
+    verdict_on(&evidence);
     evidence.nic = LH_NIC_NVIDIA;
     evidence.device = "mlx5_0";
     assert_true(finding_advises(&evidence, LH_LIMIT_NIC_WINDOW,
@@ -161,7 +172,7 @@ int main(void)
         cmocka_unit_test(less_in_flight_than_the_depth_with_no_queue_is_a_window),
         cmocka_unit_test(all_of_the_depth_in_flight_is_the_send_queue_or_the_read_depth),
         cmocka_unit_test(a_standing_queue_is_a_link_slower_than_the_port),
-        cmocka_unit_test(what_fits_two_limits_names_neither),
+        cmocka_unit_test(what_fits_two_limits_lists_both_and_is_not_sure),
         cmocka_unit_test(loss_in_most_round_trips_is_the_limit_and_one_loss_is_not),
         cmocka_unit_test(a_slow_bus_is_not_blamed_on_the_window),
         cmocka_unit_test(firmware_is_advised_only_where_the_device_may_have_it),
