@@ -141,8 +141,11 @@ static enum lh_fit fit_send_queue(const struct context *c)
     bool read = c->seen->evidence.workload.op == LH_OP_READ;
     if (read && c->slowest.depth >= c->fastest.read_depth)
         return LH_FIT_REFUTED;
+    /* Messages of any size fit any rate, which is no sign of a full queue unless the QP is seen to wait for ACKs. */
+    bool suggested = !c->slowest.any_size || lh_delay_of(c->seen, LH_LIMIT_SENDER).observed ||
+                     lh_usual_window_that_fits(c->question);
     return fit_messages(c, LH_CEILING_SEND_QUEUE, (struct lh_range){c->slowest.depth, c->fastest.depth},
-                        !read || lh_known(fmin(c->fastest.depth, c->fastest.read_depth)));
+                        suggested && (!read || lh_known(fmin(c->fastest.depth, c->fastest.read_depth))));
 }
 
 static enum lh_fit fit_max_requests(const struct context *c)

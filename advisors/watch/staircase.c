@@ -83,7 +83,7 @@ static bool read_waiting(const struct trace *trace, struct lh_staircase *stairca
     for (size_t i = 0; i < trace->pause_count; i++)
         add_pause(trace, &trace->pauses[i], &waiting);
     double whole_ns = between_ns(trace->samples, trace->samples + trace->count - 1);
-    if (waiting.telling_steps < LEAST_STEPS)
+    if (trace->pause_count == 0 || waiting.telling_steps < LEAST_STEPS)
         return false;
     double released = fmax(waiting.released_ns - waiting.by_chance_ns, 0) / (waiting.paused_ns - waiting.by_chance_ns);
     /* Nothing is known of the pauses that the trace starts and ends in. */

@@ -11,6 +11,7 @@
 #include "core/base/numbers.h"
 #include "core/base/text_file.h"
 #include "core/host/sysfs.h"
+#include "tools/cli/console.h"
 #include "tools/cli/document.h"
 #include "tools/doctor/changes.h"
 #include "tools/doctor/snapshot.h"
@@ -138,8 +139,11 @@ static bool read_inputs(const struct lh_call *call, struct inputs *inputs, struc
     inputs->watched =
         (struct lh_watch_settings){.request = {(int64_t)settings->need.rtt_ns, settings->need.rate_bps, settings->app},
                                    .device = settings->wish.device};
-    inputs->sampler = lh_sampler_open(&inputs->watched, err);
-    return inputs->sampler != NULL;
+    struct lh_error why_not;
+    inputs->sampler = lh_sampler_open(&inputs->watched, &why_not);
+    if (!inputs->sampler)
+        lh_console_note("Only the counters are watched: %s.", why_not.cause);
+    return true;
 }
 
 static json_t *examine_peer(struct lh_call *call, const struct inputs *inputs)
@@ -181,8 +185,7 @@ static const char *all_clear(const struct lh_call *call, const struct lh_survey 
         return settings->mlxconfig ? "No fault was found in these settings."
                                    : "The state of no port could be read, so little was checked.";
     if (settings->watch)
-        return settings->sysfs ? "The counters show no fault, and none was found on the host."
-                               : "No QP was busy, the counters show no fault, and none was found on the host.";
+        return "The counters show no fault, and none was found on the host.";
     return settings->compare ? "Nothing has changed, and no fault was found on the host."
                              : "No fault was found on the host.";
 }

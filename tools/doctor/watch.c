@@ -43,7 +43,7 @@ static json_t *add_rows(json_t *rows, const struct lh_surveyed_port *port, const
     return rows;
 }
 
-/* A copy of sysfs has counters, but no QPs to sample. False if memory ran out. */
+/* There is no sampler for a copy of sysfs, or where netlink is barred. False if memory ran out. */
 static bool pass_time(struct lh_sampler *sampler, int64_t time_ns)
 {
     if (sampler)

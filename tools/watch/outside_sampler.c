@@ -175,6 +175,16 @@ size_t lh_sampler_qp_count(const struct lh_sampler *sampler)
     return count;
 }
 
+/* A rate is taken between two of a QP's moves, but the QP was busy in the waits around them too. */
+static void widen_times(struct lh_watched *watched, int64_t since_ns, int64_t now_ns)
+{
+    for (struct lh_watched_qp *qp = watched->qps; qp < watched->qps + watched->qp_count; qp++) {
+        int64_t waits_ns = (int64_t)fmax(2 * qp->longest_wait_ns, 0);
+        qp->start_ns = LH_MAX(qp->start_ns - waits_ns, since_ns);
+        qp->end_ns = LH_MIN(qp->end_ns + waits_ns, now_ns);
+    }
+}
+
 static json_t *result_of(struct lh_sampler *sampler, struct lh_watch_ports *counters, bool recent, int64_t since_ns,
                          struct lh_findings *findings)
 {
@@ -183,8 +193,11 @@ static json_t *result_of(struct lh_sampler *sampler, struct lh_watch_ports *coun
     lh_watch_ports_read(counters);
     struct lh_watched watched = {.port_count = counters->count, .ports = counters->items};
     json_t *result = NULL;
-    if (lh_outside_gather(sampler->ports, sampler->port_count, sampler->settings, recent, &watched))
-        result = lh_watch_result(&watched, &sampler->settings->request, lh_clock_now_ns() - since_ns, findings);
+    if (lh_outside_gather(sampler->ports, sampler->port_count, sampler->settings, recent, &watched)) {
+        int64_t now_ns = lh_clock_now_ns();
+        widen_times(&watched, since_ns, now_ns);
+        result = lh_watch_result(&watched, &sampler->settings->request, now_ns - since_ns, findings);
+    }
     free(watched.qps);
     return result;
 }

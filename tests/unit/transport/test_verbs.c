@@ -32,7 +32,7 @@ static struct provider {
     struct ibv_ah_attr paths[QPS_MAX];
 } provider;
 
-static struct ibv_device device = {.name = "nic0"};
+static struct ibv_device nic = {.name = "nic0"};
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
@@ -43,7 +43,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
-    static struct ibv_device *list[] = {&device, NULL};
+    static struct ibv_device *list[] = {&nic, NULL};
     if (num_devices)
         *num_devices = 1;
     return list;
@@ -54,11 +54,11 @@ void ibv_free_device_list(struct ibv_device **list)
     (void)list;
 }
 
-struct ibv_context *ibv_open_device(struct ibv_device *opened)
+struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     static struct ibv_context context;
     context =
-        (struct ibv_context){.device = opened, .ops.post_send = post_send, .async_fd = open("/dev/null", O_CLOEXEC)};
+        (struct ibv_context){.device = device, .ops.post_send = post_send, .async_fd = open("/dev/null", O_CLOEXEC)};
     return &context;
 }
 
@@ -149,6 +149,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     return 0;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names */
 #define RELEASE(name, type, object)                                                                                    \
     int name(struct type *object)                                                                                      \
     {                                                                                                                  \
@@ -156,7 +157,6 @@ int ibv_destroy_qp(struct ibv_qp *qp)
         return 0;                                                                                                      \
     }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names */
 RELEASE(ibv_dealloc_pd, ibv_pd, pd)
 RELEASE(ibv_dereg_mr, ibv_mr, mr)
 RELEASE(ibv_destroy_cq, ibv_cq, cq)
