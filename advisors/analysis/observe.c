@@ -118,7 +118,7 @@ static void add_link(struct lh_observation *seen, const struct lh_seen_flows *fl
     bool many_cnps = lh_cnp_share(totals) >= LH_MANY_CNPS;
     bool varies = !rates->unbroken || rates->mean_bps < LH_FULL_SHARE * rates->peak_bps;
     bool slowed = totals->spent_ns[LH_WAIT_SLOWED] > 0 && (many_cnps || varies);
-    bool recovers = lh_resent_share(totals) > 1 - LH_FULL_SHARE || lh_silent_share(totals) > 0.25;
+    bool recovers = lh_resent_share(totals) > 1 - LH_FULL_SHARE || lh_silent_share(totals) > 1 - LH_FULL_SHARE;
     seen->unbroken = rates->unbroken && !slowed && !recovers && seen->stops != LH_STOPS_BETWEEN_MESSAGES;
     if (!seen->unbroken) {
         high_bps = recovers ? fmax(high_bps, wire_bps / nearly) : high_bps;

@@ -45,14 +45,15 @@ static void add_unseen_losses(struct lh_observation *seen, const struct lh_flow_
               lost->high + dead + silent + (lossy ? hidden : 0));
 }
 
-/* Several messages in flight at an even pace are the mark of a timer: QPs that wait for ACKs send in clumps. A rate
- * limiter before the tap looks like a link, whose rate is then not known. */
+/* Several messages in flight at an even pace are the mark of a timer: QPs that wait for ACKs send in clumps, unless
+ * pauses spread them. A rate limiter before the tap looks like a link, whose rate is then not known. */
 static void add_sender(struct lh_observation *seen, const struct lh_seen_flows *flows)
 {
     double idle = lh_idle_share(flows->totals, lh_wait_bit(LH_WAIT_NOTHING_POSTED));
     double unclear = lh_idle_share(flows->totals, lh_wait_bit(LH_WAIT_UNCLEAR));
     bool several = !lh_is_one_qp(flows->totals) || seen->evidence.in_flight.messages >= 2;
-    bool keeps_time = flows->rates->even && several && unclear > 1 - LH_FULL_SHARE;
+    bool keeps_time =
+        flows->rates->even && several && unclear > 1 - LH_FULL_SHARE && seen->time_share[LH_LIMIT_PAUSE].low == 0;
     bool may_be_limited =
         flows->rates->unbroken && !lh_known(seen->link_bps.high) && lh_cnp_share(flows->totals) < LH_MANY_CNPS;
     if (keeps_time && seen->stops == LH_STOPS_BETWEEN_MESSAGES && !lh_is_one_qp(flows->totals))
@@ -102,7 +103,7 @@ void lh_add_time_shares(struct lh_observation *seen, const struct lh_seen_flows 
 {
     add_recoveries(seen, flows->totals, fmin(wire_bps / lh_unless_zero(seen->link_bps.low), 1));
     add_unseen_losses(seen, flows->totals);
-    add_sender(seen, flows);
     add_congestion(seen, flows);
     add_pauses(seen, flows);
+    add_sender(seen, flows);
 }

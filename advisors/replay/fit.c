@@ -13,29 +13,17 @@
 #define QUEUED 1.15
 #define UNSEEN_RATE_BPS 100e9
 
-const char *const lh_setting_names[LH_SETTING_COUNT] = {"rate",      "rtt", "window", "depth",   "read-depth",
-                                                        "ack-every", "mtu", "loss",   "offered", "adaptive"};
-
-/* The limits whose cause lies outside the capture. */
-static const char *const unseen_causes[LH_LIMIT_COUNT] = {
-    [LH_LIMIT_RECEIVER_NOT_READY] = "how soon the receiver posts its buffers",
-    [LH_LIMIT_CONGESTION] = "the other traffic and the switches' ECN settings",
-    [LH_LIMIT_UNREACHABLE] = "why nothing gets through",
-};
+const char *const lh_setting_names[LH_SETTING_COUNT] = {
+    "rate", "rtt", "window", "depth", "read-depth", "ack-every", "mtu", "loss", "offered", "adaptive", "marks", "rnr"};
 
 static bool check_enough(const struct lh_evidence *evidence, const struct lh_verdict *verdict, struct lh_error *err)
 {
     const struct lh_workload *workload = &evidence->workload;
-    if (evidence->path.framing == LH_FRAMING_IWARP)
-        return lh_fail(err, "calculate it with longhaul bdp", "this is iWARP, and TCP is not simulated");
     if (workload->op == LH_OP_ATOMIC)
         return lh_fail(err, "choose another flow with --flow", "atomics are not simulated");
-    if (unseen_causes[verdict->limit]) {
-        lh_error_set(err, NULL, "the limit is %s, and the capture does not show %s", lh_limit_name(verdict->limit),
-                     unseen_causes[verdict->limit]);
-        lh_error_advise(err, "mend that first: longhaul analyze says how");
-        return false;
-    }
+    if (verdict->limit == LH_LIMIT_UNREACHABLE)
+        return lh_fail(err, "mend that first: longhaul analyze says how",
+                       "the capture does not show why nothing gets through");
     if (evidence->path.rtt_ns <= 0 || evidence->path.rtt_ns > LH_RTT_MAX_NS)
         return lh_fail(err, CAPTURE_MORE, "the capture does not show the round trip");
     if (workload->size_bytes == 0 || workload->size_bytes > LH_SIZE_MAX_BYTES)
@@ -78,7 +66,10 @@ static struct lh_path fit_path(const struct lh_evidence *evidence, double burst_
 {
     struct lh_path path = evidence->path;
     path.window_packets = path.max_requests = 0;
-    if (path.mtu == 0) {
+    if (path.framing == LH_FRAMING_IWARP) { /* to the model, TCP acknowledges each packet */
+        path.mtu = LH_MTU_MAX;
+        path.ack_every = 1;
+    } else if (path.mtu == 0) {
         path.mtu = LH_MTU_MAX;
         ASSUME(fit, LH_SETTING_MTU, "No message took more than one packet, so the MTU is taken as %u.", path.mtu);
     }
@@ -104,6 +95,22 @@ static void fit_troubles(const struct lh_evidence *evidence, const struct lh_ver
         ASSUME(fit, LH_SETTING_ADAPTIVE, "The timer that resends early is taken to stay at %s, and to double.",
                lh_format_time(evidence->resend_after_ns).text);
     }
+    if (verdict->limit == LH_LIMIT_CONGESTION) {
+        scenario->path.path.marks = fmin(fmax(events->cnps / events->data_packets, LH_LEAST_CHANCE), LH_MOST_CHANCE);
+        ASSUME(fit, LH_SETTING_MARKS,
+               "Switches are taken to mark the share of the packets that gives the capture's rate, whatever the load, "
+               "and the NIC to run DCQCN at NVIDIA's defaults.");
+    }
+    if (verdict->limit == LH_LIMIT_RECEIVER_NOT_READY) {
+        double messages =
+            events->data_packets / (double)lh_message_packets(scenario->workload.size_bytes, scenario->path.path.mtu);
+        scenario->workload.op = LH_OP_SEND; /* a WRITE with immediate data takes a buffer as a SEND does */
+        scenario->path.path.rnr = fmin(fmax(events->rnr_naks / messages, LH_LEAST_CHANCE), LH_MOST_CHANCE);
+        scenario->path.path.rnr_wait_ns = (int64_t)fmax(evidence->rnr_wait_ns, 0);
+        ASSUME(fit, LH_SETTING_RNR,
+               "The receiver is taken to lack a buffer for the share of the messages that gives the capture's rate, "
+               "whatever the load.");
+    }
     if (verdict->limit == LH_LIMIT_SENDER) {
         scenario->offered_bps = evidence->goodput_bps;
         ASSUME(fit, LH_SETTING_OFFERED, "The application is taken to offer %s, evenly, whatever else changes.",
@@ -121,7 +128,10 @@ static uint32_t possible_ceilings(const struct lh_evidence *evidence, const stru
     uint32_t depth = lh_limit_bit(read ? LH_LIMIT_READ_DEPTH : LH_LIMIT_SEND_QUEUE);
     uint32_t caps = window | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
     uint32_t named = (verdict->candidates | lh_limit_bit(verdict->limit)) & caps;
-    if (!(evidence->in_flight.packets >= 1) || verdict->limit == LH_LIMIT_SENDER)
+    if (verdict->limit == LH_LIMIT_TCP_WINDOW)
+        return window;
+    if (!(evidence->in_flight.packets >= 1) || verdict->limit == LH_LIMIT_SENDER ||
+        (verdict->limit == LH_LIMIT_CONGESTION && !named))
         return 0;
     if (named)
         return (named & window) | (named & ~window ? depth : 0);
@@ -139,7 +149,11 @@ static struct lh_scenario with_ceiling(struct lh_scenario scenario, const struct
 {
     uint32_t messages = LH_MAX(lh_to_u32(fmin(round(evidence->in_flight.messages), LH_DEPTH_MAX)), 1);
     scenario.ceiling = ceiling;
-    if (ceiling == LH_LIMIT_NIC_WINDOW)
+    /* TCP's window changes as it goes, and its mean sets the rate. */
+    double mean_bytes = evidence->goodput_bps / 8e9 * (double)evidence->path.rtt_ns / scenario.workload.qps;
+    if (ceiling == LH_LIMIT_NIC_WINDOW && evidence->path.framing == LH_FRAMING_IWARP)
+        scenario.path.path.window_packets = LH_MAX(lh_to_u32(fmin(round(mean_bytes / LH_MTU_MAX), LH_WINDOW_MAX)), 1);
+    else if (ceiling == LH_LIMIT_NIC_WINDOW)
         scenario.path.path.window_packets = lh_to_u32(fmin(evidence->in_flight.packets, LH_WINDOW_MAX));
     else if (ceiling == LH_LIMIT_READ_DEPTH)
         scenario.workload.read_depth = LH_MIN(messages, UINT8_MAX);

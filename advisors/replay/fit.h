@@ -6,6 +6,10 @@
 #include "advisors/findings/evidence.h"
 #include "core/transport/sim/sim_path.h"
 
+/* The bounds of the chance of a mark, or of an RNR NAK, that a fit may have. */
+#define LH_LEAST_CHANCE 1e-6
+#define LH_MOST_CHANCE 0.9
+
 /* One explanation of a capture. */
 struct lh_scenario {
     struct lh_sim_path path;
@@ -26,6 +30,8 @@ enum lh_setting {
     LH_SETTING_LOSS,
     LH_SETTING_OFFERED,
     LH_SETTING_ADAPTIVE,
+    LH_SETTING_MARKS,
+    LH_SETTING_RNR,
     LH_SETTING_COUNT,
 };
 

@@ -47,6 +47,10 @@ static enum lh_limit limit_of(const struct lh_outcome *outcome, const struct lh_
         return LH_LIMIT_SENDER;
     if (outcome->goodput_bps >= 0.85 * model->goodput_bps)
         return model->limit;
+    if (path->path.marks > 0)
+        return LH_LIMIT_CONGESTION;
+    if (path->path.rnr > 0)
+        return LH_LIMIT_RECEIVER_NOT_READY;
     if (path->pause > 0)
         return LH_LIMIT_PAUSE;
     if (path->reorder > path->path.loss)
@@ -61,6 +65,17 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
 {
     struct lh_prediction model = lh_model_predict(&scenario->path.path, &scenario->workload);
     double expected_bps = fmin(model.goodput_bps, lh_unless_zero(scenario->offered_bps));
+    *outcome = (struct lh_outcome){
+        .scenario = *scenario,
+        .goodput_bps = expected_bps,
+        .model_goodput_bps = expected_bps,
+        .in_flight_packets = model.in_flight_packets,
+    };
+    outcome->limit = limit_of(outcome, &model);
+    if (scenario->path.path.framing == LH_FRAMING_IWARP) { /* the simulator has no TCP, and the model has */
+        outcome->limit = outcome->limit == LH_LIMIT_NIC_WINDOW ? LH_LIMIT_TCP_WINDOW : outcome->limit;
+        return true;
+    }
     struct lh_simulation simulation = {
         .path = scenario->path,
         .settings = {.workload = scenario->workload,
@@ -80,14 +95,29 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
         lh_error_prefix(err, "in the simulation");
         return false;
     }
-    *outcome = (struct lh_outcome){
-        .scenario = *scenario,
-        .goodput_bps = simulated.evidence.goodput_bps,
-        .model_goodput_bps = expected_bps,
-        .in_flight_packets = model.in_flight_packets,
-    };
+    outcome->goodput_bps = simulated.evidence.goodput_bps;
     outcome->limit = limit_of(outcome, &model);
     return true;
+}
+
+/* A capture shows how often CNPs or RNR NAKs came, but not what the NIC and the receiver made of them. So the chance of
+ * one is moved until the simulated rate is the observed one. Without either, this is one simulation. */
+static bool simulate_unchanged(struct lh_what_if *what_if, const struct lh_progress *progress, struct lh_error *err)
+{
+    enum { RUNS_MAX = 8 };
+    struct lh_fit *fit = &what_if->fit;
+    struct lh_path *path = &fit->scenarios[0].path.path;
+    double *chance = path->marks > 0 ? &path->marks : &path->rnr, low = LH_LEAST_CHANCE, high = LH_MOST_CHANCE;
+    for (int run = 1; simulate(&fit->scenarios[0], progress, &what_if->unchanged, err); run++) {
+        if (*chance == 0 || fabs(lh_fit_error(what_if)) <= ALIKE || run == RUNS_MAX) {
+            fit->scenarios[1].path.path.marks = path->marks;
+            fit->scenarios[1].path.path.rnr = path->rnr;
+            return true;
+        }
+        *(lh_fit_error(what_if) > 0 ? &low : &high) = *chance;
+        *chance = fmin(fmax(sqrt(low * high), *chance / 4), *chance * 4);
+    }
+    return false;
 }
 
 /* A fit that is poor and too hopeful under a cap on what is in flight is as much so under that cap after a change. */
@@ -127,7 +157,7 @@ bool lh_what_if(const struct lh_evidence *evidence, const struct lh_verdict *ver
     struct lh_fit *fit = &what_if->fit;
     if (!lh_fit(evidence, verdict, burst_bps, fit, &what_if->refusal))
         return true;
-    if (!simulate(&fit->scenarios[0], progress, &what_if->unchanged, err))
+    if (!simulate_unchanged(what_if, progress, err))
         return false;
     /* In a short capture a few timeouts decide what loss costs. That does not matter if the change removes the loss. */
     bool removes_cause = verdict->limit == LH_LIMIT_LOSS && changes->path.loss == 0;

@@ -95,6 +95,8 @@ static void find_limit(const struct lh_what_if *what_if, const struct lh_changes
     evidence.workload = outcome->scenario.workload;
     evidence.goodput_bps = outcome->goodput_bps;
     evidence.in_flight.packets = outcome->in_flight_packets;
+    if (evidence.path.framing == LH_FRAMING_IWARP)
+        evidence.tcp_window_bytes = lh_unless_zero((double)evidence.path.window_packets * evidence.path.mtu);
     struct lh_verdict verdict = {.limit = outcome->limit, .confidence = LH_CONFIDENCE_MEDIUM};
     if (lh_assumption_stands(what_if, changes, LH_SETTING_RATE)) {
         if (outcome->limit == LH_LIMIT_LINK) {

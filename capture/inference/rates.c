@@ -141,6 +141,18 @@ static bool queue_stands(const struct lh_log_index *log, double queued_ns)
     return ack == end;
 }
 
+/* Pause frames that keep a fast port to a slower link hold its queue too short to show. But that link spaces the ACKs
+ * evenly, where pauses alone would leave them in clumps. */
+static bool pauses_feed_a_full_link(const struct lh_path_rates *rates, const struct lh_log_index *log)
+{
+    size_t paused = 0;
+    for (size_t i = 0; i < log->burst_count; i++)
+        paused += (log->bursts[i].step->flags & LH_STEP_NEAR_PAUSE) != 0;
+    return paused > log->burst_count / 64 + 2 && rates->mean_bps < LH_FULL_SHARE * rates->tap_bps &&
+           rates->acks_in_flight > 1.5 && rates->signs.acks.count > 8 &&
+           rates->mean_bps >= LH_FULL_SHARE * lh_curve_rate_bps(&rates->signs.acks, 0, true);
+}
+
 /* Whether the first two READs of the hosts were asked for much faster than later ones. */
 static bool opens_in_clump(const struct lh_log_index *log, double later_bps)
 {
@@ -214,7 +226,7 @@ void lh_rates_measure(struct lh_path_rates *rates, const struct lh_log_index *lo
     double queued_ns =
         least_ack_ns + fmax(QUEUE_NOISES * noise_ns, 8e9 * ack_bytes / lh_unless_zero(delivered_bps) / 4);
     rates->acks_in_flight = rates->mean_bps * least_ack_ns / 8e9 / ack_bytes;
-    rates->queue_stands = few_resends && queue_stands(log, queued_ns);
+    rates->queue_stands = few_resends && (queue_stands(log, queued_ns) || pauses_feed_a_full_link(rates, log));
     if (log->reads) {
         signs->opens_in_clump |= few_resends && opens_in_clump(log, rates->message_bps);
     } else {

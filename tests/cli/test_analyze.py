@@ -57,6 +57,24 @@ class Lab(harness.Case):
                     "limit": limit, "flows.0.rtt_ns": rtt_ms and harness.near(rtt_ms * MS, 0.05),
                     "flows.0.window_packets": window, "flows.0.tap": tap}, has=faults, lacks=FAULTS - set(faults))
 
+    def test_what_a_tap_cannot_settle_is_left_open(self):
+        for name, limit, rtt_ms in [("batches-at-receiver", "send-queue", 20), ("late-at-receiver", "link", 20),
+                                    ("long-at-sender", "link", 10), ("long-at-receiver", "link", 10),
+                                    ("paced-at-sender", "sender", 40), ("paced-at-receiver", "sender", 40),
+                                    ("reads-at-sender", "link", 20), ("reads-at-receiver", "link", 20)]:
+            with self.subTest(name):
+                result = self.analyze(name)
+                flow = result["flows"][0]
+                self.assertIn(limit, [result["limit"], *result["candidates"]])
+                self.assertTrue(flow["rtt_range_ns"]["low"] <= rtt_ms * MS <= (flow["rtt_range_ns"]["high"] or 1e12))
+                self.assertAlmostEqual((flow["rtt_ns"] or rtt_ms * MS) / MS, rtt_ms, delta=0.15 * rtt_ms)
+
+    def test_made_up_captures_of_known_faults(self):
+        self.expect(self.analyze("incast-false-timer"), {"limit": "loss"}, lacks=["early-resend"])
+        self.expect(self.analyze("read-resend-count"), {"flows.0.resent_packets": 3 * 2048})
+        self.expect(self.analyze("idle-tail"), {"limit": "sender", "flows.0.active_goodput_bps": harness.near(570e6, 0.25)})
+        self.expect(self.analyze("cnp-steady-rate"), {"limit": "congestion"})
+
     def test_a_window_of_whole_messages_is_not_guessed(self):
         self.expect(self.analyze("window-512-aligned"),
                     {"candidates": ["nic-window", "send-queue"], "flows.0.window_messages": 8})
@@ -234,9 +252,27 @@ class Built(harness.Case):
 
 class Simulated(harness.Case):
     def analyze(self, path, workload):
-        capture = self.scratch() / "run.pcap"
-        self.text("bw", f"sim:{path}", *workload.split(), "--capture", capture)
+        capture = self.capture = self.scratch() / "run.pcap"
+        harness.run("bw", f"sim:{path}", *workload.split(), "--capture", capture)  # a run that fails leaves one too
         return self.json("analyze", capture)
+
+    def test_a_wait_at_the_end_of_each_message_does_not_double_the_round_trip(self):
+        self.expect(self.analyze("rate=10G,rtt=50ms,window=512", "-s 3M -t 1 -D 1s"),
+                    {"limit": "nic-window", "flows.0.rtt_ns": harness.near(50 * MS, 0.01), "flows.0.window_packets": 512})
+
+    def test_a_queue_that_overflows_is_loss_though_the_wire_is_full_or_some_qps_starve(self):
+        self.expect(self.analyze("rate=2500M,rtt=2ms,port=10G,tap=server", "-s 8M -D 1s"), {"limit": "loss"})
+        self.expect(self.analyze("rate=1G,rtt=5ms,mtu=1024,window=512,port=100G", "-q 16 -D 1s"), {"limit": "loss"})
+
+    def test_pause_frames_that_keep_a_port_to_a_full_link_are_not_the_limit(self):
+        self.expect(self.analyze("rate=10G,port=40G,rtt=11.8ms,pfc=100K", "-q 32 -s 1M -D 100ms"), {"limit": "link"})
+        self.expect(self.analyze("rate=10G,rtt=11.8ms,pause=50%", "-q 32 -s 1M -D 100ms"), {"limit": "pause"})
+
+    def test_a_paced_sender_at_the_receiver_is_a_candidate_until_the_round_trip_is_given(self):
+        result = self.analyze("rate=10G,rtt=20ms,tap=server", "--rate-limit 200M -D 1s")
+        self.assertIn("sender", result["candidates"])
+        self.expect(result, {"flows.0.rtt_ns": None, "flows.0.rtt_range_ns.high": None})
+        self.expect(self.json("analyze", self.capture, "--rtt", "20ms"), {"limit": "sender", "flows.0.rtt_ns": 20 * MS})
 
     def test_lost_read_data_is_only_loss(self):
         for workload in ("-s 8K -q 4", "-s 1M -q 2"):

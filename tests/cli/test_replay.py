@@ -86,6 +86,8 @@ class WhatIf(harness.Case):
             ("read-depth", "--read-depth 8", 2, "read-depth"),
             ("bottleneck", "--qps 4", 1, "link"),
             ("sender-idle", "--qps 4", 1, "sender"),
+            ("iwarp", "--qps 4", 4, "tcp-window"),
+            ("iwarp", "--rtt 100ms", 0.5, "tcp-window"),
         ]:
             with self.subTest(name=name, change=change):
                 result = self.json("replay", capture(name), *change.split())
@@ -113,13 +115,24 @@ class WhatIf(harness.Case):
         self.expect(self.json("replay", capture("loss"), "--loss", "0"),
                     {"predicted.goodput_bps": (47e6, 52.5e6), "predicted.limit": "nic-window"})
 
+    def test_a_prediction_under_congestion_or_rnr_naks_comes_true(self):
+        for fault, op, limit in [("marks=2%", "write", "congestion"), ("rnr=10%", "send", "receiver-not-ready")]:
+            with self.subTest(limit):
+                run, file = ["bw", f"sim:rate=25G,rtt=1ms,{fault}", "--op", op, "-t", 16, "-D", "300ms"], self.scratch() / "run.pcap"
+                self.text(*run, "--capture", file)
+                self.expect(self.json("replay", file, "--qps", "2"), {
+                    "predicted.goodput_bps": near(self.json(*run, "-q", 2)["goodput_bps"], 0.2), "predicted.limit": limit})
+
+    def test_real_rnr_naks_get_a_prediction(self):
+        result = self.json("replay", capture("rnr"), "--qps", "2")
+        self.expect(result, {"fit.error_fraction": (-0.25, 0.25), "predicted.limit": "receiver-not-ready"})
+
     def test_one_flow_is_fitted_alone(self):
         self.expect(self.json("replay", capture("four-qps"), "--rtt", "1s"), {"fit.workload.qps": 4})
         self.expect(self.json("replay", capture("four-qps"), "--rtt", "1s", "--flow", "2"), {"fit.workload.qps": 1})
 
     def test_what_cannot_be_fitted_gets_the_reason(self):
-        for words, reason in [([WINDOW, "--to", "1us"], "capture"), ([capture("iwarp")], "TCP"),
-                              ([capture("rnr")], "buffers"), ([capture("mtu-black-hole")], "gets through")]:
+        for words, reason in [([WINDOW, "--to", "1us"], "capture"), ([capture("mtu-black-hole")], "gets through")]:
             result = self.json("replay", *words, "--qps", "4")
             self.expect(result, {"predicted.goodput_bps": None}, has=["no-prediction"], lacks=["prediction"])
             self.assertIn(reason, result["summary"])

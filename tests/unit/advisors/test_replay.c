@@ -107,7 +107,7 @@ TEST(thin_evidence_and_a_bad_fit_get_no_prediction)
 {
     struct lh_evidence seen = stalled_link();
     check_refused(seen, LH_LIMIT_UNKNOWN, "what limits");
-    check_refused(seen, LH_LIMIT_CONGESTION, "other traffic");
+    check_refused(seen, LH_LIMIT_UNREACHABLE, "gets through");
     seen.goodput_bps = 0.5e9;
     check_refused(seen, LH_LIMIT_NIC_WINDOW, "misses something");
     seen.path.rtt_ns = 0;
