@@ -97,8 +97,10 @@ static void add_bulk(struct lh_flow_totals *totals, const struct lh_flow *flow, 
         totals->waits[wait] = LH_MAX(totals->waits[wait], stats->waits[wait]);
     }
     double due_ns = 2 * fmax(stats->samples_ns / stats->samples, 0) + 2 * (double)stats->upstream_ns;
+    /* After a NAK, the receiver discards whatever comes before the resend. */
+    int64_t progress_ns = flow->nak ? flow->acked_ns : LH_MAX(flow->sent_ns, flow->acked_ns);
     if (flow->acked < flow->next)
-        totals->silent_ns += fmax((double)(flow->route->last_ns - LH_MAX(flow->sent_ns, flow->acked_ns)) - due_ns, 0);
+        totals->silent_ns += fmax((double)(flow->route->last_ns - progress_ns) - due_ns, 0);
     add_in_flight(totals, in_flight_of(flow, stats));
 }
 

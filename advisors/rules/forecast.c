@@ -114,6 +114,7 @@ void lh_forecast_findings(const struct lh_path *path, const struct lh_workload *
     struct lh_case c = {&evidence, &verdict, app, findings, lh_limit_name(verdict.limit), .is_limit = true};
     if (!lh_rule_overload(&c, &prediction))
         lh_rules_apply(&evidence, &verdict, app, findings);
+    lh_rule_short_timeout(&c, &prediction);
     find_scatter(path, &prediction, findings);
     find_hosts(path, findings);
     find_larger_mtu(path, workload, findings);

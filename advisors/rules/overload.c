@@ -63,12 +63,8 @@ static struct lh_finding *congestion(const struct lh_case *c, const struct lh_pr
     return finding;
 }
 
-static struct lh_finding *early_resend(const struct lh_case *c, const struct lh_prediction *prediction)
+static void advise_timeout(const struct lh_case *c, struct lh_finding *finding, const struct lh_prediction *prediction)
 {
-    struct lh_finding *finding =
-        lh_case_open(c, LH_SEVERITY_WARNING, "Needless resending",
-                     "the ACK timeout of %s ends before the ACK can be back, which holds the rate to %s",
-                     lh_format_time(prediction->ack_timeout_ns).text, rate(c).text);
     lh_finding_number(finding, "ack_timeout_ns", prediction->ack_timeout_ns);
     struct lh_workload patient = c->evidence->workload;
     patient.ack_timeout = lh_ack_timeout_for(prediction->loaded_rtt_ns);
@@ -77,7 +73,29 @@ static struct lh_finding *early_resend(const struct lh_case *c, const struct lh_
                                                  "Set the ACK timeout to %u (%s).", plan.ack_timeout,
                                                  lh_format_time(plan.prediction.ack_timeout_ns).text);
     lh_remedy_run_lines(remedy, &plan, c->evidence, patient.pacing_bps);
+}
+
+static struct lh_finding *early_resend(const struct lh_case *c, const struct lh_prediction *prediction)
+{
+    struct lh_finding *finding =
+        lh_case_open(c, LH_SEVERITY_WARNING, "Needless resending",
+                     "the ACK timeout of %s ends before the ACK can be back, which holds the rate to %s",
+                     lh_format_time(prediction->ack_timeout_ns).text, rate(c).text);
+    advise_timeout(c, finding, prediction);
     return finding;
+}
+
+void lh_rule_short_timeout(const struct lh_case *c, const struct lh_prediction *prediction)
+{
+    const struct lh_path *path = &c->evidence->path;
+    if (prediction->binding == LH_CEILING_EARLY_RESEND || path->framing == LH_FRAMING_IWARP ||
+        !(prediction->ack_timeout_ns < (double)path->rtt_ns))
+        return;
+    struct lh_finding *finding = lh_findings_add(
+        c->findings, lh_limit_name(LH_LIMIT_EARLY_RESEND), LH_SEVERITY_WARNING,
+        "The ACK timeout of %s is shorter than the round trip of %s, so packets that were not lost are sent again.",
+        lh_format_time(prediction->ack_timeout_ns).text, lh_format_time((double)path->rtt_ns).text);
+    advise_timeout(c, finding, prediction);
 }
 
 /* Adds the remedy of ending a trouble, which `cured` is without. */

@@ -142,13 +142,13 @@ static bool queue_stands(const struct lh_log_index *log, double queued_ns)
 }
 
 /* Pause frames that keep a fast port to a slower link hold its queue too short to show. But that link spaces the ACKs
- * evenly, where pauses alone would leave them in clumps. */
+ * evenly, where pauses alone would leave them in clumps, if there are several to a pause. */
 static bool pauses_feed_a_full_link(const struct lh_path_rates *rates, const struct lh_log_index *log)
 {
     size_t paused = 0;
     for (size_t i = 0; i < log->burst_count; i++)
         paused += (log->bursts[i].step->flags & LH_STEP_NEAR_PAUSE) != 0;
-    return paused > log->burst_count / 64 + 2 && rates->mean_bps < LH_FULL_SHARE * rates->tap_bps &&
+    return paused > log->burst_count / 64 + 2 && log->ack_count > paused + 2 && rates->mean_bps < LH_FULL_SHARE * rates->tap_bps &&
            rates->acks_in_flight > 1.5 && rates->signs.acks.count > 8 &&
            rates->mean_bps >= LH_FULL_SHARE * lh_curve_rate_bps(&rates->signs.acks, 0, true);
 }

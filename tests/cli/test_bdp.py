@@ -98,6 +98,10 @@ class Bdp(harness.Case):
         words = shlex.split(longhaul.replace("HOST", "sim:rate=40G,rtt=5ms,window=512"))
         self.expect(self.json(*words[1:], "--time", "100ms"), {"goodput_bps": near(37.03e9, 0.02)})
 
+    def test_an_ack_timeout_below_the_round_trip_is_a_warning_even_where_the_link_has_room_for_the_resends(self):
+        self.expect(self.bdp("--rate 100G --distance 300km -u 8"), {"given.limit": "send-queue"}, has=["early-resend"])
+        self.expect(self.bdp("--rate 100G --distance 300km -u 10"), {}, lacks=["early-resend"])
+
     def test_with_loss_it_recommends_about_one_bdp_in_flight(self):
         result = self.bdp(LOSSY)
         self.expect(result, {"recommended.in_flight_bytes": near(result["bdp_bytes"], 0.25)})
