@@ -1,4 +1,13 @@
-/* Why packets were sent again. */
+/*
+ * Why packets were sent again, judged by the first packet of each burst of resends.
+ *
+ * After an RNR NAK the receiver was not ready, whatever sequence NAKs follow it. After a sequence NAK the packet was
+ * lost, unless it came late: then it is acknowledged before its resend could be, or its NAK closely follows one for the
+ * packet before it, which was not resent.
+ *
+ * With no NAK, the timer fired early if the ACK was already on its way, and otherwise the packet was lost. It was also
+ * lost if the resend asks for the rest of a READ, or if most of the flow's READ resends are losses.
+ */
 #pragma once
 
 #include "capture/inference/index.h"

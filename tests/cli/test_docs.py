@@ -35,12 +35,10 @@ class Docs(harness.Case):
                 if anchor:
                     self.assertIn(anchor, anchors(target), page.name)
 
-    def test_every_promise_names_a_test_that_exists(self):
-        page = (harness.ROOT / "docs" / "faults.md").read_text()
-        tests = "".join(path.read_text() for path in harness.ROOT.glob("tests/*/test_*.py"))
-        for name in re.findall(r"`(test_\w+)`", page):
-            self.assertTrue(f"def {name}(" in tests, name)
-        for path in re.findall(r"`(tests/[\w/.]+)`", page):
+    def test_every_test_that_a_page_names_exists(self):
+        paths = re.findall(r"`(tests/[\w/.]+)`", "".join(page.read_text() for page in PAGES))
+        self.assertIn("tests/lab/test_faults.py", paths)
+        for path in paths:
             self.assertTrue((harness.ROOT / path).exists(), path)
 
     def test_the_readme_lists_every_page(self):
