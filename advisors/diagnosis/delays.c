@@ -36,7 +36,8 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     double caused_losses = events->early_resends > events->losses ? events->losses : 0;
     switch (limit) {
     case LH_LIMIT_LOSS:
-        return (struct cost){events->losses, caused_losses > 0 ? 0 : loss_ns, timeout_ns};
+        return (struct cost){events->losses, caused_losses > 0 ? 0 : loss_ns,
+                             fmin(timeout_ns, observation->longest_wait_ns + rtt_ns)};
     case LH_LIMIT_REORDERING:
         return (struct cost){events->reorderings, rtt_ns, timeout_ns};
     case LH_LIMIT_EARLY_RESEND:

@@ -19,6 +19,7 @@ struct lh_observation lh_observation_of(const struct lh_evidence *evidence, doub
         .bus_bps = {INFINITY, INFINITY},
         .in_flight_packets = LH_RANGE_UNKNOWN,
         .in_flight_messages = LH_RANGE_UNKNOWN,
+        .longest_wait_ns = LH_UNKNOWN,
     };
     /* How much of a bus's goodput a NIC gets depends on the sizes of its reads and writes. */
     if (lh_known(evidence->pcie_goodput_bps))

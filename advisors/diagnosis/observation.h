@@ -39,6 +39,7 @@ struct lh_observation {
     struct lh_range time_share[LH_LIMIT_COUNT];
 
     double counted_ns; /* the time over which the events were counted; 0 if the data packets and the goodput give it */
+    double longest_wait_ns; /* of any QP for its next completion, which no one recovery can have outlasted */
 
     uint32_t lookalikes; /* lh_limit_bit() of the delays that these events cannot tell apart, or 0 */
 

@@ -179,6 +179,7 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
         observation.goodput_bps =
             lh_range_around(transfer->goodput_bps, fmin(transfer->margin_bps / transfer->goodput_bps, 1));
     observation.counted_ns = transfer->elapsed_ns;
+    observation.longest_wait_ns = transfer->longest_wait_ns;
     /* QPs that lost a packet and then waited for most of the run have not yet counted their timeouts. */
     struct lh_events *events = &observation.evidence.events;
     double naks = events->losses - fmax(events->timeouts, 0);

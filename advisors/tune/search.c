@@ -91,13 +91,13 @@ static bool time_bursts(const struct step *step)
     return because(step, "Time single messages. A larger one takes longer by its time on the slowest link.");
 }
 
-/* Of the trials with the first QP count that fell short for no reason seen, the one with most messages in flight. */
-static const struct lh_trial_result *held_by_nic(const struct lh_estimate *estimate)
+/* Of the trials with up to `most_qps` that fell short for no reason seen, the one with most messages on each QP. */
+static const struct lh_trial_result *held_by_nic(const struct lh_estimate *estimate, uint32_t most_qps)
 {
     const struct lh_trial_result *found = NULL;
     LH_EACH_RESULT (result, &estimate->results) {
         double messages = lh_estimate_messages(estimate, result);
-        if (result->workload->qps == estimate->task->start.qps && lh_estimate_fell_short(estimate, result) &&
+        if (result->workload->qps <= most_qps && lh_estimate_fell_short(estimate, result) &&
             result->waste < HIDES_WINDOW && messages < 0.9 * estimate->caps.max_requests.high &&
             (!found || messages > lh_estimate_messages(estimate, found)))
             found = result;
@@ -142,22 +142,44 @@ static bool enlarge_messages(const struct step *step, const struct lh_trial_resu
                    lh_format_count(round(messages)).text);
 }
 
+/* For a queue that larger messages would overflow. */
+static bool halve_messages(const struct step *step, const struct lh_trial_result *held)
+{
+    struct lh_workload *workload = &step->trial->asked.workload;
+    *workload = *held->workload;
+    workload->size_bytes /= 2;
+    workload->depth = LH_MIN(2 * workload->depth, LH_USUAL_DEPTH_MAX);
+    workload->read_depth = LH_MIN(2 * workload->read_depth, step->tune->task.max_read_depth);
+    return step->estimate->needs_pacing && workload->size_bytes >= step->estimate->path.mtu &&
+           because(step,
+                   "Each QP stops at %s messages, short of its send queue. Smaller ones get less if the NIC limits "
+                   "requests, but not if it limits packets.",
+                   lh_format_count(round(lh_estimate_messages(step->estimate, held))).text);
+}
+
 /* The NIC's window counts packets and its cap on requests counts messages, so another size tells the two apart. */
 static bool resize_messages(const struct step *step)
 {
     const struct lh_estimate *estimate = step->estimate;
-    const struct lh_trial_result *held = held_by_nic(estimate);
+    const struct lh_trial_result *held = held_by_nic(estimate, estimate->task->start.qps);
+    /* Where a QP may have only a few messages outstanding, it can take several QPs before the window shows. */
+    if (!held && estimate->task->for_application)
+        held = held_by_nic(estimate, LH_QPS_MAX);
     struct lh_range window = estimate->caps.window_packets;
     if (!held || estimate->done || (estimate->needs_pacing && estimate->path.loss > 0) || trials_left(step->tune) < 3 ||
         count_of(step->tune, LH_PURPOSE_RESIZE) >= 2 || window.high <= LH_HEADROOM * LH_HEADROOM * window.low)
         return false;
     step->trial->asked.workload = *held->workload;
     step->trial->asked.aim_bps = estimate->aim_bps;
-    bool planned = lh_estimate_messages(estimate, held) > MESSAGES_IN_WINDOW ? enlarge_messages(step, held)
-                                                                             : shrink_messages(step, held);
+    bool planned = lh_estimate_messages(estimate, held) > MESSAGES_IN_WINDOW
+                       ? enlarge_messages(step, held) || halve_messages(step, held)
+                       : shrink_messages(step, held);
+    step->trial->asked.workload.qps = estimate->task->start.qps;
+    if (!planned || was_tried(step))
+        return false;
     step->trial->asked.workload.pacing_bps =
         estimate->needs_pacing ? lh_size_pacing_bps(estimate, &step->trial->asked.workload) : 0;
-    return planned && !was_tried(step);
+    return !was_tried(step);
 }
 
 static bool connect_otherwise(const struct step *step, const struct lh_trial_result *like)
@@ -174,7 +196,8 @@ static bool connect_otherwise(const struct step *step, const struct lh_trial_res
 /* A full link would hide that the other way has the larger window, so compare them while a window holds the rate. */
 static bool compare_windows(const struct step *step)
 {
-    return !step->estimate->done && trials_left(step->tune) > 2 && connect_otherwise(step, held_by_nic(step->estimate));
+    return !step->estimate->done && trials_left(step->tune) > 2 &&
+           connect_otherwise(step, held_by_nic(step->estimate, step->tune->task.start.qps));
 }
 
 static bool fill_link(const struct step *step)

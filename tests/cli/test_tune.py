@@ -53,6 +53,13 @@ class Tune(harness.Case):
                 self.expect(self.tune("sim:rate=10G,rtt=5ms,mtu=1024" + path), {"window_packets": None, "best.qps": 1},
                             lacks=["nic-window"])
 
+    def test_the_window_is_found_beside_rare_loss_a_shallow_queue_and_an_applications_caps(self):
+        for line, window in [("sim:rate=10G,rtt=2ms,mtu=1024,window=320,port=100G,queue=512K,loss=0.001%", 320),
+                             ("sim:rate=20G,rtt=2ms,window=512,port=100G,queue=128K", 512),
+                             ("sim:rate=100G,rtt=10ms,cm-window=512 --for nccl", 512)]:
+            with self.subTest(line):
+                self.expect(self.json("tune", *line.split()), {"window_packets": near(window, 0.05)})
+
     def test_a_bottleneck_is_approached_from_below(self):
         result = self.tune(WINDOW + ",port=40G")
         self.expect(result, {"link_rate_bps": near(10e9, 0.01), "best.qps": 12, "best.rate_limit_bps": None})
