@@ -33,6 +33,20 @@ double lh_timeout_share(const struct lh_path *path, const struct lh_load *load)
     return 1 - heeded * (1 - 1 / packets_between_stops(&load->qp));
 }
 
+/*
+ * Soft-RoCE restarts its timer only on an ACK that leaves more packets outstanding. If each ACK covers all of them, the
+ * timer runs out once in every ACK timeout, and the QP sends its message twice.
+ */
+double lh_needless_resend_share(const struct lh_path *path, const struct lh_load *load)
+{
+    const struct lh_qp_shape *qp = &load->qp;
+    if (path->recovery != LH_RECOVERY_SOFT_ROCE || qp->read || qp->depth > 1 ||
+        lh_ack_spacing_packets(qp) < qp->message_packets)
+        return 0;
+    double share = load->qps * (double)qp->message_packets * lh_load_link_ns(load) / load->timeout_ns;
+    return fmin(share, 0.5); /* beyond that the timer is too short for the path, which the walk deals with */
+}
+
 /* A loss costs a round trip, after which the QP starts again with all its window free. */
 static double go_back_n_ns(const struct lh_load *load, double chance)
 {

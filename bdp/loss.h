@@ -12,3 +12,6 @@ struct lh_recovery_cost lh_recovery_of(const struct lh_path *path, const struct 
 
 /* The share of losses that no NAK mends, and that wait for the ACK timeout. */
 double lh_timeout_share(const struct lh_path *path, const struct lh_load *load);
+
+/* The share of the link that goes to copies of packets that were never lost. */
+double lh_needless_resend_share(const struct lh_path *path, const struct lh_load *load);

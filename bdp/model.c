@@ -177,6 +177,17 @@ static void add_queue(const struct lh_path *path, const struct lh_load *load, st
     prediction->overloads = marked || drops || load->timeout_ns < queued_rtt_ns;
 }
 
+static void add_needless_resends(const struct lh_path *path, const struct lh_load *load,
+                                 struct lh_prediction *prediction)
+{
+    double share = lh_needless_resend_share(path, load);
+    double left_bps = (1 - share) * prediction->ceilings_bps[LH_CEILING_LINK];
+    if (share == 0 || left_bps >= prediction->goodput_bps)
+        return;
+    prediction->low_bps *= left_bps / prediction->goodput_bps;
+    prediction->goodput_bps = left_bps;
+}
+
 static struct lh_prediction unknown_prediction(void)
 {
     struct lh_prediction prediction = {
@@ -221,6 +232,7 @@ struct lh_prediction lh_model_estimate(const struct lh_path *path, const struct 
     prediction.low_bps *= path->pause > 0 ? fmin(paused_bps / lossless_bps, 1) : 1;
     add_queue(path, &load, &prediction);
     name_limit(&prediction, lossless_bps);
+    add_needless_resends(path, &load, &prediction);
     return prediction;
 }
 

@@ -94,7 +94,7 @@ static struct lh_plan overloading(const struct lh_path *path, const struct lh_wo
     paused.ecn = (struct lh_ecn){0};
     struct lh_workload workload = *least;
     if (!path->ecn.min_bytes) {
-        bounds.max_depth = 1;
+        bounds.max_depth = path->recovery == LH_RECOVERY_SOFT_ROCE ? 2 : 1; /* it resends lone messages */
         while (workload.size_bytes > queue_bytes / MESSAGES_IN_QUEUE && workload.size_bytes / 2 >= path->mtu)
             workload.size_bytes /= 2;
     }

@@ -5,7 +5,7 @@
 
 /* What more QPs, and smaller messages, must gain to be worth their cost in the application. */
 #define GAIN_FOR_QPS 1.02
-#define GAIN_FOR_SIZE 1.1
+#define GAIN_FOR_SIZE 1.04
 
 /* Each step of a search changes a setting by this part of itself, or by one. */
 enum { STEP_DIVISOR = 8 };

@@ -30,6 +30,9 @@ CASES = [
     (SOFT_ROCE + " -m 1024 -s 64K", {"given.goodput_bps": near(20.13e6, 0.08)}),
     (SOFT_ROCE + " -m 1024 -s 256K", {"given.goodput_bps": near(13.67e6, 0.08)}),
     (SOFT_ROCE + " -m 1024 -s 1M", {"given.goodput_bps": near(10.99e6, 0.08)}),
+    # Soft-RoCE resends a lone message once per ACK timeout. The lab gave 76 Mb/s for these, and 86 at a depth of 2.
+    (LOSSY + " -q 11 -t 1 -u 16", {"given.goodput_bps": near(76e6, 0.1), "recommended.depth": 2}),
+    (LOSSY + " -q 6 -t 2 -u 16", {"given.goodput_bps": near(86e6, 0.05)}),
     (STALLED, {"given.goodput_range_bps.low": near(0.839e9, 0.005), "given.may_fail": False}),
     # One loss: 4.096 us x 2^20 and a round trip, in which the QP would have delivered 0.839 Gb/s.
     (STALLED + " -u 20", {"given.ack_timeout": 20, "recommended.ack_timeout": 16, "loss_cost.with_nak_ns": 5000000,

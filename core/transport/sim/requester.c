@@ -128,6 +128,9 @@ static void restart_timer(struct lh_sim_qp *qp)
 {
     const struct lh_sim_requester *requester = &qp->requester;
     bool awaits = requester->asked > requester->acked.expected;
+    /* Soft-RoCE never stops its timer, so it can run out on a later packet. */
+    if (!awaits && qp->nic->network->path.path.recovery == LH_RECOVERY_SOFT_ROCE)
+        return;
     set_deadline(qp, awaits ? qp->nic->network->now_ps + requester->wait_ps : LH_SIM_NEVER);
 }
 
@@ -347,6 +350,9 @@ void lh_sim_requester_on_timer(struct lh_sim_qp *qp)
         set_deadline(qp, requester->deadline_ps);
         return;
     }
+    requester->deadline_ps = LH_SIM_NEVER;
+    if (requester->asked <= requester->acked.expected)
+        return;
     if (waits_its_turn(qp)) {
         restart_timer(qp);
         return;

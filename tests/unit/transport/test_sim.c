@@ -96,7 +96,18 @@ TEST(go_back_n_pays_a_round_trip_for_a_loss)
     }
 }
 
-/* Bursts of 8 are an eighth as many gaps, and a gap costs go-back-N the same however long it is. */
+/* 2 s hold seven timeouts of 268 ms. */
+TEST(soft_roces_timer_runs_out_where_each_ack_covers_all_that_is_outstanding)
+{
+    struct drive settings = {"sim:rate=100M,rtt=30ms,mtu=1024,window=129,ack-every=66", .size_bytes = 16384, .depth = 1,
+                             .ack_timeout = 16, .duration_ns = 2000 * MS};
+    struct driven lone = drive(settings);
+    assert_between(counted(&lone, "local_ack_timeout_err"), 6, 7);
+    settings.depth = 2;
+    struct driven two = drive(settings);
+    assert_int_equal(counted(&two, "local_ack_timeout_err"), 0);
+}
+
 /* The lab measured 3.7 Mb/s here. A NIC that heeds every NAK waits for a timeout far less often. */
 TEST(soft_roce_waits_for_the_timeout_after_a_second_loss)
 {
@@ -107,6 +118,7 @@ TEST(soft_roce_waits_for_the_timeout_after_a_second_loss)
     assert_between(drive(settings).goodput_bps, 12e6, 18e6);
 }
 
+/* Bursts of 8 are an eighth as many gaps, and a gap costs go-back-N the same however long it is. */
 TEST(a_burst_of_loss_costs_one_round_trip)
 {
     struct driven driven = DRIVE(GIGABIT ",loss=0.4%,loss-burst=8", .duration_ns = 2000 * MS);
@@ -285,6 +297,7 @@ int main(void)
         cmocka_unit_test(pfc_keeps_a_bottleneck_full_and_lossless),
         cmocka_unit_test(pause_frames_take_their_share_of_the_time),
         cmocka_unit_test(go_back_n_pays_a_round_trip_for_a_loss),
+        cmocka_unit_test(soft_roces_timer_runs_out_where_each_ack_covers_all_that_is_outstanding),
         cmocka_unit_test(soft_roce_waits_for_the_timeout_after_a_second_loss),
         cmocka_unit_test(a_burst_of_loss_costs_one_round_trip),
         cmocka_unit_test(a_lost_ack_matters_only_if_no_other_follows),
