@@ -10,8 +10,8 @@ const struct lh_field lh_network_fields[] = {
     {"pfc", "PFC"},
     {"dscp", "DSCP"},
     {"nic", "NVIDIA NICs"},
-    {"mlxconfig", "Once", .command = true},
-    {"mlxreg", "After a reset", .command = true},
+    {"mlxconfig", "Set once", .command = true},
+    {"mlxreg", "At each boot", .command = true},
     {0},
 };
 
