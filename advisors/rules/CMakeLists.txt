@@ -1,2 +1,2 @@
 target_sources(lh_advisors PRIVATE
-    boost.c caps.c command_lines.c doubt.c fabric.c fill.c forecast.c nvidia.c overload.c recovery.c rules.c)
+    boost.c caps.c command_lines.c doubt.c fabric.c fill.c forecast.c hosts.c nvidia.c overload.c recovery.c rules.c)

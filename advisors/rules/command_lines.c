@@ -45,7 +45,10 @@ void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, con
                        double rate_limit_bps)
 {
     const struct lh_workload *workload = &plan->workload;
-    lh_remedy_command(remedy, "bw", evidence);
+    if (plan->path.hosts > 1)
+        lh_remedy_line(remedy, "longhaul mesh --from SENDERS --to RECEIVERS");
+    else
+        lh_remedy_command(remedy, "bw", evidence);
     if (evidence->far_end_posts)
         lh_remedy_line_add(remedy, "--reverse");
     if (workload->op != LH_OP_WRITE)

@@ -1,5 +1,7 @@
 #include "advisors/rules/forecast.h"
 
+#include "advisors/rules/hosts.h"
+
 #include "advisors/rules/overload.h"
 #include "bdp/needs.h"
 #include "bdp/recommend.h"
@@ -70,23 +72,6 @@ static void find_scatter(const struct lh_path *path, const struct lh_prediction 
     lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Use the settings above, and measure the real path.");
 }
 
-static void find_hosts(const struct lh_path *path, struct lh_findings *findings)
-{
-    uint32_t hosts = lh_path_hosts(path);
-    struct lh_finding *finding =
-        hosts > 1 ? lh_findings_add(findings, "hosts", LH_SEVERITY_INFO,
-                                    "The settings are for each of the %u hosts, and the rates are their sum.", hosts)
-                  : lh_findings_add(findings, "hosts", LH_SEVERITY_INFO,
-                                    "This advice is for one pair of hosts that has the link to itself.");
-    lh_finding_number(finding, "hosts", hosts);
-    if (hosts > 1)
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "Count only hosts that send at the same time: fewer leave the link short of full.");
-    else
-        lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
-                          "If several share it, add --hosts N: with these settings each, they would overflow it.");
-}
-
 /* What the prediction takes for granted. */
 static const char *doubt_about(const struct lh_path *path, const struct lh_workload *workload)
 {
@@ -116,7 +101,7 @@ void lh_forecast_findings(const struct lh_path *path, const struct lh_workload *
         lh_rules_apply(&evidence, &verdict, app, findings);
     lh_rule_short_timeout(&c, &prediction);
     find_scatter(path, &prediction, findings);
-    find_hosts(path, findings);
+    lh_hosts_finding(lh_path_hosts(path), findings);
     find_larger_mtu(path, workload, findings);
     find_link_credits(path, findings);
 }

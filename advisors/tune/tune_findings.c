@@ -4,6 +4,7 @@
 
 #include "advisors/rules/boost.h"
 #include "advisors/rules/command_lines.h"
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "core/base/numbers.h"
 #include "core/base/shell.h"
@@ -228,4 +229,5 @@ void lh_tune_findings(const struct lh_tune *tune, const struct lh_conclusion *co
     add_limit_before(conclusion, findings);
     if (conclusion->connections_differ)
         add_cm_window(conclusion, app, findings);
+    lh_one_pair_finding(findings);
 }

@@ -124,13 +124,16 @@ class Bdp(harness.Case):
 
     def test_advice_says_how_many_hosts_it_is_for(self):
         self.assertIn("one pair", finding(self.bdp(STALLED), "hosts")["summary"])
+        for command in ("bw", "tune"):
+            self.assertIn("one pair", finding(self.json(command, "sim:rate=1G,rtt=5ms,window=64"), "hosts")["summary"])
+        self.expect(self.json("bw", "sim:rate=1G,rtt=1ms"), {"limit": "link"}, lacks=["hosts"])
         self.assertIn("each of the 16 hosts", finding(self.bdp(STALLED + " --hosts 16"), "hosts")["summary"])
 
     def test_hosts_that_each_follow_the_advice_fill_their_shared_link(self):
-        plan = self.bdp("--rate 10G --rtt 20ms --window 512 --hosts 16 -q 12")["recommended"]
-        run = self.json("bw", "sim:rate=10G,rtt=20ms,window=512,port=160G", "-q", 16 * plan["qps"], "-t", plan["depth"],
-                        "-s", plan["size_bytes"], "-D", "1s")
-        self.expect(run, {"goodput_bps": near(9.8e9, 0.02)}, lacks=["loss"])
+        result = self.bdp("--rate 400G --rtt 10ms --port-rate 100G --window 512 --hosts 16")
+        line = result["findings"][0]["remedies"][0]["lines"][0]
+        line = line.replace("--from SENDERS --to RECEIVERS", "sim:rate=400G,rtt=10ms,port=100G,window=512,hosts=16")
+        self.expect(self.json(*shlex.split(line)[1:]), {"goodput_bps": near(392e9, 0.02), "loss_fraction": 0})
 
     def test_each_application_keeps_to_its_hosts_share(self):
         for app in ("nccl", "ucx", "lustre", "nvmeof", "nfs"):

@@ -1,5 +1,6 @@
 #include "tools/measure/bw_result.h"
 
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "advisors/runs/run_evidence.h"
 #include "advisors/runs/run_findings.h"
@@ -57,6 +58,7 @@ void lh_bw_findings(const struct lh_connection *connection, const struct lh_bw_r
         lh_rules_apply(&reverse->evidence, &reverse->verdict, app, findings);
     lh_run_findings(facts, &result->run, findings);
     lh_session_findings(facts, findings);
+    lh_one_pair_finding(findings);
 }
 
 json_t *lh_json_interval(enum lh_end poster, const struct lh_interval *interval)
