@@ -7,6 +7,7 @@
 #include "advisors/mesh/sum.h"
 #include "advisors/mesh/suspects.h"
 #include "advisors/mesh/tuning.h"
+#include "advisors/tune/trial.h"
 
 const char *const lh_mesh_pattern_names[] = {"one-to-one", "all-to-all", "many-to-one", NULL};
 
@@ -200,8 +201,14 @@ static bool run_trial(struct lh_mesh_ends *ends, const struct lh_workload *workl
 {
     struct lh_run_settings settings = lh_extra_run_settings(&result->task, workload);
     struct lh_mesh_round trial;
-    bool ran = lh_round_init_like(&trial, result->main, err) && lh_round_run(ends, &settings, &trial, progress, err);
-    if (ran && trial.counted == result->main->counted && !(trial.seen.evidence.events.losses > 0)) {
+    bool ran = lh_round_init_like(&trial, result->main, err) && lh_round_try(ends, &settings, &trial, progress, err);
+    bool lost = trial.seen.evidence.events.losses > 0;
+    /* Loss hides what else held a trial back, unless a queue stood and the rate was the same as before. */
+    bool met_link = lost && lh_queue_stands(&trial.seen) &&
+                    fabs(lh_wire_bps(&trial.seen) / lh_wire_bps(&result->main->seen) - 1) < LH_SAME_RATE;
+    if (met_link)
+        trial.seen.link_bps = lh_range_around(lh_wire_bps(&trial.seen), LH_SAME_RATE);
+    if (ran && trial.counted == result->main->counted && (!lost || met_link)) {
         sums->items[sums->count++] = trial.seen;
         sums->medians[sums->median_count++] = trial.median->seen;
     }
@@ -211,8 +218,9 @@ static bool run_trial(struct lh_mesh_ends *ends, const struct lh_workload *workl
 }
 
 /*
- * Twice the QPs double what any cap on a QP allows, and gain nothing on a full link; but where packets are lost, they
- * would only lose more. The same bytes in smaller messages pass a window as before, but not a cap on requests.
+ * A third more QPs get a third more under any cap on a QP. On a full link they gain nothing, and a usual queue holds
+ * the excess; but where packets are lost, they would only lose more. The same bytes in smaller messages pass a window
+ * as before, but not a cap on requests.
  */
 static bool break_ties(struct lh_mesh_ends *ends, const struct lh_progress *progress, struct lh_mesh_result *result,
                        struct sums *sums, struct lh_error *err)
@@ -220,7 +228,7 @@ static bool break_ties(struct lh_mesh_ends *ends, const struct lh_progress *prog
     if (result->main->seen.evidence.events.losses > 0 || result->main->seen.obstacle)
         return true;
     struct lh_workload more_qps = result->main->settings.workload, smaller = more_qps;
-    more_qps.qps = LH_MIN(2 * more_qps.qps, LH_QPS_MAX);
+    more_qps.qps = LH_MIN(more_qps.qps + (more_qps.qps + 2) / 3, LH_QPS_MAX);
     if (diagnose_round(result->main, result, sums).verdict.candidates & lh_limit_bit(LH_LIMIT_LINK) &&
         !result->task.tune && !run_trial(ends, &more_qps, progress, result, sums, err))
         return false;

@@ -228,6 +228,17 @@ static void add_unfairness(const struct report *report)
         suggest_tuning(report, finding);
 }
 
+static void add_unsteady(const struct report *report)
+{
+    const struct lh_mesh_round *main = report->result->main;
+    struct lh_finding *finding =
+        lh_findings_add(report->findings, "unsteady", LH_SEVERITY_WARNING,
+                        "The sum had not settled in the %s that counted, so a longer run may get another.",
+                        lh_format_time(main->counted_ns).text);
+    lh_finding_number(finding, "goodput_margin_bps", main->margin_bps);
+    lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN, "Give a longer --time.");
+}
+
 /* One finding for each cause, since a host that is lost fails many pairs alike. */
 static void add_failures(const struct report *report)
 {
@@ -296,6 +307,8 @@ void lh_mesh_findings(const struct lh_mesh_ends *ends, const struct lh_mesh_resu
         add_collision(&report);
     add_verdict(&report);
     add_failures(&report);
+    if (!result->main->steady)
+        add_unsteady(&report);
     for (size_t i = 0; i < result->suspect_count; i++) {
         const struct lh_mesh_suspect *suspect = &result->suspects[i];
         if (suspect->from_is_slow || suspect->to_is_slow || (suspect->slow_alone && !result->spread.shows_collision))

@@ -117,26 +117,35 @@ static bool must_repeat(struct attempt *attempt, struct lh_mesh_ends *ends)
     return true;
 }
 
-static bool is_steady(const struct lh_mesh_round *round)
+static bool has_stalled_qp(const struct lh_mesh_round *round)
+{
+    for (const struct lh_mesh_pair *pair = round->pairs; pair < round->pairs + round->count; pair++)
+        if (pair->longest_wait_ns > round->counted_ns / 2)
+            return true;
+    return false;
+}
+
+static bool is_steady(const struct lh_mesh_round *round, bool is_trial)
 {
     const struct lh_evidence *sum = &round->seen.evidence;
     if (!(round->margin_bps <= STEADY_MARGIN * sum->goodput_bps) || round->seen.obstacle)
         return false;
-    if (sum->events.losses > 0) /* a pair that waits for its ACK timer has no rate yet */
-        return round->slowest->seen.evidence.goodput_bps > 0 || round->counted_ns > 2 * sum->ack_timeout_ns;
-    return !(round->counted_ns < LOADED_RTTS * sum->loaded_rtt_ns);
+    if (!(sum->events.losses > 0))
+        return !(round->counted_ns < LOADED_RTTS * sum->loaded_rtt_ns);
+    bool awaits_ack_timer = round->slowest->seen.evidence.goodput_bps == 0 || (!is_trial && has_stalled_qp(round));
+    return !awaits_ack_timer || round->counted_ns > 2 * sum->ack_timeout_ns;
 }
 
 static bool lengthen(struct attempt *attempt, const struct lh_mesh_ends *ends, const struct lh_mesh_round *round)
 {
-    if (round->counted == 0 || is_steady(round) || 2 * attempt->counted_ns > ends->longest_ns)
+    if (round->counted == 0 || round->steady || 2 * attempt->counted_ns > ends->longest_ns)
         return false;
     attempt->counted_ns = LH_MIN(LENGTHENING * attempt->counted_ns, ends->longest_ns);
     return true;
 }
 
-bool lh_round_run(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, struct lh_mesh_round *round,
-                  const struct lh_progress *progress, struct lh_error *err)
+static bool run(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, bool is_trial,
+                struct lh_mesh_round *round, const struct lh_progress *progress, struct lh_error *err)
 {
     struct attempt attempt = {*settings, settings->duration_ns,
                               .runs = calloc(LH_MAX(round->count, 1), sizeof *attempt.runs)};
@@ -150,6 +159,7 @@ bool lh_round_run(struct lh_mesh_ends *ends, const struct lh_run_settings *setti
         round->counted_ns = (double)attempt.counted_ns;
         round->skew_ns = (double)attempt.skew_ns;
         round->setup_ns = ends->setup_ns;
+        round->steady = round->counted > 0 && is_steady(round, is_trial);
         if (attempt.late_starts > LATE_STARTS_MAX)
             going = lh_fail(err, "start it from a host that is less busy", "the ends keep starting too far apart: %s",
                             lh_format_time(round->skew_ns).text);
@@ -159,6 +169,18 @@ bool lh_round_run(struct lh_mesh_ends *ends, const struct lh_run_settings *setti
     }
     free(attempt.runs);
     return going;
+}
+
+bool lh_round_run(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, struct lh_mesh_round *round,
+                  const struct lh_progress *progress, struct lh_error *err)
+{
+    return run(ends, settings, false, round, progress, err);
+}
+
+bool lh_round_try(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, struct lh_mesh_round *round,
+                  const struct lh_progress *progress, struct lh_error *err)
+{
+    return run(ends, settings, true, round, progress, err);
 }
 
 double lh_round_fairness(const struct lh_mesh_round *round)

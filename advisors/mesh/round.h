@@ -26,6 +26,7 @@ struct lh_mesh_round {
     double counted_ns, skew_ns, setup_ns;
     struct lh_observation seen; /* of all the pairs, as if one sender had all their QPs and ports */
     double margin_bps, reverse_bps;
+    bool steady;                     /* the time that counted was long enough for the sum to hold */
     struct lh_events reverse_events; /* in a run both ways */
     /* Of those that are counted, by goodput; NULL if none is. */
     const struct lh_mesh_pair *slowest, *median, *upper_quartile, *fastest;
@@ -45,6 +46,10 @@ void lh_round_free(struct lh_mesh_round *round);
  * time, the others run again without it. Pairs that fail are no failure of the round, even if all do.
  */
 bool lh_round_run(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, struct lh_mesh_round *round,
+                  const struct lh_progress *progress, struct lh_error *err);
+
+/* The same for a trial, where loss is an answer in itself: it is not lengthened for QPs that await their ACK timer. */
+bool lh_round_try(struct lh_mesh_ends *ends, const struct lh_run_settings *settings, struct lh_mesh_round *round,
                   const struct lh_progress *progress, struct lh_error *err);
 
 /* Jain's index: 1 if all got the same, and 1 / n if one of n got it all. */

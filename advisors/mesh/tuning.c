@@ -87,7 +87,7 @@ static bool run_trial(struct search *search, const struct lh_workload *workload,
     struct lh_run_settings settings = lh_settings_with(&search->task->run, workload);
     struct lh_mesh_round *round = search->round;
     *trial = NULL;
-    if (!lh_round_run(search->ends, &settings, round, search->progress, err))
+    if (!lh_round_try(search->ends, &settings, round, search->progress, err))
         return false;
     if (round->counted == 0)
         return true;

@@ -69,6 +69,9 @@ static struct lh_run_span steady_span(const struct lh_workers *workers, const st
     struct lh_run_span counted = workers->plan.settings.counted;
     if (counted.to_ns == 0)
         return span;
+    if (totals->losses >
+        0) /* one pair gains while another's QPs stall, so their rates add up only over the same time */
+        return (struct lh_run_span){counted.from_ns, LH_MIN(totals->end_ns, counted.to_ns)};
     return (struct lh_run_span){LH_MAX(span.from_ns, counted.from_ns), LH_MIN(span.to_ns, counted.to_ns)};
 }
 

@@ -36,6 +36,14 @@ class Measuring(harness.Case):
         self.expect(mesh, {"goodput_bps": (0, 0.9 * FULL_BPS), "limit": "loss"}, lacks=["slow-host", "hash-collision"])
         self.assertRegex(finding(mesh, "loss")["remedies"][0]["lines"][0], "^longhaul mesh sim:.* --tune$")
 
+    def test_a_link_that_is_just_full_is_told_from_the_windows(self):
+        mesh = self.json("mesh", "sim:rate=200G,rtt=2ms,mtu=1024,window=128,hosts=16", "-q", 23)
+        self.expect(mesh, {"limit": "link"})
+
+    def test_qps_that_lost_their_first_message_are_waited_for(self):
+        mesh = self.json("mesh", "sim:rate=10G,rtt=5ms,port=10G,queue=600K,hosts=2", "-q", 52, "-t", 1)
+        self.expect(mesh, {"goodput_bps": near(FULL_BPS / 4, 0.01)})
+
     def test_each_direction_has_the_whole_link(self):
         self.expect(self.json("mesh", FOUR, "--rate-limit", "9G", "-b"),
                     {"goodput_bps": near(72e9, 0.02), "reverse_bps": near(36e9, 0.02), "limit": "sender"})
