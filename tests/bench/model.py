@@ -4,9 +4,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 
-# The link carries 100 Mb/s, behind a port that is as fast as the guest's processor. With no workload, bdp recommends one.
+import _lab
+
+# The link carries 100 Mb/s, behind a port as fast as the guest's processor. With no workload, bdp recommends one.
 Point = collections.namedtuple("Point", "rtt window spacing loss seconds workload queue_packets", defaults=(None, None))
 PORT_RATE = "1G"
 FRAME_BYTES = 1106
@@ -77,22 +78,17 @@ def link_lines(point):
             f"tc -n wan qdisc change dev wa root netem delay {point.rtt} limit 100000")
 
 
-def measure(program, points, plans):
-    """Each goodput as its run ends, since a busy machine takes minutes for one."""
+def measure(build, points, plans):
     script = "\n".join(f"{link_lines(point)}; longhaul bw far {plan['options']} -D {point.seconds} --quiet --json "
-                       ">/run/point.json; tr -d '\\n' </run/point.json; echo" for point, plan in zip(points, plans))
-    command = [program, "lab", "--rate", "100M", "--window", "129", "--time-limit", "3600", "--", "bash", "-c", script]
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as lab:
-        for line in lab.stdout:
-            yield json.loads(line)["goodput_bps"] or float("nan")
-    if lab.returncode != 0:
-        sys.exit("the lab failed")
+                       ">point.json; show point.json" for point, plan in zip(points, plans))
+    for result in _lab.results(build, script, "--rate", "100M", "--window", "129"):
+        yield result["goodput_bps"] or float("nan")
 
 
 def print_rows(build, points):
     program = os.path.abspath(os.path.join(build, "longhaul"))
     plans = [plan_of(program, point) for point in points]
-    for point, plan, measured in zip(points, plans, measure(program, points, plans), strict=True):
+    for point, plan, measured in zip(points, plans, measure(build, points, plans), strict=True):
         low, high = plan["goodput_range_bps"]["low"], plan["goodput_range_bps"]["high"]
         print(f"| {point.rtt} | {point.window} | {point.spacing} | {point.loss} | {point.queue_packets or 'deep'} "
               f"| `{plan['options']}` | {measured / 1e6:.2f} | {measured / plan['line_bps']:.0%} "
@@ -101,7 +97,7 @@ def print_rows(build, points):
 
 
 def main(build, groups):
-    print("| RTT | Window | ACK every | Loss | Queue | Workload | Measured, Mb/s | Of the link | Model | Range | Error |")
+    print("| RTT | Window | ACK every | Loss | Queue | Workload | Mb/s | Of the link | Model | Range | Error |")
     for group in groups or GROUPS:
         print_rows(build, GROUPS[group])
 

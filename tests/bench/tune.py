@@ -12,7 +12,6 @@ import shlex
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 
 import _lab
@@ -31,8 +30,8 @@ LAB_LINKS = [f"--forward-loss {loss} --netem 'limit {limit}'" for loss, limit in
              [("0.001%", 400), ("0.01%", 340), ("0.003%", 340), ("0.01%", 400), ("0.1%", 566)]]
 LAB_STEP = """
 wan --reset; wan {link}
-longhaul tune far -m 1024 --json --quiet >{number}.tune || true
-$(grep -o -m 1 'longhaul bw [^"]*' {number}.tune) --json --quiet >{number}.bw || true
+longhaul tune far -m 1024 --json --quiet >tune.json; show tune.json
+$(grep -o -m 1 'longhaul bw [^"]*' tune.json) --json --quiet >bw.json; show bw.json
 """
 
 
@@ -69,15 +68,14 @@ def summarise(paths, results):
 
 
 def rerun_in_lab(build):
-    script = "".join(LAB_STEP.format(link=link, number=number) for number, link in enumerate(LAB_LINKS))
-    with tempfile.TemporaryDirectory() as folder:
-        _lab.run(build, script, folder, "--rate", "100M", "--rtt", "50ms", "--window", "512", "--time-limit", "0")
-        for number, link in enumerate(LAB_LINKS):
-            result, again = (json.loads(pathlib.Path(folder, f"{number}.{kind}").read_text() or "{}")
-                             for kind in ("tune", "bw"))
-            rerun = tune_paths.Rerun(LAB, result, again.get("goodput_bps") or 0)
-            print(f"{link:48}{len(result['trials']):3} trials, {result['outcome']}; run again, {rerun.share():.0%}")
-            yield rerun
+    script = "".join(LAB_STEP.format(link=link) for link in LAB_LINKS)
+    results = _lab.results(build, script, "--rate", "100M", "--rtt", "50ms", "--window", "512")
+    for link, result, again in zip(LAB_LINKS, results, results, strict=True):
+        rerun = tune_paths.Rerun(LAB, result, again.get("goodput_bps") or 0)
+        said_bps = result["best"]["goodput_bps"] if result["best"] else 0
+        print(f"{link:48}{len(result['trials']):3} trials, {result['outcome']} at {said_bps / LAB.line_bps():.0%}; "
+              f"run again, {rerun.share():.0%}", flush=True)
+        yield rerun
 
 
 def judge_reruns(title, reruns):

@@ -94,7 +94,8 @@ def faults(path, result):
         return found
     if best["goodput_bps"] < 0.95 * path.line_bps():
         found.append(f"{best['goodput_bps'] / path.line_bps():.1%} of the link")
-    if best["rate_limit_bps"]:  # each QP's resends must fit half the queue, of which bursts show half, or a window's worth
+    if best["rate_limit_bps"]:
+        # Each QP's resends must fit half the queue, of which bursts show half, or a window's worth.
         queue_packets = path.queue_bytes / path.mtu or path.bdp_packets()
         fewest = max(fewest, math.ceil(path.bdp_packets() / min(queue_packets / 4, path.qp_packets() / 2.5)))
     if best["qps"] > max(1.25 * fewest, fewest + 1):
