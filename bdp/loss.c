@@ -59,7 +59,7 @@ static double go_back_n_ns(const struct lh_load *load, double chance)
 }
 
 /* What a QP sends after a packet until the NAK for it comes, when so many QPs share the link. */
-static double wasted_packets(const struct lh_load *load, double qps)
+static double wasted_packets(const struct lh_load *load, double qps, double queue_packets)
 {
     const struct lh_qp_shape *qp = &load->qp;
     double message = (double)qp->message_packets;
@@ -68,8 +68,7 @@ static double wasted_packets(const struct lh_load *load, double qps)
     double allowed = fmin(by_depth, qp->window_packets ? by_window : INFINITY);
 
     /* It has its share of what the path holds, and it keeps the port to the end of the message. */
-    double held = qp->rtt_ns / fmax(lh_load_link_ns(load), load->paced_ns);
-    held += lh_load_burst_share(load) > 0 && load->paced_ns < load->link_ns ? load->buffer_packets : 0;
+    double held = qp->rtt_ns / fmax(lh_load_link_ns(load), load->paced_ns) + queue_packets;
     double turn = message <= held ? message / 2 : held * (1 - held / message / 2);
     return fmin(allowed, turn + (held - turn) / fmax(qps, 1));
 }
@@ -101,7 +100,10 @@ struct costs {
 
 static double pace_ns(const struct lh_load *load, const struct costs *costs, double sending_qps)
 {
-    double wasted = costs->going_back > 0 ? costs->going_back * wasted_packets(load, sending_qps) : 0;
+    double wasted = costs->going_back > 0 ? costs->going_back * wasted_packets(load, sending_qps, 0) : 0;
+    /* Resends are not paced, so they can fill the queue even where the pace is below the link's rate. */
+    if (wasted > 0 && lh_load_burst_share(load) > 0 && load->paced_ns < load->link_ns * (1 + wasted))
+        wasted = costs->going_back * wasted_packets(load, sending_qps, load->buffer_packets);
     double delivered = 1 - load->loss - load->rnr + load->loss * load->rnr;
     return fmax(fmax(costs->sending_ns / sending_qps, lh_load_link_ns(load) * (1 + wasted)),
                 load->paced_ns * delivered);

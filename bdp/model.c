@@ -9,8 +9,8 @@
 #define FULL_SHARE 0.97
 #define LOSSY_SHARE 0.9
 
-/* The range is for a run of this length, or of so many round trips. */
-#define RUN_NS 10e9
+/* The range is for the longest run that bw makes unasked, or for so many round trips. */
+#define RUN_NS 20e9
 #define RUN_RTTS 100
 
 /* The model's own error, as a power of the factor that mishaps cost; docs/model.md has the measurements. */

@@ -33,6 +33,9 @@ CASES = [
     # Soft-RoCE resends a lone message once per ACK timeout. The lab gave 76 Mb/s for these, and 86 at a depth of 2.
     (LOSSY + " -q 11 -t 1 -u 16", {"given.goodput_bps": near(76e6, 0.1), "recommended.depth": 2}),
     (LOSSY + " -q 6 -t 2 -u 16", {"given.goodput_bps": near(86e6, 0.05)}),
+    # Resends take a paced sender past the link's rate, so its queue fills. Simulated, it gets 250 to 260 Mb/s.
+    ("--rate 402M --rtt 7827us -m 512 --framing infiniband-grh --port 635M --queue 747K --loss 0.062% -s 2K -t 59 -q 8 "
+     "--recovery soft-roce --rate-limit 342M", {"given.goodput_bps": near(255e6, 0.25), "given.fills_link": False}),
     (STALLED, {"given.goodput_range_bps.low": near(0.839e9, 0.005), "given.may_fail": False}),
     # One loss: 4.096 us x 2^20 and a round trip, in which the QP would have delivered 0.839 Gb/s.
     (STALLED + " -u 20", {"given.ack_timeout": 20, "recommended.ack_timeout": 16, "loss_cost.with_nak_ns": 5000000,
@@ -73,7 +76,8 @@ class Bdp(harness.Case):
     def test_boost_is_offered_where_it_would_stripe_with_the_rate_that_the_backlog_allows(self):
         def promised(words):
             result = self.json("bdp", *f"--rate 40G --mtu 1024 --window 512 {words}".split())
-            return [remedy["goodput_bps"] for remedy in result["findings"][0]["remedies"] if "boost" in remedy["summary"]]
+            remedies = result["findings"][0]["remedies"]
+            return [remedy["goodput_bps"] for remedy in remedies if "boost" in remedy["summary"]]
 
         self.assertAlmostEqual(promised("--rtt 5ms -s 100M -t 32")[0], 40e9 * 1024 / 1106, delta=0.1e9)
         self.assertAlmostEqual(promised("--rtt 5ms -s 64K -t 128")[0], 128 * 65536 * 8 / 10e-3, delta=0.1e9)

@@ -221,8 +221,11 @@ TEST(a_recommendation_gets_85_percent_of_its_promise)
     assert_int_equal(kept, runs);
 }
 
-int main(void)
+/* An argument such as "with_many*" chooses among the tests. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_random_loss),
         cmocka_unit_test(with_a_bottleneck),
