@@ -132,7 +132,8 @@ static struct lh_plan recommend(const struct lh_path *path, struct lh_workload w
     if (plan.prediction.limit == LH_LIMIT_LINK || pacing_bps > 0 || path->pfc_bytes || !lh_path_has_bottleneck(path))
         return plan;
     struct lh_plan bolder = overloading(path, &least.workload, within);
-    return HARMLESS_SHARE * bolder.prediction.goodput_bps > plan.prediction.goodput_bps ? bolder : plan;
+    double worth_bps = (bolder.fills_link ? 1 : HARMLESS_SHARE) * bolder.prediction.goodput_bps;
+    return worth_bps > plan.prediction.goodput_bps ? bolder : plan;
 }
 
 struct lh_plan lh_recommend(const struct lh_path *path, const struct lh_workload *given, const struct lh_bounds *bounds)
