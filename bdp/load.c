@@ -14,14 +14,20 @@ static double time_ns(double bits, double rate_bps)
     return rate_bps > 0 ? bits / rate_bps * LH_NS_PER_S : 0;
 }
 
-/* Without a setting, that which longhaul's own runs choose: they lengthen it if they meet a long queue. */
+/*
+ * Without a setting, that which longhaul's own runs choose. They lengthen it if they meet a long queue, unless they
+ * have lost a packet by then: a late ACK may then be a lost one.
+ */
 static double timeout_ns(const struct lh_load *load, const struct lh_path *path, uint32_t exponent)
 {
     if (exponent)
         return (double)lh_ack_timeout_ns(exponent);
+    double usual_ns = (double)lh_ack_timeout_ns(lh_ack_timeout_usual(path->rtt_ns));
+    if (load->loss * usual_ns > load->link_ns)
+        return usual_ns;
     double queue_packets = fmin(lh_load_peak_queue_packets(load, false), load->buffer_packets);
     uint32_t for_queue = lh_ack_timeout_for(load->qp.rtt_ns + queue_packets * load->queued_ns);
-    return (double)lh_ack_timeout_ns(LH_MAX(lh_ack_timeout_usual(path->rtt_ns), for_queue));
+    return fmax(usual_ns, (double)lh_ack_timeout_ns(for_queue));
 }
 
 struct lh_load lh_load_of(const struct lh_path *path, const struct lh_workload *workload)

@@ -265,18 +265,7 @@ static void add_walk(const struct lh_path *path, const struct lh_load *load, str
     prediction->limit = lh_ceiling_limit(cause);
 }
 
-/* Behind a faster port, all that a QP has in flight stands in the bottleneck's queue, and each loss wastes it. */
-static void allow_for_faster_port(const struct lh_path *path, const struct lh_workload *workload,
-                                  struct lh_prediction *prediction)
-{
-    struct lh_path faster = *path;
-    faster.port_bps = 2 * path->rate_bps;
-    faster.queue_bytes = UINT64_MAX;
-    double low_bps = lh_model_estimate(&faster, workload, &(struct lh_model_memo){0}).low_bps;
-    prediction->low_bps = fmin(prediction->low_bps, low_bps);
-}
-
-struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload)
+static struct lh_prediction predict(const struct lh_path *path, const struct lh_workload *workload)
 {
     struct lh_model_memo memo = {0};
     struct lh_prediction prediction = lh_model_estimate(path, workload, &memo);
@@ -285,7 +274,19 @@ struct lh_prediction lh_model_predict(const struct lh_path *path, const struct l
         load.qp_ns = memo.pace_ns;
         add_walk(path, &load, &prediction);
     }
-    if (path->loss > 0 && path->port_bps == 0)
-        allow_for_faster_port(path, workload, &prediction);
+    return prediction;
+}
+
+struct lh_prediction lh_model_predict(const struct lh_path *path, const struct lh_workload *workload)
+{
+    struct lh_prediction prediction = predict(path, workload);
+    if (path->loss > 0 && path->port_bps == 0) {
+        /* Behind a faster port, all that a QP has in flight stands in the bottleneck's queue, and each loss wastes it.
+         */
+        struct lh_path faster = *path;
+        faster.port_bps = 10 * path->rate_bps;
+        faster.queue_bytes = UINT64_MAX;
+        prediction.low_bps = fmin(prediction.low_bps, predict(&faster, workload).low_bps);
+    }
     return prediction;
 }

@@ -59,6 +59,8 @@ void lh_remedy_bw_line(struct lh_remedy *remedy, const struct lh_plan *plan, con
         lh_remedy_line_add(remedy, "-m %u", plan->path.mtu);
     if (workload->op == LH_OP_READ && workload->read_depth)
         lh_remedy_line_add(remedy, "-o %u", workload->read_depth);
+    if (workload->ack_timeout)
+        lh_remedy_line_add(remedy, "-u %u", workload->ack_timeout);
     if (evidence->by_cm)
         lh_remedy_line_add(remedy, "-R");
     if (evidence->tos)

@@ -114,6 +114,17 @@ class Bdp(harness.Case):
         self.expect(result, {"recommended.in_flight_bytes": near(result["bdp_bytes"], 0.25)})
         self.assertGreater(result["recommended"]["goodput_bps"], 0.9 * result["line_goodput_bps"])
 
+    def test_a_queue_that_outlasts_the_timeout_of_a_lossy_run_is_foreseen_and_cured(self):
+        """The lab gave 40 Mb/s for these."""
+        low, high = self.bdp(LOSSY + " -q 11")["given"]["goodput_range_bps"].values()
+        self.assertTrue(low < 40e6 < high)
+        result = self.bdp(LOSSY + " -q 11 --port-rate 1G --queue 100M")
+        self.expect(result, {"given.goodput_bps": near(40e6, 0.2), "given.limit": "early-resend"})
+        remedy = finding(result, "early-resend")["remedies"][0]
+        path = "sim:rate=100M,rtt=50ms,mtu=1024,window=512,ack-every=66,loss=0.1%,port=1G,queue=100M"
+        words = shlex.split(remedy["lines"][0].replace("HOST", path))
+        self.expect(self.json(*words[1:]), {"goodput_bps": near(remedy["goodput_bps"], 0.1)})
+
     def test_a_collapse_has_a_range_and_a_remedy_that_holds(self):
         result = self.bdp(SHALLOW + " -q 8")
         given, verdict = result["given"], finding(result, "loss")
