@@ -95,7 +95,7 @@ static bool run_round(struct lh_mesh_ends *ends, struct stage *stage, struct lh_
             return false;
         if (result->tuning.count == 0)
             return true;
-        task->run = lh_settings_with(&task->run, &result->tuning.trials[result->tuning.best].workload);
+        task->run = lh_settings_with(&task->run, &result->tuning.workload);
     }
     return lh_round_run(ends, &task->run, round, &progress, err);
 }
@@ -202,15 +202,33 @@ static bool run_trial(struct lh_mesh_ends *ends, const struct lh_workload *workl
     struct lh_run_settings settings = lh_extra_run_settings(&result->task, workload);
     struct lh_mesh_round trial;
     bool ran = lh_round_init_like(&trial, result->main, err) && lh_round_try(ends, &settings, &trial, progress, err);
+    /* Loss hides what else held a trial back, unless it still gained, or a queue stood at the same rate as before. */
+    double gain = lh_wire_bps(&trial.seen) / lh_wire_bps(&result->main->seen);
     bool lost = trial.seen.evidence.events.losses > 0;
-    /* Loss hides what else held a trial back, unless a queue stood and the rate was the same as before. */
-    bool met_link = lost && lh_queue_stands(&trial.seen) &&
-                    fabs(lh_wire_bps(&trial.seen) / lh_wire_bps(&result->main->seen) - 1) < LH_SAME_RATE;
+    bool met_link = lost && lh_queue_stands(&trial.seen) && fabs(gain - 1) < LH_SAME_RATE;
     if (met_link)
         trial.seen.link_bps = lh_range_around(lh_wire_bps(&trial.seen), LH_SAME_RATE);
-    if (ran && trial.counted == result->main->counted && (!lost || met_link)) {
+    if (ran && trial.counted == result->main->counted && (!lost || met_link || LH_FULL_SHARE * gain > 1)) {
         sums->items[sums->count++] = trial.seen;
         sums->medians[sums->median_count++] = trial.median->seen;
+    }
+    result->extra_runs += ran;
+    lh_round_free(&trial);
+    return ran;
+}
+
+/* Both ways, a queue also holds ACKs and releases them in bursts, so it can stand while the link is often idle. */
+static bool try_one_way(struct lh_mesh_ends *ends, const struct lh_progress *progress, struct lh_mesh_result *result,
+                        struct lh_error *err)
+{
+    struct lh_mesh_round *main = result->main, trial;
+    struct lh_run_settings settings = lh_extra_run_settings(&result->task, &main->settings.workload);
+    settings.direction = LH_RUN_FORWARD;
+    bool ran = lh_round_init_like(&trial, main, err) && lh_round_try(ends, &settings, &trial, progress, err);
+    if (ran && LH_FULL_SHARE * trial.seen.goodput_bps.low > main->seen.goodput_bps.high) {
+        main->seen.obstacle = "One way alone gets more: ACKs wait behind the other way's data, which pacing prevents.";
+        for (size_t i = 0; i < main->count; i++)
+            main->pairs[i].seen.obstacle = main->seen.obstacle;
     }
     result->extra_runs += ran;
     lh_round_free(&trial);
@@ -225,8 +243,11 @@ static bool run_trial(struct lh_mesh_ends *ends, const struct lh_workload *workl
 static bool break_ties(struct lh_mesh_ends *ends, const struct lh_progress *progress, struct lh_mesh_result *result,
                        struct sums *sums, struct lh_error *err)
 {
-    if (result->main->seen.evidence.events.losses > 0 || result->main->seen.obstacle)
+    const struct lh_observation *seen = &result->main->seen;
+    if (seen->evidence.events.losses > 0 || seen->obstacle)
         return true;
+    if (result->task.run.direction == LH_RUN_BOTH && lh_queue_stands(seen))
+        return try_one_way(ends, progress, result, err);
     struct lh_workload more_qps = result->main->settings.workload, smaller = more_qps;
     more_qps.qps = LH_MIN(more_qps.qps + (more_qps.qps + 2) / 3, LH_QPS_MAX);
     if (diagnose_round(result->main, result, sums).verdict.candidates & lh_limit_bit(LH_LIMIT_LINK) &&

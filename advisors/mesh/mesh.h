@@ -35,6 +35,7 @@ struct lh_mesh_suspect {
 struct lh_mesh_spread {
     struct lh_workload workload; /* no QPs if there was no such round */
     double goodput_bps, fairness;
+    double few_qps_bps;   /* what it is held against */
     bool shows_collision; /* the QPs had hashed unevenly onto the members of a bond or an ECMP group */
 };
 
@@ -46,8 +47,9 @@ struct lh_mesh_trial {
 
 struct lh_mesh_tuning {
     size_t count, best;
-    struct lh_mesh_trial trials[LH_MESH_TRIALS_MAX];
-    double link_bps; /* on the wire, if the trials found the link's rate; otherwise 0 */
+    struct lh_mesh_trial trials[LH_MESH_TRIALS_MAX]; /* one way, also for a run both ways */
+    struct lh_workload workload;                     /* the answer: the best trial's, paced if the run is both ways */
+    double link_bps;                                 /* on the wire, if the trials found the link's rate; otherwise 0 */
 };
 
 struct lh_mesh_result {

@@ -36,11 +36,19 @@ static enum lh_standing tried(const struct report *report)
     return report->ends->simulated ? LH_STANDING_SIMULATED : LH_STANDING_MEASURED;
 }
 
+static void add_command(const struct report *report, struct lh_remedy *remedy)
+{
+    const struct lh_run_settings *run = &report->result->task.run;
+    lh_remedy_line(remedy, "%s", report->command);
+    if (run->direction != LH_RUN_FORWARD)
+        lh_remedy_line_add(remedy, "%s", run->direction == LH_RUN_BOTH ? "-b" : "--reverse");
+    if (run->workload.op != LH_OP_WRITE)
+        lh_remedy_line_add(remedy, "--op %s", lh_op_names[run->workload.op]);
+}
+
 static void add_run_line(const struct report *report, struct lh_remedy *remedy, const struct lh_workload *workload)
 {
-    lh_remedy_line(remedy, "%s", report->command);
-    if (workload->op != LH_OP_WRITE)
-        lh_remedy_line_add(remedy, "--op %s", lh_op_names[workload->op]);
+    add_command(report, remedy);
     lh_remedy_line_add(remedy, "-q %u -t %u -s %s", workload->qps, workload->depth,
                        lh_format_argument((double)workload->size_bytes, LH_UNIT_BYTES).text);
     if (workload->op == LH_OP_READ)
@@ -54,9 +62,7 @@ static void suggest_tuning(const struct report *report, struct lh_finding *findi
 {
     struct lh_remedy *remedy = lh_finding_remedy(finding, LH_STANDING_PRACTICE, LH_UNKNOWN,
                                                  "Find the settings with which the hosts together fill the link.");
-    lh_remedy_line(remedy, "%s", report->command);
-    if (report->result->task.run.workload.op != LH_OP_WRITE)
-        lh_remedy_line_add(remedy, "--op %s", lh_op_names[report->result->task.run.workload.op]);
+    add_command(report, remedy);
     lh_remedy_line_add(remedy, "--tune");
 }
 
@@ -113,7 +119,7 @@ static void add_tuning(const struct report *report)
     const struct lh_mesh_result *result = report->result;
     const struct lh_mesh_tuning *tuning = &result->tuning;
     const struct lh_mesh_trial *best = &tuning->trials[tuning->best];
-    const struct lh_workload *workload = &best->workload;
+    const struct lh_workload *workload = &tuning->workload;
     char pace[48] = "";
     if (workload->pacing_bps > 0)
         snprintf(pace, sizeof pace, ", paced at %s", lh_format_rate(workload->pacing_bps).text);
@@ -128,6 +134,9 @@ static void add_tuning(const struct report *report)
     lh_finding_number(finding, "in_flight_per_sender_bytes", lh_outstanding_bytes(workload));
     if (best->overflowed)
         lh_finding_detail(finding, "They overflow the link's queue, but all that did not got far less.");
+    else if (result->task.run.direction == LH_RUN_BOTH)
+        lh_finding_detail(finding,
+                          "The trials ran one way. Pacing keeps ACKs from waiting behind the other way's data.");
     else if (workload->pacing_bps > 0)
         lh_finding_detail(finding, "Without pacing, the senders' bursts overflow the link's queue.");
     if (tuning->link_bps == 0)
@@ -146,7 +155,7 @@ static void add_collision(const struct report *report)
     struct lh_finding *finding = lh_findings_add(
         report->findings, "hash-collision", LH_SEVERITY_WARNING,
         "The QPs hashed unevenly onto the members of a bond or an ECMP group: %u of them get %s, and %zu get %s.",
-        main->seen.evidence.workload.qps, lh_format_rate(main->seen.evidence.goodput_bps).text,
+        main->seen.evidence.workload.qps, lh_format_rate(spread->few_qps_bps).text,
         spread->workload.qps * main->counted, lh_format_rate(spread->goodput_bps).text);
     lh_finding_detail(finding, "Both runs had as much in flight, so only the paths that the QPs took can differ.");
     lh_finding_number(finding, "fairness_fraction", lh_round_fairness(main));

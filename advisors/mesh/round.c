@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "advisors/mesh/sum.h"
+#include "core/engine/rate.h"
 #include "core/wire/timers.h"
 
 /* In round trips. TCP, under iWARP, takes many to reach its rate. */
@@ -97,6 +98,24 @@ static bool make_attempt(struct lh_mesh_ends *ends, struct attempt *attempt, con
     return made;
 }
 
+/* An overflowing queue can starve a pair so that its path looks dead. That pair is not lost, and fares better with less
+ * in flight. */
+static void keep_starved_pairs(struct attempt *attempt)
+{
+    struct lh_pair_run *end = attempt->runs + attempt->count;
+    double losses = 0;
+    for (const struct lh_pair_run *pair = attempt->runs; pair < end; pair++)
+        for (enum lh_end at = 0; at < LH_END_COUNT && pair->run.started && !pair->run.unreachable; at++)
+            losses += lh_losses_counted(&pair->run.counters[at], attempt->settings.workload.op);
+    for (struct lh_pair_run *pair = attempt->runs; pair < end && losses > 0; pair++)
+        if (pair->run.started && pair->run.unreachable) {
+            pair->run.unreachable = false;
+            pair->run.retries_exceeded = true;
+            lh_error_set(&pair->failure, "keep less in flight: --tune finds how much",
+                         "a QP ran out of retries, while other pairs lost packets too");
+        }
+}
+
 /* Whether the pairs did not all run side by side throughout; if so, it prepares an attempt in which they will. */
 static bool must_repeat(struct attempt *attempt, struct lh_mesh_ends *ends)
 {
@@ -154,6 +173,7 @@ static bool run(struct lh_mesh_ends *ends, const struct lh_run_settings *setting
         choose_pairs(&attempt, round);
         attempt.skew_ns = 0;
         going = make_attempt(ends, &attempt, progress, err);
+        keep_starved_pairs(&attempt);
         again = going && must_repeat(&attempt, ends);
         going = going && lh_round_sum(round, attempt.runs, attempt.count, err);
         round->counted_ns = (double)attempt.counted_ns;

@@ -8,6 +8,9 @@
 /* Three QPs on one member, beside two on another, get two thirds as much. One queue shares far more evenly. */
 #define SLOW_SHARE 0.75
 
+/* So much in flight makes a queue that shows, and that a usual buffer holds. */
+#define CALM_ROUND_TRIPS 1.3
+
 enum { SPREAD_LEAST_FACTOR = 4, SPREAD_MESSAGES = 4 };
 
 static double goodput_of(const struct lh_mesh_pair *pair)
@@ -171,37 +174,79 @@ static struct lh_workload spread_workload(const struct lh_mesh_round *round)
     return workload;
 }
 
+static bool run_like_main(struct lh_mesh_ends *ends, const struct lh_workload *workload,
+                          const struct lh_progress *progress, struct lh_mesh_result *result,
+                          struct lh_mesh_round *round, struct lh_error *err)
+{
+    struct lh_run_settings settings = lh_extra_run_settings(&result->task, workload);
+    bool ran = lh_round_init_like(round, result->main, err) && lh_round_run(ends, &settings, round, progress, err);
+    result->extra_runs += ran;
+    return ran;
+}
+
+/* Whether few QPs fell short of any rate that the link is known to have. */
+static bool may_have_room(const struct lh_mesh_result *result)
+{
+    const struct lh_observation *sum = &result->main->seen;
+    double known_bps = fmin(sum->evidence.port_rate_bps, lh_unless_zero(result->task.link_bps));
+    return sum->evidence.workload.qps < LH_SPREAD_QPS && !(lh_wire_bps(sum) >= LH_FULL_SHARE * known_bps);
+}
+
+static bool only_meets_a_queue(const struct lh_mesh_result *result, const struct lh_mesh_round *round)
+{
+    bool queue_stands = false;
+    for (const struct lh_mesh_pair *pair = round->pairs; pair < round->pairs + round->count; pair++)
+        queue_stands |= pair->counted && !is_on_a_slow_host(result, pair) && lh_queue_stands(&pair->seen);
+    return queue_stands && !(round->seen.evidence.events.losses > 0);
+}
+
+static bool spread(struct lh_mesh_ends *ends, const struct lh_mesh_round *few, bool queues_differ,
+                   const struct lh_progress *progress, struct lh_mesh_result *result, struct lh_error *err)
+{
+    struct lh_workload workload = spread_workload(few);
+    struct lh_mesh_round trial;
+    bool ran = run_like_main(ends, &workload, progress, result, &trial, err);
+    if (ran && trial.counted == few->counted) {
+        bool evened = queues_differ;
+        for (const struct lh_mesh_pair *pair = trial.pairs; pair < trial.pairs + trial.count; pair++)
+            evened &= !lh_is_slow_pair(pair, &trial) || is_on_a_slow_host(result, pair);
+        bool gained = LH_FULL_SHARE * trial.seen.goodput_bps.low > few->seen.goodput_bps.high;
+        result->spread = (struct lh_mesh_spread){workload, trial.seen.evidence.goodput_bps, lh_round_fairness(&trial),
+                                                 few->seen.evidence.goodput_bps, .shows_collision = gained || evened};
+    }
+    lh_round_free(&trial);
+    return ran;
+}
+
+/* Where packets are lost, more QPs gain on any link. So they are held against the same QPs with less in flight. */
+static bool spread_after_overflow(struct lh_mesh_ends *ends, const struct lh_progress *progress,
+                                  struct lh_mesh_result *result, struct lh_error *err)
+{
+    const struct lh_evidence *sum = &result->main->seen.evidence;
+    struct lh_workload workload = result->main->settings.workload;
+    double bytes = CALM_ROUND_TRIPS * sum->goodput_bps / 8e9 * (double)sum->path.rtt_ns;
+    uint32_t depth = lh_to_u32(fmax(bytes / sum->workload.qps / (double)workload.size_bytes, 0));
+    if (depth == 0 || depth >= workload.depth)
+        return true;
+    workload.depth = depth;
+    struct lh_mesh_round calm;
+    bool ran = run_like_main(ends, &workload, progress, result, &calm, err);
+    if (ran && calm.counted == result->main->counted && only_meets_a_queue(result, &calm))
+        ran = spread(ends, &calm, false, progress, result, err);
+    lh_round_free(&calm);
+    return ran;
+}
+
 bool lh_try_more_paths(struct lh_mesh_ends *ends, const struct lh_progress *progress, struct lh_mesh_result *result,
                        struct lh_error *err)
 {
     const struct lh_mesh_round *main = result->main;
-    const struct lh_evidence *sum = &main->seen.evidence;
-    bool queues_differ = false, queue_stands = false;
+    bool queues_differ = false;
     for (const struct lh_mesh_pair *pair = main->pairs; pair < main->pairs + main->count; pair++)
-        if (pair->counted && !is_on_a_slow_host(result, pair)) {
-            queue_stands |= lh_queue_stands(&pair->seen);
-            queues_differ |= lh_is_slow_pair(pair, main) && meets_another_queue(&pair->seen, &main->fastest->seen);
-        }
-    /* Where packets are lost, more QPs gain on any link. */
-    double known_bps = fmin(sum->port_rate_bps, lh_unless_zero(result->task.link_bps));
-    bool may_have_room = queue_stands && !(sum->events.losses > 0) && sum->workload.qps < LH_SPREAD_QPS &&
-                         !(lh_wire_bps(&main->seen) >= LH_FULL_SHARE * known_bps);
-    if (!queues_differ && !may_have_room)
-        return true;
-
-    struct lh_workload workload = spread_workload(main);
-    struct lh_run_settings settings = lh_extra_run_settings(&result->task, &workload);
-    struct lh_mesh_round trial;
-    bool ran = lh_round_init_like(&trial, main, err) && lh_round_run(ends, &settings, &trial, progress, err);
-    if (ran && trial.counted == main->counted) {
-        bool evened = queues_differ;
-        for (const struct lh_mesh_pair *pair = trial.pairs; pair < trial.pairs + trial.count; pair++)
-            evened &= !lh_is_slow_pair(pair, &trial) || is_on_a_slow_host(result, pair);
-        bool gained = LH_FULL_SHARE * trial.seen.goodput_bps.low > main->seen.goodput_bps.high;
-        result->spread = (struct lh_mesh_spread){workload, trial.seen.evidence.goodput_bps, lh_round_fairness(&trial),
-                                                 .shows_collision = gained || evened};
-    }
-    result->extra_runs += ran;
-    lh_round_free(&trial);
-    return ran;
+        queues_differ |= lh_is_slow_pair(pair, main) && !is_on_a_slow_host(result, pair) &&
+                         meets_another_queue(&pair->seen, &main->fastest->seen);
+    if (queues_differ || (may_have_room(result) && only_meets_a_queue(result, main)))
+        return spread(ends, main, queues_differ, progress, result, err);
+    return !(may_have_room(result) && main->seen.evidence.events.losses > 0) ||
+           spread_after_overflow(ends, progress, result, err);
 }

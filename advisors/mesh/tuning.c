@@ -135,6 +135,10 @@ static bool aim_after_passing(struct search *search, const struct lh_mesh_trial 
     }
     if (capped)
         return true;
+    if (search->aim_bps >= search->most_bps) { /* the same, where the ports are the limit */
+        search->aim_bps *= search->most_bps / wire_bps;
+        return (1 - LH_SAME_RATE) * wire_bps > before_bps;
+    }
     bool gained = LH_FULL_SHARE * wire_bps > before_bps || wire_bps > LH_FULL_SHARE * search->aim_bps;
     search->aim_bps = fmin(2 * search->aim_bps, search->most_bps);
     return gained;
@@ -210,10 +214,15 @@ static bool climb_on_more_paths(struct search *search, struct lh_error *err)
     const struct lh_mesh_round *round = search->round;
     struct lh_mesh_tuning *tuning = search->tuning;
     if (round->counted == 0 || tuning->count == LH_MESH_TRIALS_MAX || search->passed_bps == 0 ||
-        search->passed_bps >= LH_FULL_SHARE * search->most_bps || 2 * round->seen.evidence.workload.qps > LH_SPREAD_QPS)
+        search->passed_bps >= LH_FULL_SHARE * search->most_bps)
         return true;
-    search->least_qps = (uint32_t)lh_divide_up(LH_SPREAD_QPS, round->counted);
     search->aim_bps = fmin(search->passed_bps * FURTHER, search->most_bps);
+    const struct lh_evidence *pair = &round->median->seen.evidence;
+    double least_message_bytes = search->task->hold_size ? (double)pair->workload.size_bytes : pair->path.mtu;
+    double messages = search->aim_bps / 8e9 * (double)pair->path.rtt_ns / least_message_bytes; /* a QP needs one */
+    search->least_qps = lh_to_u32(ceil(fmin(LH_SPREAD_QPS, messages) / (double)round->counted));
+    if (search->least_qps < 2 * pair->workload.qps)
+        return true;
     struct lh_workload workload = size_workload(search);
     struct lh_mesh_trial *trial;
     if (!run_trial(search, &workload, &trial, err))
@@ -247,6 +256,8 @@ bool lh_mesh_tune(struct lh_mesh_ends *ends, const struct lh_mesh_task *task, st
 {
     struct lh_mesh_task short_task = *task;
     short_task.run = lh_extra_run_settings(task, &task->run.workload);
+    if (task->run.direction == LH_RUN_BOTH)
+        short_task.run.direction = LH_RUN_FORWARD;
     struct search search = {ends,
                             &short_task,
                             round,
@@ -276,5 +287,11 @@ bool lh_mesh_tune(struct lh_mesh_ends *ends, const struct lh_mesh_task *task, st
     if (goes_on && !(climb(&search, err) && climb_on_more_paths(&search, err)))
         return false;
     tuning->best = best_trial(tuning);
+    /* Both ways, ACKs wait behind the other direction's data and come in bursts, unless pacing keeps the queues empty.
+     */
+    const struct lh_mesh_trial *best = &tuning->trials[tuning->best];
+    tuning->workload = best->workload;
+    if (task->run.direction == LH_RUN_BOTH && round->counted > 0)
+        tuning->workload.pacing_bps = (1 - LH_SAME_RATE) * best->seen.evidence.goodput_bps / (double)round->counted;
     return true;
 }

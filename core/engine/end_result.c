@@ -46,6 +46,7 @@ static bool take_transfer(const struct lh_monitor *monitor, const struct lh_coun
     double message_bits = 8 * (double)settings->workload.size_bytes,
            pace_bps = lh_unless_zero(settings->rate_limit_bps);
     totals.losses = lh_losses_counted(rises, settings->workload.op);
+    totals.lost_packets = lh_counters_show_loss(rises, settings->workload.op);
     struct lh_rate rate = lh_steady_rate(workers, &totals, monitor->unreachable);
     double whole_bps =
         (double)totals.completed * message_bits / (double)LH_MAX(totals.last_ns, 1) * (double)LH_NS_PER_S;

@@ -137,15 +137,11 @@ static double count_losses(const struct lh_monitor *monitor)
     return lh_losses_counted(&rises, monitor->workers->plan.settings.workload.op);
 }
 
-/* The last packet of a burst leaves no gap when it is lost: only the ACK timer shows that. */
 static bool has_lost_packets(const struct lh_monitor *monitor)
 {
     struct lh_counters rises;
     lh_port_counter_rises(port_of(monitor), monitor->start_counters, &rises);
-    bool timed_out = false;
-    for (const struct lh_counter *counter = rises.items; counter < rises.items + rises.count; counter++)
-        timed_out |= counter->value > 0 && lh_counter_meaning(counter->name)->counted == LH_COUNTED_ACK_TIMEOUT;
-    return timed_out || lh_losses_counted(&rises, monitor->workers->plan.settings.workload.op) > 0;
+    return lh_counters_show_loss(&rises, monitor->workers->plan.settings.workload.op);
 }
 
 static bool is_steady(struct lh_monitor *monitor, int64_t now_ns)

@@ -40,6 +40,14 @@ double lh_losses_counted(const struct lh_counters *rises, enum lh_op op)
     return losses;
 }
 
+bool lh_counters_show_loss(const struct lh_counters *rises, enum lh_op op)
+{
+    bool timed_out = false;
+    for (const struct lh_counter *counter = rises->items; counter < rises->items + rises->count; counter++)
+        timed_out |= counter->value > 0 && lh_counter_meaning(counter->name)->counted == LH_COUNTED_ACK_TIMEOUT;
+    return timed_out || lh_losses_counted(rises, op) > 0;
+}
+
 static bool is_over_tcp(const struct lh_workers *workers)
 {
     return lh_worker_at(workers, 0)->group->port->facts.framing == LH_FRAMING_IWARP;
@@ -69,8 +77,8 @@ static struct lh_run_span steady_span(const struct lh_workers *workers, const st
     struct lh_run_span counted = workers->plan.settings.counted;
     if (counted.to_ns == 0)
         return span;
-    if (totals->losses >
-        0) /* one pair gains while another's QPs stall, so their rates add up only over the same time */
+    if (totals->lost_packets) /* one pair gains while another's QPs stall, so their rates add up only over the same time
+                               */
         return (struct lh_run_span){counted.from_ns, LH_MIN(totals->end_ns, counted.to_ns)};
     return (struct lh_run_span){LH_MAX(span.from_ns, counted.from_ns), LH_MIN(span.to_ns, counted.to_ns)};
 }

@@ -14,7 +14,8 @@ struct lh_qp_totals {
     int64_t open_wait_ns;    /* the longest of the waits that were still going on at `end_ns` */
     int64_t end_ns;
     uint32_t worker_count;
-    double losses; /* for the caller to fill in */
+    double losses;     /* this and the next are for the caller to fill in */
+    bool lost_packets; /* also if only the ACK timer showed it */
 };
 
 /* Of the first `worker_count` workers. While the other threads run, only worker 0 may be read. */
@@ -22,6 +23,9 @@ struct lh_qp_totals lh_qp_totals_of(const struct lh_workers *workers, uint32_t w
 
 /* How often a sender went back for a lost packet, by the rises of its port's counters; 0 if they do not tell. */
 double lh_losses_counted(const struct lh_counters *rises, enum lh_op op);
+
+/* The last packet of a burst leaves no gap when it is lost, so this takes in the ACK timer too. */
+bool lh_counters_show_loss(const struct lh_counters *rises, enum lh_op op);
 
 /* Either may be unknown, if the run was too short. */
 struct lh_rate {

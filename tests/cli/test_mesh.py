@@ -1,4 +1,4 @@
-"""`longhaul mesh` on the simulated link. tests/lab/test_mesh.py has real hosts."""
+"""`longhaul mesh` on the simulated link. tests/lab/test_site.py has real hosts."""
 import unittest
 
 import harness
@@ -48,6 +48,12 @@ class Measuring(harness.Case):
         self.expect(self.json("mesh", FOUR, "--rate-limit", "9G", "-b"),
                     {"goodput_bps": near(72e9, 0.02), "reverse_bps": near(36e9, 0.02), "limit": "sender"})
 
+    def test_a_queue_that_holds_up_acks_is_no_full_link_and_tuning_paces_for_it(self):
+        mesh = self.json("mesh", "sim:rate=10G,rtt=5ms,hosts=4", "-t", 26, "-b")
+        self.expect(mesh, {"goodput_bps": (0, 0.4 * FULL_BPS), "limit": "unknown"})
+        tuned = self.json(*mesh["findings"][0]["remedies"][0]["lines"][0].split()[1:])
+        self.expect(tuned, {"goodput_bps": near(FULL_BPS / 2, 0.03), "limit": "link"})
+
     def test_all_to_all_has_every_pair_once_and_no_end_twice_in_a_round(self):
         mesh = self.json("mesh", FOUR, "-t", 32, "--pattern", "all-to-all")
         self.expect(mesh, {"goodput_bps": near(4 * QUEUE_BPS, 0.03)})
@@ -85,6 +91,11 @@ class Suspects(harness.Case):
         self.assertGreater(remedy["goodput_bps"], 1.15 * mesh["goodput_bps"])
         self.expect(self.json(*remedy["lines"][0].split()[1:]), {"goodput_bps": near(remedy["goodput_bps"], 0.03)})
 
+    def test_qps_that_overflow_one_member_are_told_from_an_overflowing_link(self):
+        self.expect(self.json("mesh", "sim:rate=20G,rtt=1ms,port=10G,hosts=2,members=2,seed=2", "-t", 24),
+                    has=["hash-collision"])
+        self.expect(self.json("mesh", "sim:rate=10G,rtt=1ms,hosts=2", "-t", 24), has=["loss"], lacks=["hash-collision"])
+
 
 class Tuning(harness.Case):
     def tuned(self, path, *words, full_bps=FULL_BPS, least=0.96):
@@ -103,6 +114,13 @@ class Tuning(harness.Case):
     def test_a_shallow_queue_is_paced_for(self):
         best = self.tuned(FOUR + ",queue=256K", "--rate", "40G", "-t", 8)["best"]
         self.expect(best, {"rate_limit_bps": near(FULL_BPS / 4, 0.03)})
+
+    def test_pairs_that_an_overflow_starved_are_tuned_with_the_rest(self):
+        mesh = self.tuned("sim:rate=10G,rtt=0.2ms,queue=256K,hosts=16", full_bps=FULL_BPS / 4)
+        self.expect(mesh, {"failed_pairs": 0})
+
+    def test_fast_hosts_fill_their_ports_beside_a_slow_one(self):
+        self.tuned("sim:rate=40G,rtt=5ms,port=10G,hosts=4,slow-host=3,slow-port=2G", "-t", 8, full_bps=0.8 * FULL_BPS)
 
     def test_the_members_of_a_group_get_enough_qps(self):
         self.tuned(FOUR + ",members=4,seed=1,queue=64M", "-t", 8, least=0.9)

@@ -63,8 +63,9 @@ static json_t *json_tuning(const struct lh_mesh_result *result)
     json_t *trials = json_array();
     for (size_t i = 0; i < tuning->count; i++)
         trials = lh_json_append(trials, json_trial(&tuning->trials[i]));
-    json_t *best = tuning->count ? lh_json_set(json_trial(&tuning->trials[tuning->best]), "goodput_bps",
-                                               lh_json_whole(result->goodput_bps))
+    struct lh_mesh_trial answer = tuning->trials[tuning->best];
+    answer.workload = tuning->workload;
+    json_t *best = tuning->count ? lh_json_set(json_trial(&answer), "goodput_bps", lh_json_whole(result->goodput_bps))
                                  : json_null();
     return LH_JSON_OBJECT({"best", best}, {"trials", trials});
 }

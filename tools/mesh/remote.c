@@ -140,7 +140,8 @@ static bool take_answer(struct remote *self, size_t index, const json_t *message
             pair->run.started = false;
             return false;
         }
-        self->lost_in_run |= pair->run.started && lh_pair_run_failed(pair) && !pair->run.retries_exceeded;
+        self->lost_in_run |=
+            pair->run.started && lh_pair_run_failed(pair) && !pair->run.retries_exceeded && !pair->run.unreachable;
     } else if (*step != PREPARING || !lh_message_is(message, "ready")) {
         return fail_as_told(message, err);
     }
