@@ -70,14 +70,14 @@ static void put_bash_values(FILE *out, const struct lh_command *command)
 void lh_generate_bash(FILE *out)
 {
     fprintf(out, "%s\n_longhaul_commands() {\n    echo", lh_completion_bash);
-    for (size_t i = 0; lh_commands[i]; i++)
-        fprintf(out, " %s", lh_commands[i]->name);
+    for (size_t i = 0; lh_command_at(i); i++)
+        fprintf(out, " %s", lh_command_at(i)->name);
     fputs("\n}\n\n_longhaul_options() {\n    case $1 in\n", out);
-    for (size_t i = 0; lh_commands[i]; i++)
-        put_bash_options(out, lh_commands[i]);
+    for (size_t i = 0; lh_command_at(i); i++)
+        put_bash_options(out, lh_command_at(i));
     fputs("    esac\n}\n\n_longhaul_values() {\n    case $1 in\n", out);
-    for (size_t i = 0; lh_commands[i]; i++)
-        put_bash_values(out, lh_commands[i]);
+    for (size_t i = 0; lh_command_at(i); i++)
+        put_bash_values(out, lh_command_at(i));
     fputs("    *) return 1 ;;\n    esac\n}\n", out);
 }
 
@@ -126,16 +126,16 @@ static void put_zsh_command(FILE *out, const struct lh_command *command)
 void lh_generate_zsh(FILE *out)
 {
     fputs("#compdef longhaul\n\nlocal -a subcommands=(\n", out);
-    for (size_t i = 0; lh_commands[i]; i++) {
-        fprintf(out, "    '%s:", lh_commands[i]->name);
-        put_zsh_text(out, lh_commands[i]->summary);
+    for (size_t i = 0; lh_command_at(i); i++) {
+        fprintf(out, "    '%s:", lh_command_at(i)->name);
+        put_zsh_text(out, lh_command_at(i)->summary);
         fputs("'\n", out);
     }
     fputs(")\nif (( CURRENT == 2 )) || [[ $words[2] == help ]]; then\n"
           "    _describe command subcommands\n    return\nfi\n"
           "shift words\n(( CURRENT-- ))\n\ncase $words[1] in\n",
           out);
-    for (size_t i = 0; lh_commands[i]; i++)
-        put_zsh_command(out, lh_commands[i]);
+    for (size_t i = 0; lh_command_at(i); i++)
+        put_zsh_command(out, lh_command_at(i));
     fputs("esac\n", out);
 }

@@ -26,12 +26,12 @@ static bool generate(const char *folder, struct lh_error *err)
     };
     struct lh_output_file file;
     char path[PATH_MAX];
-    for (size_t i = 0; lh_commands[i]; i++) {
+    for (size_t i = 0; lh_command_at(i); i++) {
         char name[NAME_MAX];
-        snprintf(name, sizeof name, "longhaul-%s.1", lh_commands[i]->name);
+        snprintf(name, sizeof name, "longhaul-%s.1", lh_command_at(i)->name);
         if (!open_in(&file, path, folder, name, err))
             return false;
-        lh_generate_command_page(file.stream, lh_commands[i]);
+        lh_generate_command_page(file.stream, lh_command_at(i));
         if (!lh_output_file_commit(&file, err))
             return false;
     }

@@ -125,9 +125,12 @@ void lh_generate_program_page(FILE *out)
           "Results go to standard output; progress and errors go to standard error.\n"
           "Each command has a page of its own, and takes \\fB\\-\\-help\\fR.\n",
           out);
-    for (size_t i = 0; lh_commands[i]; i++) {
-        fprintf(out, ".TP\n.BR longhaul\\-%s (1)\n", lh_commands[i]->name);
-        put_line(out, lh_commands[i]->summary);
+    for (const struct lh_command_group *group = lh_command_groups; group->question; group++) {
+        fprintf(out, ".SS %s\n", group->question);
+        for (const struct lh_command *const *command = group->commands; *command; command++) {
+            fprintf(out, ".TP\n.BR longhaul\\-%s (1)\n", (*command)->name);
+            put_line(out, (*command)->summary);
+        }
     }
     put_examples(out, lh_program_examples);
     fputs(program_notes, out);

@@ -6,8 +6,8 @@ import unittest
 import harness
 
 BDP = ["bdp", "--rate", "40G", "--rtt", "5ms", "--mtu", "1024", "--window", "512"]
-COMMANDS = """watch tune analyze bdp serve pair bw lat sweep replay doctor explain report compare lab
-              accept""".split()
+COMMANDS = """watch boost tune bw lat sweep serve pair analyze replay explain doctor mesh accept compare report bdp
+              lab""".split()
 
 
 class Usage(harness.Case):
@@ -20,6 +20,11 @@ class Usage(harness.Case):
                 self.assertRegex(text, rf"Examples:\n  .*longhaul {command}")
                 self.assertEqual(text, self.text("help", command))
                 self.assertEqual([line for line in text.splitlines() if len(line) > 80 and "longhaul" not in line], [])
+
+    def test_the_overview_lists_each_command_once_under_a_question(self):
+        groups = re.findall(r"^\w.*\?\n((?:  .*\n)+)", self.text("--help"), re.M)
+        self.assertGreater(len(groups), 3)
+        self.assertEqual(re.findall(r"^  (\w+)", "".join(groups), re.M), COMMANDS)
 
     def test_no_command_has_an_option_twice(self):
         for command in COMMANDS:

@@ -41,7 +41,7 @@ class Package(harness.Case):
         cls.root = cls.folder / "root"
         output("dpkg-deb", "-x", cls.deb, cls.root)
         cls.program, cls.share = cls.root / "usr/bin/longhaul", cls.root / "usr/share"
-        listing = output(cls.program, "--help").split("Commands:\n")[1].split("\n\n")[0]
+        listing = output(cls.program, "--help").split("Examples:\n")[0]
         cls.commands = re.findall(r"^  (\w+)", listing, re.M)
 
     def options(self, command):

@@ -18,35 +18,32 @@
 #include "tools/tune/tune.h"
 #include "tools/watch/watch.h"
 
-/* clang-format off */
-const struct lh_command *const lh_commands[] = {
-    &lh_command_boost,
-    &lh_command_watch,
-    &lh_command_tune,
-    &lh_command_analyze,
-    &lh_command_bdp,
-    &lh_command_serve,
-    &lh_command_pair,
-    &lh_command_bw,
-    &lh_command_lat,
-    &lh_command_sweep,
-    &lh_command_mesh,
-    &lh_command_accept,
-    &lh_command_replay,
-    &lh_command_doctor,
-    &lh_command_explain,
-    &lh_command_report,
-    &lh_command_compare,
-    &lh_command_lab,
-    NULL,
+const struct lh_command_group lh_command_groups[] = {
+    {"Why is my application slow, and how do I speed it up?", {&lh_command_watch, &lh_command_boost}},
+    {"What does this link carry, and with which settings?",
+     {&lh_command_tune, &lh_command_bw, &lh_command_lat, &lh_command_sweep, &lh_command_serve, &lh_command_pair}},
+    {"What does this capture, output or host tell me?",
+     {&lh_command_analyze, &lh_command_replay, &lh_command_explain, &lh_command_doctor}},
+    {"Is the link between two sites good, and does it stay good?",
+     {&lh_command_mesh, &lh_command_accept, &lh_command_compare, &lh_command_report}},
+    {"What will happen on a link that I do not have yet?", {&lh_command_bdp, &lh_command_lab}},
+    {0},
 };
-/* clang-format on */
+
+const struct lh_command *lh_command_at(size_t index)
+{
+    for (const struct lh_command_group *group = lh_command_groups; group->question; group++)
+        for (const struct lh_command *const *command = group->commands; *command; command++)
+            if (index-- == 0)
+                return *command;
+    return NULL;
+}
 
 const struct lh_command *lh_command_find(const char *name)
 {
-    for (size_t i = 0; lh_commands[i]; i++)
-        if (strcmp(lh_commands[i]->name, name) == 0)
-            return lh_commands[i];
+    for (size_t i = 0; lh_command_at(i); i++)
+        if (strcmp(lh_command_at(i)->name, name) == 0)
+            return lh_command_at(i);
     return NULL;
 }
 

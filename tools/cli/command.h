@@ -66,8 +66,16 @@ struct lh_command {
     enum lh_exit (*run)(struct lh_call *call, struct lh_error *err);
 };
 
-/* In the order of --help, then NULL. */
-extern const struct lh_command *const lh_commands[];
+/* The commands that answer one question of the user's. Both lists end with an empty entry. */
+struct lh_command_group {
+    const char *question;
+    const struct lh_command *commands[8];
+};
+
+extern const struct lh_command_group lh_command_groups[];
+
+/* Counts through all the groups, in order. NULL after the last command. */
+const struct lh_command *lh_command_at(size_t index);
 
 /* NULL if there is none of that name. */
 const struct lh_command *lh_command_find(const char *name);

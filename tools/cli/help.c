@@ -9,6 +9,7 @@ enum { WIDTH = 80, HELP_COLUMN = 26 };
 const char lh_program_summary[] = "finds what limits RDMA on a long link, and the settings that lift it";
 
 const struct lh_example lh_program_examples[] = {
+    {"longhaul watch", "say what limits the programs that use RDMA now"},
     {"longhaul tune far-host", "fill a link; 'longhaul serve' runs on far-host"},
     {"longhaul analyze slow.pcap", "say what limits the traffic in a capture"},
     {"longhaul tune sim:rate=40G,rtt=5ms,mtu=1024,window=512", "try it with no RDMA device"},
@@ -84,12 +85,15 @@ void lh_help_command(FILE *out, const struct lh_command *command)
 
 void lh_help_program(FILE *out)
 {
-    fprintf(out, "longhaul %s.\n\nUsage: longhaul COMMAND [OPTIONS]\n\nCommands:\n", lh_program_summary);
-    for (size_t i = 0; lh_commands[i]; i++)
-        put_wrapped(out, lh_commands[i]->summary, fprintf(out, "  %-9s", lh_commands[i]->name));
+    fprintf(out, "longhaul %s.\n\nUsage: longhaul COMMAND [OPTIONS]\n", lh_program_summary);
+    for (const struct lh_command_group *group = lh_command_groups; group->question; group++) {
+        fprintf(out, "\n%s\n", group->question);
+        for (const struct lh_command *const *command = group->commands; *command; command++)
+            put_wrapped(out, (*command)->summary, fprintf(out, "  %-9s", (*command)->name));
+    }
     put_examples(out, lh_program_examples);
     fputs("\n'longhaul COMMAND --help' gives a command's options; --version gives the version.\n"
           "Exit status: 0 done, whatever was found; 1 could not be done; 2 wrong usage;\n"
-          "3 a threshold (--min-rate, --fail-on) was crossed.\n",
+          "3 a threshold (--min-rate, --fail-on) was crossed, or accept failed the link.\n",
           out);
 }

@@ -62,8 +62,8 @@ static enum lh_exit run_call(struct lh_call *call)
 static enum lh_exit refuse_command(const char *name)
 {
     struct lh_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; lh_commands[i]; i++)
-        lh_suggestion_offer(&suggestion, lh_commands[i]->name);
+    for (size_t i = 0; lh_command_at(i); i++)
+        lh_suggestion_offer(&suggestion, lh_command_at(i)->name);
     struct lh_error err;
     lh_error_set(&err, "see 'longhaul --help'", "there is no command '%s'", name);
     if (name[0] == '-')

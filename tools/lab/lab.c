@@ -228,7 +228,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 
 const struct lh_command lh_command_lab = {
     .name = "lab",
-    .summary = "run a command between two real RDMA devices with an emulated long link",
+    .summary = "run a command on real verbs, over an emulated long link",
     .operands = "[-- COMMAND...]",
     .max_operands = SIZE_MAX,
     .description =

@@ -107,7 +107,7 @@ static const struct lh_option_group groups[] = {
 
 const struct lh_command lh_command_mesh = {
     .name = "mesh",
-    .summary = "measure or tune many pairs of hosts at once, on a link that they share",
+    .summary = "measure or tune many pairs of hosts that share a link",
     .operands = "[sim:...,hosts=N]",
     .max_operands = 1,
     .interruptible = true,

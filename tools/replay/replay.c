@@ -165,7 +165,7 @@ static enum lh_exit run(struct lh_call *call, struct lh_error *err)
 
 const struct lh_command lh_command_replay = {
     .name = "replay",
-    .summary = "step through a capture, or run its workload again with something changed",
+    .summary = "step through a capture, or predict what a change would do to it",
     .operands = "FILE",
     .min_operands = 1,
     .max_operands = 1,

@@ -190,7 +190,7 @@ static const struct lh_option_group groups[] = {
 
 const struct lh_command lh_command_serve = {
     .name = "serve",
-    .summary = "be the far end for bw, lat, sweep and tune",
+    .summary = "be the far end for the commands that measure",
     .operands = "",
     .interruptible = true,
     .description =
