@@ -230,6 +230,7 @@ void lh_loops_time_stops(struct lh_path_stats *path, const struct lh_log_index *
     if (path->lags_ns.count >= LAGS_ENOUGH)
         return;
     struct lh_stop_pattern pattern = lh_stops_find_pattern(log);
-    if (pattern.found)
+    path->has_timer |= pattern.passed;
+    if (pattern.found && !pattern.passed)
         time_pattern(path, log, pattern);
 }

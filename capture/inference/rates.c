@@ -133,6 +133,26 @@ static bool first_round_queues(const struct lh_log_index *log, double queued_ns)
     return false;
 }
 
+/* Whether packets that passed the tap back to back are acknowledged much further apart, time and again. */
+static bool bursts_queue(const struct lh_log_index *log, double tap_bps, double noise_ns)
+{
+    enum { PAIRS_LEAST = 2, PAIRS_ENOUGH = 32 };
+    size_t pairs = 0;
+    for (const struct lh_log_ack *ack = log->acks + 2; ack < log->acks + log->ack_count && pairs < PAIRS_ENOUGH;
+         ack++) {
+        if (!ack->carried_bytes || !ack[-1].carried_bytes)
+            continue;
+        struct lh_span acked = lh_span_between(ack - 1, ack);
+        double waited_ns = (double)(ack->sample_ns - ack[-1].sample_ns), sent_ns = acked.length_ns - waited_ns;
+        if (sent_ns > 2 * 8e9 * acked.bytes / tap_bps)
+            continue;
+        if (waited_ns <= fmax(QUEUE_NOISES * noise_ns, sent_ns))
+            return false;
+        pairs++;
+    }
+    return pairs >= PAIRS_LEAST;
+}
+
 static bool queue_stands(const struct lh_log_index *log, double queued_ns)
 {
     const struct lh_log_ack *ack = log->acks + log->ack_count / 2, *end = log->acks + log->ack_count;
@@ -148,8 +168,9 @@ static bool pauses_feed_a_full_link(const struct lh_path_rates *rates, const str
     size_t paused = 0;
     for (size_t i = 0; i < log->burst_count; i++)
         paused += (log->bursts[i].step->flags & LH_STEP_NEAR_PAUSE) != 0;
-    return paused > log->burst_count / 64 + 2 && log->ack_count > paused + 2 && rates->mean_bps < LH_FULL_SHARE * rates->tap_bps &&
-           rates->acks_in_flight > 1.5 && rates->signs.acks.count > 8 &&
+    return paused > log->burst_count / 64 + 2 && log->ack_count > paused + 2 &&
+           rates->mean_bps < LH_FULL_SHARE * rates->tap_bps && rates->acks_in_flight > 1.5 &&
+           rates->signs.acks.count > 8 &&
            rates->mean_bps >= LH_FULL_SHARE * lh_curve_rate_bps(&rates->signs.acks, 0, true);
 }
 
@@ -231,6 +252,7 @@ void lh_rates_measure(struct lh_path_rates *rates, const struct lh_log_index *lo
         signs->opens_in_clump |= few_resends && opens_in_clump(log, rates->message_bps);
     } else {
         rates->queue_seen |= log->opening && first_round_queues(log, queued_ns);
+        rates->queue_seen |= rates->tap_bps > 0 && bursts_queue(log, rates->tap_bps, noise_ns);
         signs->loop_bps = fmax(signs->loop_bps, loop_bps(log));
     }
     conclude(rates, log, delivered_bps);

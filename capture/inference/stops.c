@@ -113,6 +113,7 @@ static double largest_group(const struct sample *sample, const struct lh_stop *s
         *pattern = (struct lh_stop_pattern){.found = true,
                                             .mid_message = mid_message,
                                             .packets = stops[first].packets,
+                                            .messages = stops[first].messages,
                                             .lag_ns = (int64_t)lh_samples_quantile(&lags_ns, 0.25),
                                             .gap_ns = sample->bursts[first]->gap_ns};
     }
@@ -186,6 +187,27 @@ static void search_from(struct search *search, const struct lh_log_burst *burst,
     }
 }
 
+/* Whether the sender, when it goes on after most stops, soon has more outstanding than it stopped at. No ACK reaches
+ * it before passing the tap, so this needs no half-loop. */
+static bool passes_its_stops(const struct sample *sample, const struct lh_stop_pattern *pattern)
+{
+    const struct lh_log_index *log = sample->log;
+    size_t passed = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct lh_log_burst *burst = sample->bursts[i], *end = log->bursts + log->burst_count;
+        bool passes = false;
+        do {
+            if (burst->step->flags & (LH_STEP_PAUSED | LH_STEP_NEAR_PAUSE)) /* a pause stops it below any cap */
+                return false;
+            const struct lh_log_ack *ack = lh_index_ack_at(log, lh_step_end_ns(burst->step));
+            passes |= lh_step_end(burst->step) - ack->position > pattern->packets &&
+                      burst->messages - ack->messages > pattern->messages;
+        } while (++burst < end && !burst->idle_ns);
+        passed += passes;
+    }
+    return passed > sample->count / 2;
+}
+
 struct lh_stop_pattern lh_stops_find_pattern(const struct lh_log_index *log)
 {
     struct search search = {.sample.log = log};
@@ -210,6 +232,10 @@ struct lh_stop_pattern lh_stops_find_pattern(const struct lh_log_index *log)
         }
     search.best.found &= search.explained_ns >= search.sample.total_ns / (search.best.mid_message ? 8 : 2);
     search.best.link_idled = link_idled;
+    /* A READ overshoots a window, TCP's window changes, and a recovery holds ACKs back. */
+    bool fixed_cap = !log->reads && log->flow->transport != LH_OVER_IWARP && !log->flow->resent_packets;
+    search.best.passed = search.best.found && link_idled && fixed_cap && !search.best.mid_message &&
+                         passes_its_stops(&search.sample, &search.best);
     return search.best;
 }
 

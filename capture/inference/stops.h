@@ -26,9 +26,10 @@ struct lh_stop lh_stop_before(const struct lh_log_index *log, const struct lh_lo
 
 struct lh_stop_pattern {
     bool found;
-    bool mid_message; /* an application cannot stop there, so these stops surely waited for ACKs */
-    bool link_idled;  /* in them, so the lag holds no queueing */
-    int64_t packets;  /* outstanding */
+    bool mid_message;          /* an application cannot stop there, so these stops surely waited for ACKs */
+    bool link_idled;           /* in them, so the lag holds no queueing */
+    bool passed;               /* the sender then has more outstanding, so no cap stopped it */
+    int64_t packets, messages; /* outstanding */
     int64_t lag_ns, gap_ns;
 };
 
