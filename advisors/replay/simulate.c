@@ -27,6 +27,17 @@ static bool open_gate(void *context, struct lh_error *err)
     return true;
 }
 
+static void tell_path(struct lh_observation *seen, const struct lh_sim_path *sim)
+{
+    struct lh_path *path = &seen->evidence.path;
+    path->rate_bps = sim->path.rate_bps;
+    path->ack_every = sim->path.ack_every;
+    path->window_packets = sim->path.window_packets ? sim->path.window_packets : LH_WINDOW_MAX;
+    path->max_requests = sim->path.max_requests ? sim->path.max_requests : LH_DEPTH_MAX;
+    if (sim->reorder > sim->path.loss) /* a NIC's counters take late packets for lost ones */
+        seen->evidence.events.reorderings = seen->evidence.events.losses;
+}
+
 bool lh_simulate(const struct lh_simulation *simulation, struct lh_simulated *simulated, struct lh_error *err)
 {
     struct gate gate = {.tap = simulation->tap};
@@ -44,6 +55,8 @@ bool lh_simulate(const struct lh_simulation *simulation, struct lh_simulated *si
     if (ran) {
         enum lh_end poster = lh_run_main_end(&result.settings);
         struct lh_observation seen = lh_run_observation(lh_session_facts(session), &result, poster);
+        if (simulation->path_known)
+            tell_path(&seen, &simulation->path);
         struct lh_diagnosis diagnosis = lh_diagnose(&seen);
         *simulated = (struct lh_simulated){diagnosis.evidence, diagnosis.verdict};
         simulated->evidence.device = NULL; /* the name goes with the session */

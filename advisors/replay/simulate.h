@@ -10,9 +10,10 @@ struct lh_simulation {
     struct lh_run_settings settings;
     const struct lh_sim_tap *tap;       /* hears the run, and not the probes before it; may be NULL */
     const struct lh_progress *progress; /* may be NULL */
+    bool path_known; /* the diagnosis is told the path, of which `longhaul bw` knows only what a device tells */
 };
 
-/* What `longhaul bw` would conclude, which knows no more of the path than a device tells. */
+
 struct lh_simulated {
     struct lh_evidence evidence;
     struct lh_verdict verdict;

@@ -38,28 +38,6 @@ static struct lh_scenario changed(struct lh_scenario scenario, const struct lh_c
     return scenario;
 }
 
-/* The model knows the path but not its troubles, so one of those binds if the simulated rate is well below its own. */
-static enum lh_limit limit_of(const struct lh_outcome *outcome, const struct lh_prediction *model)
-{
-    const struct lh_sim_path *path = &outcome->scenario.path;
-    double offered_bps = outcome->scenario.offered_bps;
-    if (offered_bps > 0 && offered_bps < model->goodput_bps)
-        return LH_LIMIT_SENDER;
-    if (outcome->goodput_bps >= 0.85 * model->goodput_bps)
-        return model->limit;
-    if (path->path.marks > 0)
-        return LH_LIMIT_CONGESTION;
-    if (path->path.rnr > 0)
-        return LH_LIMIT_RECEIVER_NOT_READY;
-    if (path->pause > 0)
-        return LH_LIMIT_PAUSE;
-    if (path->reorder > path->path.loss)
-        return LH_LIMIT_REORDERING;
-    if (path->adaptive_ns > 0 && path->adaptive_ns < path->path.rtt_ns)
-        return LH_LIMIT_EARLY_RESEND;
-    return path->path.loss > 0 ? LH_LIMIT_LOSS : model->limit;
-}
-
 static bool simulate(const struct lh_scenario *scenario, const struct lh_progress *progress, struct lh_outcome *outcome,
                      struct lh_error *err)
 {
@@ -70,8 +48,8 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
         .goodput_bps = expected_bps,
         .model_goodput_bps = expected_bps,
         .in_flight_packets = model.in_flight_packets,
+        .limit = expected_bps < model.goodput_bps ? LH_LIMIT_SENDER : model.limit,
     };
-    outcome->limit = limit_of(outcome, &model);
     if (scenario->path.path.framing == LH_FRAMING_IWARP) { /* the simulator has no TCP, and the model has */
         outcome->limit = outcome->limit == LH_LIMIT_NIC_WINDOW ? LH_LIMIT_TCP_WINDOW : outcome->limit;
         return true;
@@ -83,6 +61,7 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
                      .duration_ns = lh_simulation_length_ns(&scenario->path, &scenario->workload, expected_bps),
                      .rate_limit_bps = scenario->offered_bps},
         .progress = progress,
+        .path_known = true,
     };
     double payload_bytes = (double)LH_MIN(scenario->path.path.mtu, scenario->workload.size_bytes);
     double packets = expected_bps * (double)simulation.settings.duration_ns / 8e9 / payload_bytes;
@@ -96,7 +75,7 @@ static bool simulate(const struct lh_scenario *scenario, const struct lh_progres
         return false;
     }
     outcome->goodput_bps = simulated.evidence.goodput_bps;
-    outcome->limit = limit_of(outcome, &model);
+    outcome->limit = simulated.verdict.limit;
     return true;
 }
 

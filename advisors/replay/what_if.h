@@ -14,7 +14,7 @@ struct lh_changes {
 struct lh_outcome {
     struct lh_scenario scenario;
     double goodput_bps;       /* simulated */
-    double model_goodput_bps; /* for comparison; it knows nothing of pauses, reordering or early resends */
+    double model_goodput_bps; /* for comparison; it knows nothing of reordering or adaptive timers */
     double in_flight_packets; /* the most, on one QP */
     enum lh_limit limit;
     bool corrected; /* the goodput was lowered by as much as the fit is too high */
