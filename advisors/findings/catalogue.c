@@ -22,7 +22,7 @@ const char *const lh_finding_ids[] = {
     "result", "no-result", "latency-tail", "latency-step", "short-run", "short-timeout", "cpu-frequency",
     "unread-lines", "unit-mismatch", "unit-unknown",
     /* Watching */
-    "no-qp", "no-rtt", "qps-missed", "boosted", "not-boosted", "timer-changed",
+    "no-qp", "no-psn", "no-rtt", "qps-missed", "boosted", "not-boosted", "timer-changed",
     /* Hosts */
     "no-device", "port-down", "port-rate", "verbs", "gid", "peer", "mtu", "pcie-slot", "memlock", "numa", "governor",
     "netem", "tcp-buffers", "flow-control", "device-limit", "changed", "resends", "credit-wait", "port-errors",
