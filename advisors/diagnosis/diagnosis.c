@@ -170,8 +170,11 @@ static void add_path(const struct lh_question *question, enum lh_limit limit, st
     const struct lh_path_bounds *bounds = &question->path;
     if (!path->window_packets && path->mtu && is_settled(bounds->window_packets) && limit != LH_LIMIT_TCP_WINDOW)
         path->window_packets = lh_to_u32(roundest_in(bounds->window_packets));
-    if (!path->window_packets && path->mtu && limit == LH_LIMIT_NIC_WINDOW)
+    if (!path->window_packets && path->mtu && limit == LH_LIMIT_NIC_WINDOW) {
         path->window_packets = LH_MIN(lh_to_u32(likely_window_packets(question)), LH_WINDOW_MAX);
+        if (!lh_known(evidence->in_flight.packets) && !lh_usual_window_that_fits(question))
+            evidence->window_range_packets = bounds->window_packets;
+    }
     if (!path->ack_every && path->window_packets && limit == LH_LIMIT_NIC_WINDOW && path->rtt_ns)
         path->ack_every = fitted_ack_every(question, path->window_packets);
 

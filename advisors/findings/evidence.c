@@ -19,6 +19,7 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
         .goodput_bps = unknown,
         .loaded_rtt_ns = unknown,
         .in_flight = {unknown, unknown, unknown},
+        .window_range_packets = LH_RANGE_UNKNOWN,
         .events = {unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown, unknown},
         .ack_timeout_ns = unknown,
         .resend_after_ns = unknown,
@@ -29,6 +30,11 @@ struct lh_evidence lh_evidence_blank(enum lh_origin origin)
     for (size_t limit = 0; limit < LH_LIMIT_COUNT; limit++)
         evidence.time_share[limit] = unknown;
     return evidence;
+}
+
+double lh_settled_window_packets(const struct lh_evidence *evidence)
+{
+    return evidence->window_range_packets.low > 0 ? LH_UNKNOWN : lh_unless_zero(evidence->path.window_packets);
 }
 
 double lh_bond_reach_bps(const struct lh_evidence *evidence)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "bdp/recommend.h"
+#include "core/base/range.h"
 #include "core/wire/limit.h"
 #include "core/wire/path.h"
 
@@ -57,6 +58,8 @@ struct lh_evidence {
     struct {
         double packets, messages, bytes;
     } in_flight; /* the ceiling of one QP, whatever set it */
+    /* Where nothing settles the window, it is within this range, and the path has the value that predictions use. */
+    struct lh_range window_range_packets;
 
     double time_share[LH_LIMIT_COUNT]; /* the fraction of the time that each limit held the sender */
     struct lh_events events;
@@ -69,6 +72,9 @@ struct lh_evidence {
 };
 
 struct lh_evidence lh_evidence_blank(enum lh_origin origin);
+
+/* The window as a result may give it: unknown unless it is settled. */
+double lh_settled_window_packets(const struct lh_evidence *evidence);
 
 /* With four QPs for each member, a hash leaves one of two members idle less than once in a hundred runs. */
 enum { LH_QPS_PER_BOND_MEMBER = 4 };

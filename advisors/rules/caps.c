@@ -46,17 +46,35 @@ static struct lh_finding *open_in_bytes(const struct lh_case *c, const char *sub
                         lh_format_size(bytes).text, rtt(c).text, rate(c).text);
 }
 
+/* The rate shows only the part of a window that is in use, and that depends on how often the receiver acknowledges. */
+static struct lh_finding *open_with_window_range(const struct lh_case *c)
+{
+    struct lh_range packets = c->evidence->window_range_packets;
+    bool bounded = lh_known(packets.high);
+    struct lh_finding *finding =
+        lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window", "it is %s %s%s%s packets, so %s holds the rate to %s",
+                     bounded ? "between" : "at least", lh_format_count(packets.low).text, bounded ? " and " : "",
+                     bounded ? lh_format_count(packets.high).text : "", rtt(c).text, rate(c).text);
+    lh_finding_number(finding, "least_window_packets", packets.low);
+    lh_finding_number(finding, "most_window_packets", bounded ? packets.high : LH_UNKNOWN);
+    return finding;
+}
+
 struct lh_finding *lh_rule_nic_window(const struct lh_case *c)
 {
     const struct lh_evidence *evidence = c->evidence;
     double window_packets = known_or(evidence->path.window_packets, evidence->in_flight.packets);
-    struct lh_finding *finding =
-        !lh_known(window_packets)
-            ? open_in_bytes(c, "The NIC's window")
-            : lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
-                           "a QP keeps at most %s packets unacknowledged, so %s holds the rate to %s",
-                           lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
-    lh_finding_number(finding, "window_packets", window_packets);
+    struct lh_finding *finding;
+    if (evidence->window_range_packets.low > 0) {
+        finding = open_with_window_range(c);
+    } else if (lh_known(window_packets)) {
+        finding = lh_case_open(c, LH_SEVERITY_WARNING, "The NIC's window",
+                               "a QP keeps at most %s packets unacknowledged, so %s holds the rate to %s",
+                               lh_format_count(window_packets).text, rtt(c).text, rate(c).text);
+        lh_finding_number(finding, "window_packets", window_packets);
+    } else {
+        finding = open_in_bytes(c, "The NIC's window");
+    }
     add_facts_and_remedies(c, finding);
     lh_finding_futile(finding, "A deeper send queue, more iterations or a faster link.");
     return finding;

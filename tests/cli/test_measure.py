@@ -51,6 +51,12 @@ class Bandwidth(harness.Case):
         self.expect(self.json("bw", "sim:rate=40G,rtt=5ms,mtu=1024,window=320"),
                     {"limit": "nic-window", "confidence": "high", "window_packets": 320})
 
+    def test_a_window_that_only_the_rate_shows_is_given_as_a_range(self):
+        result = self.json("bw", "sim:rate=1G,rtt=50ms,mtu=1024,window=100,ack-every=60", "-s", "1M", "--reverse")
+        self.expect(result, {"limit": "nic-window", "window_packets": None})
+        numbers = result["findings"][0]["evidence"]
+        self.assertTrue(numbers["least_window_packets"] <= 100 <= numbers["most_window_packets"], numbers)
+
     def test_larger_messages_tell_the_servers_window_from_its_cap_on_requests(self):
         for limit, cap in [("nic-window", "window=512"), ("send-queue", "max-requests=32")]:
             self.expect(self.json("bw", "sim:rate=10G,rtt=10ms," + cap, "--reverse"),

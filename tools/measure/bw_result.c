@@ -90,7 +90,7 @@ static json_t *json_direction(const struct lh_bw_result *result, enum lh_end pos
         {"messages_per_second", lh_json_real(messages_per_second(run, transfer->goodput_bps))},
         {"loaded_rtt_ns", lh_json_whole(transfer->loaded_rtt_ns)},
         {"in_flight_bytes", lh_json_whole(lh_in_flight_bytes(transfer->goodput_bps, transfer->loaded_rtt_ns))},
-        {"window_packets", lh_json_nonzero(evidence->path.window_packets)},
+        {"window_packets", lh_json_whole(lh_settled_window_packets(evidence))},
         {"loss_fraction", lh_json_real(loss > 1 ? 1 : loss)}, {"elapsed_ns", lh_json_whole(transfer->elapsed_ns)},
         {"completed_messages", lh_json_whole(transfer->messages)},
         {"arrived_messages", lh_json_whole(transfer->arrived_messages)},
@@ -173,7 +173,7 @@ json_t *lh_json_bw(const struct lh_connection *connection, const struct lh_bw_re
     json_t *own = LH_JSON_OBJECT(
         {"goodput_bps", lh_json_whole(lh_run_goodput_bps(run))},
         {"loaded_rtt_ns", lh_json_whole(run->transfers[main].loaded_rtt_ns)},
-        {"window_packets", lh_json_nonzero(result->diagnoses[main].evidence.path.window_packets)},
+        {"window_packets", lh_json_whole(lh_settled_window_packets(&result->diagnoses[main].evidence))},
         {"goodput_margin_bps", lh_json_whole(margin_bps(run))}, {"extra_trials", json_integer(result->extra_trials)},
         {"interrupted", json_boolean(run->interrupted)}, {"setup_ns", lh_json_whole(run->setup_ns)},
         {"settings", lh_json_run_settings(lh_session_facts(connection->session), &run->settings, run->ece)});

@@ -106,7 +106,7 @@ json_t *lh_json_mesh(const struct lh_site *site, const struct lh_mesh_result *re
         {"pattern", json_string(lh_mesh_pattern_names[result->task.pattern])},
         {"goodput_bps", lh_json_whole(result->goodput_bps)}, {"goodput_margin_bps", lh_json_whole(main->margin_bps)},
         {"fairness_fraction", lh_json_real(lh_round_fairness(main))},
-        {"window_packets", lh_json_nonzero(main->diagnosis.evidence.path.window_packets)},
+        {"window_packets", lh_json_whole(lh_settled_window_packets(&main->diagnosis.evidence))},
         {"counted_ns", lh_json_whole(main->counted_ns)}, {"start_skew_ns", lh_json_whole(main->skew_ns)},
         {"setup_ns", lh_json_whole(main->setup_ns)}, {"extra_runs", json_integer(result->extra_runs)},
         {"interrupted", json_boolean(result->interrupted)},

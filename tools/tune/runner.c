@@ -114,6 +114,7 @@ void lh_runner_break_tie(struct lh_runner *runner, const struct lh_run_settings 
         return;
     diagnosis->verdict = found.verdict;
     diagnosis->evidence.path.window_packets = found.evidence.path.window_packets;
+    diagnosis->evidence.window_range_packets = found.evidence.window_range_packets;
     diagnosis->evidence.path.ack_every = found.evidence.path.ack_every;
 }
 

@@ -63,7 +63,7 @@ static json_t *group_json(const struct lh_watch_group *group)
                                             {"rtt_range_ns", LH_JSON_OBJECT({"low", lh_json_whole(rtt_ns.low)},
                                                                             {"high", lh_json_whole(rtt_ns.high)})},
                                             {"in_flight_packets", lh_json_whole(evidence->in_flight.packets)},
-                                            {"window_packets", lh_json_nonzero(evidence->path.window_packets)}));
+                                            {"window_packets", lh_json_whole(lh_settled_window_packets(evidence))}));
     return lh_json_merge(row, lh_json_verdict(&group->diagnosis.verdict));
 }
 
