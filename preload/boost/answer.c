@@ -91,11 +91,11 @@ static void look_for_qp(struct lh_answer *answer, struct lh_wait *wait, int64_t 
     struct lh_message reply = {.type = LH_MESSAGE_NOT_MINE};
     bool too_soon = false;
     for (struct lh_boost_qp *qp = lh_boost_qp_list(); qp && reply.type == LH_MESSAGE_NOT_MINE; qp = qp->next) {
-        if (qp->number != answer->hello.hello.to_qp)
+        if (qp->number != answer->hello.hello.to_qp || qp->pid != getpid())
             continue;
         pthread_mutex_lock(&qp->lock);
         uint32_t type = LH_MESSAGE_NOT_MINE;
-        if (qp->number == answer->hello.hello.to_qp && qp->number != 0 && qp->pid == getpid())
+        if (qp->number == answer->hello.hello.to_qp && qp->number != 0)
             type = reply_for(answer, qp, now_ns < answer->deadline_ns, &reply);
         pthread_mutex_unlock(&qp->lock);
         too_soon |= type == 0;

@@ -15,6 +15,9 @@ const struct lh_boost_settings *lh_boost_settings(void);
 void lh_boost_context(struct lh_hooked_context *hooked, struct ibv_context *context);
 void lh_boost_cq(struct lh_hooked_cq *hooked, struct ibv_cq_ex *cq);
 
+/* The entries to make a CQ with, for a program that asked for `asked`. */
+int lh_boost_cq_entries(struct ibv_context *context, int asked, const struct ibv_comp_channel *channel);
+
 /* For an extended CQ that could not be hooked. Gives it back; it may be NULL. */
 struct ibv_cq_ex *lh_boost_unseen_cq(struct ibv_cq_ex *cq);
 int lh_boost_destroy_cq(struct ibv_cq *cq, __typeof__(ibv_destroy_cq) *destroy);

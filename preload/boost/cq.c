@@ -41,6 +41,14 @@ struct lh_boost_cq *lh_boost_cq_of(struct ibv_cq *cq)
     return own && !own->unseen && !forgot_a_cq ? own : NULL;
 }
 
+int lh_boost_cq_entries(struct ibv_context *context, int asked, const struct ibv_comp_channel *channel)
+{
+    struct ibv_device_attr device;
+    bool has_room = channel && asked > 0 && lh_boost_settings() && lh_real()->query_device(context, &device) == 0 &&
+                    asked <= device.max_cqe - LH_DOORBELL_SPARE;
+    return has_room ? asked + LH_DOORBELL_SPARE : asked;
+}
+
 struct ibv_cq_ex *lh_boost_unseen_cq(struct ibv_cq_ex *cq)
 {
     struct lh_boost_cq *own = cq && lh_boost_settings() ? lh_boost_cq_make(ibv_cq_ex_to_cq(cq)) : NULL;
@@ -92,9 +100,10 @@ static struct ibv_wc *queued_at(const struct lh_boost_cq *cq, size_t index)
     return &cq->queue[(cq->head + index) % cq->capacity];
 }
 
+/* With a channel, it may also have to take all that stands before a ring in the device's CQ. */
 static bool make_room(struct lh_boost_cq *cq, size_t promised)
 {
-    size_t capacity = promised + POLL_MAX;
+    size_t capacity = promised + POLL_MAX + (cq->cq->channel ? promised + (size_t)cq->cq->cqe : 0);
     if (capacity <= cq->capacity)
         return true;
     struct ibv_wc *queue = calloc(capacity, sizeof *queue);
@@ -138,34 +147,61 @@ void lh_boost_cq_leave(struct lh_boost_qp *qp)
 {
     struct lh_boost_cq *cq = qp->send_cq;
     pthread_mutex_lock(&cq->lock);
-    size_t kept = 0;
-    for (size_t i = 0; i < cq->queued; i++)
-        if (queued_at(cq, i)->qp_num != qp->qp->qp_num)
-            *queued_at(cq, kept++) = *queued_at(cq, i);
-    cq->queued = kept;
     cq->promised -= qp->cap.max_send_wr;
     if (cq->promised == 0 && cq->doorbell) {
         lh_doorbell_close(cq->doorbell);
         cq->doorbell = NULL;
+        cq->rings = 0;
     }
     pthread_mutex_unlock(&cq->lock);
     qp->completes_reads = false;
 }
 
-static void ring_if_due(struct lh_boost_cq *cq)
+static void forget(struct lh_boost_cq *cq, uint32_t qp_number)
 {
-    if (!cq->doorbell || !cq->armed || cq->queued == 0)
+    if (!cq || cq->queued == 0)
+        return;
+    pthread_mutex_lock(&cq->lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < cq->queued; i++)
+        if (queued_at(cq, i)->qp_num != qp_number)
+            *queued_at(cq, kept++) = *queued_at(cq, i);
+    cq->queued = kept;
+    pthread_mutex_unlock(&cq->lock);
+}
+
+void lh_boost_cq_forget(const struct ibv_qp *qp)
+{
+    forget(qp->send_cq ? lh_boost_cq_find(qp->send_cq) : NULL, qp->qp_num);
+    forget(qp->recv_cq ? lh_boost_cq_find(qp->recv_cq) : NULL, qp->qp_num);
+}
+
+static void ring_if_armed(struct lh_boost_cq *cq)
+{
+    if (!cq->doorbell || !cq->armed)
         return;
     cq->armed = false;
-    lh_doorbell_ring(cq->doorbell);
+    cq->rings += lh_doorbell_ring(cq->doorbell);
+}
+
+/* mlx5 gives an event for completions that were there before the CQ was armed, and some programs rely on that. */
+static void ring_for_leftovers(struct lh_boost_cq *cq)
+{
+    if (cq->queued != 0 && cq->rings == 0)
+        ring_if_armed(cq);
+}
+
+static void append(struct lh_boost_cq *cq, const struct ibv_wc *completion)
+{
+    *queued_at(cq, cq->queued) = *completion;
+    cq->queued++;
 }
 
 void lh_boost_cq_add(struct lh_boost_cq *cq, const struct ibv_wc *completion)
 {
     pthread_mutex_lock(&cq->lock);
-    *queued_at(cq, cq->queued) = *completion;
-    cq->queued++;
-    ring_if_due(cq);
+    append(cq, completion);
+    ring_if_armed(cq);
     pthread_mutex_unlock(&cq->lock);
 }
 
@@ -178,7 +214,7 @@ int lh_boost_req_notify_cq(struct ibv_cq *cq, int solicited_only)
         return result;
     pthread_mutex_lock(&own->lock);
     own->armed = true;
-    ring_if_due(own);
+    ring_for_leftovers(own);
     pthread_mutex_unlock(&own->lock);
     return 0;
 }
@@ -201,9 +237,53 @@ bool lh_boost_cq_put_back(struct lh_boost_cq *cq, int count, const struct ibv_wc
 {
     if (cq->queued == 0)
         return false;
+    pthread_mutex_lock(&cq->lock);
     for (int i = 0; i < count; i++)
-        lh_boost_cq_add(cq, &completions[i]);
+        append(cq, &completions[i]);
+    pthread_mutex_unlock(&cq->lock);
     return true;
+}
+
+bool lh_boost_cq_drops(struct lh_boost_cq *cq, uint64_t id)
+{
+    if (id != (uintptr_t)&lh_ours)
+        return false;
+    pthread_mutex_lock(&cq->lock);
+    cq->rings -= cq->rings > 0;
+    pthread_mutex_unlock(&cq->lock);
+    return true;
+}
+
+/* A program whose polls our queue always satisfies would leave the rings to fill its CQ. */
+static void clear_rings(struct lh_boost_cq *cq)
+{
+    pthread_mutex_lock(&cq->lock);
+    struct ibv_wc completion;
+    while (cq->rings > 0 && cq->queued < cq->capacity - cq->promised &&
+           lh_provider(cq->cq->context)->poll_cq(cq->cq, 1, &completion) == 1) {
+        if (completion.wr_id == (uintptr_t)&lh_ours)
+            cq->rings--;
+        else
+            append(cq, &completion);
+    }
+    pthread_mutex_unlock(&cq->lock);
+}
+
+void lh_boost_cq_start_poll(struct lh_boost_cq *cq)
+{
+    if (!atomic_load_explicit(&cq->polled, memory_order_relaxed))
+        atomic_store_explicit(&cq->polled, true, memory_order_relaxed);
+    if (cq->rings != 0)
+        clear_rings(cq);
+}
+
+void lh_boost_cq_end_poll(struct lh_boost_cq *cq)
+{
+    if (cq->queued == 0)
+        return;
+    pthread_mutex_lock(&cq->lock);
+    ring_for_leftovers(cq);
+    pthread_mutex_unlock(&cq->lock);
 }
 
 /* ---- Polling ---- */
@@ -238,11 +318,11 @@ void lh_boost_cq_deliver(struct lh_boost_cq *cq, struct ibv_wc *completion)
     pthread_mutex_unlock(&qp->lock);
 }
 
-static int drop_rings(int count, struct ibv_wc *completions)
+static int drop_rings(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
 {
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (completions[i].wr_id != (uintptr_t)&lh_ours && kept++ != i)
+        if (!lh_boost_cq_drops(cq, completions[i].wr_id) && kept++ != i)
             completions[kept - 1] = completions[i];
     return kept;
 }
@@ -258,7 +338,7 @@ static int gather(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
         int polled = wanted > 0 ? poll_cq(cq->cq, wanted, completions + gathered) : 0;
         if (polled <= 0)
             return gathered > 0 ? gathered : polled;
-        int kept = drop_rings(polled, completions + gathered);
+        int kept = drop_rings(cq, polled, completions + gathered);
         if (!lh_boost_cq_put_back(cq, kept, completions + gathered)) {
             gathered += kept;
             more = polled == wanted && gathered < count;
@@ -273,11 +353,10 @@ int lh_boost_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *completions)
     if (!own)
         return lh_provider(cq->context)->poll_cq(cq, count, completions);
     int polled;
-    bool locks = own->tracked != 0 || own->queued != 0;
+    bool locks = lh_boost_cq_is_tracked(own);
     if (locks) {
         pthread_mutex_lock(&own->polling);
-        if (!atomic_load_explicit(&own->polled, memory_order_relaxed))
-            atomic_store_explicit(&own->polled, true, memory_order_relaxed);
+        lh_boost_cq_start_poll(own);
         polled = gather(own, count, completions);
     } else {
         polled = lh_provider(cq->context)->poll_cq(cq, count, completions);
@@ -285,7 +364,9 @@ int lh_boost_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *completions)
     /* A QP may have been connected while this thread was in the provider. */
     for (int i = 0; i < polled && own->tracked != 0; i++)
         lh_boost_cq_deliver(own, &completions[i]);
-    if (locks)
+    if (locks) {
+        lh_boost_cq_end_poll(own);
         pthread_mutex_unlock(&own->polling);
+    }
     return polled;
 }

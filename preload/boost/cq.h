@@ -15,8 +15,10 @@ void lh_boost_cq_track(struct lh_boost_cq *cq, int change);
 /* Lets a locked QP add completions to its send CQ, and sets its `completes_reads`. False if that cannot be done. */
 bool lh_boost_cq_join(struct lh_boost_qp *qp);
 
-/* Drops those that the program has not polled, as devices do when a QP is reset or destroyed. */
 void lh_boost_cq_leave(struct lh_boost_qp *qp);
+
+/* Drops from our queues the completions of any QP, as devices do when it is reset or destroyed. */
+void lh_boost_cq_forget(const struct ibv_qp *qp);
 
 void lh_boost_cq_add(struct lh_boost_cq *cq, const struct ibv_wc *completion);
 

@@ -1,6 +1,5 @@
-/* ibv_start_poll() and its kin under `boost`. The provider's poll is started only when our own queue is empty. */
+/* ibv_start_poll() and its kin under `boost`. */
 #include "preload/boost/cq_state.h"
-#include "preload/boost/real.h"
 
 /* A CQ has these hooks only for as long as it has an entry. */
 static struct lh_boost_cq *own_of(const struct ibv_cq_ex *cq)
@@ -28,45 +27,50 @@ static struct ibv_wc read_all(const struct ibv_cq_ex *provider, struct ibv_cq_ex
     return completion;
 }
 
+static void read_others(struct lh_boost_cq *own, struct ibv_cq_ex *cq)
+{
+    const struct ibv_cq_ex *provider = &own->ex.provider;
+#define READ_OTHER(field) (own->ex.others.field = provider->read_##field ? provider->read_##field(cq) : 0)
+    READ_OTHER(completion_ts);
+    READ_OTHER(completion_wallclock_ns);
+    READ_OTHER(flow_tag);
+    READ_OTHER(cvlan);
+    if (provider->read_tm_info)
+        provider->read_tm_info(cq, &own->ex.others.tm_info);
+}
+
 /*
- * While QPs are tracked, we may want the provider's next completion when the program would not have asked for it. That
- * is done with a new poll, since rdma-core 44's Soft-RoCE damages a CQ whose poll ends after ibv_next_poll() found
- * nothing.
+ * A completion that goes through us is copied, and the provider's poll is ended at once. That poll holds the CQ's lock,
+ * which mlx5 also takes to post to a full queue, and so under a QP's lock.
  */
 static int poll_provider(struct lh_boost_cq *own, struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
-    if (own->ex.provider_started && own->tracked == 0)
-        return own->ex.provider.next_poll(cq);
-    int result;
-    do {
-        if (own->ex.provider_started)
-            own->ex.provider.end_poll(cq);
-        result = own->ex.provider.start_poll(cq, attr);
-        own->ex.provider_started = result == 0;
-    } while (result == 0 && cq->wr_id == (uintptr_t)&lh_ours);
-    return result;
+    const struct ibv_cq_ex *provider = &own->ex.provider;
+    int result = own->ex.provider_started ? provider->next_poll(cq) : provider->start_poll(cq, attr);
+    if (result != 0)
+        return result;
+    own->ex.is_copied = lh_boost_cq_is_tracked(own);
+    own->ex.provider_started = !own->ex.is_copied;
+    if (own->ex.is_copied) {
+        own->ex.current = read_all(provider, cq);
+        if (own->ex.has_other_fields)
+            read_others(own, cq);
+        provider->end_poll(cq);
+    }
+    return 0;
 }
 
 static int move_on(struct lh_boost_cq *own, struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
     struct ibv_wc *current = &own->ex.current;
-    while (!(own->ex.is_queued = lh_boost_cq_take(own, 1, current) == 1)) {
+    while (own->ex.provider_started || lh_boost_cq_take(own, 1, current) == 0) {
         int result = poll_provider(own, cq, attr);
-        if (result != 0)
+        if (result != 0 || !own->ex.is_copied)
             return result;
-        if (own->queued != 0) {
-            *current = read_all(&own->ex.provider, cq);
-            if (lh_boost_cq_put_back(own, 1, current))
-                continue;
-        }
-        *current =
-            (struct ibv_wc){.wr_id = cq->wr_id, .status = cq->status, .qp_num = own->ex.provider.read_qp_num(cq)};
-        if (current->status == IBV_WC_SUCCESS) {
-            current->opcode = own->ex.provider.read_opcode(cq);
-            current->byte_len = own->ex.provider.read_byte_len(cq);
-        }
-        break;
+        if (!lh_boost_cq_drops(own, current->wr_id) && !lh_boost_cq_put_back(own, 1, current))
+            break;
     }
+    own->ex.is_copied = true;
     lh_boost_cq_deliver(own, current);
     cq->wr_id = current->wr_id;
     cq->status = current->status;
@@ -78,6 +82,7 @@ static void end_poll(struct ibv_cq_ex *cq)
     struct lh_boost_cq *own = own_of(cq);
     if (own->ex.provider_started)
         own->ex.provider.end_poll(cq);
+    lh_boost_cq_end_poll(own);
     pthread_mutex_unlock(&own->polling);
 }
 
@@ -85,7 +90,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
     struct lh_boost_cq *own = own_of(cq);
     pthread_mutex_lock(&own->polling);
-    atomic_store_explicit(&own->polled, true, memory_order_relaxed);
+    lh_boost_cq_start_poll(own);
     own->ex.provider_started = false;
     int result = move_on(own, cq, attr);
     if (result != 0)
@@ -98,27 +103,36 @@ static int next_poll(struct ibv_cq_ex *cq)
     return move_on(own_of(cq), cq, &(struct ibv_poll_cq_attr){0});
 }
 
-static uint32_t read_byte_len(struct ibv_cq_ex *cq)
-{
-    return own_of(cq)->ex.current.byte_len;
-}
-
-#define READER(type, field)                                                                                            \
+#define READER(type, copy, field)                                                                                      \
     static type read_##field(struct ibv_cq_ex *cq)                                                                     \
     {                                                                                                                  \
         const struct lh_boost_cq *own = own_of(cq);                                                                    \
-        return own->ex.is_queued ? own->ex.current.field : own->ex.provider.read_##field(cq);                          \
+        return own->ex.is_copied ? own->ex.copy.field : own->ex.provider.read_##field(cq);                             \
     }
 
-READER(enum ibv_wc_opcode, opcode)
-READER(uint32_t, vendor_err)
-READER(__be32, imm_data)
-READER(uint32_t, qp_num)
-READER(uint32_t, src_qp)
-READER(unsigned, wc_flags)
-READER(uint32_t, slid)
-READER(uint8_t, sl)
-READER(uint8_t, dlid_path_bits)
+READER(enum ibv_wc_opcode, current, opcode)
+READER(uint32_t, current, vendor_err)
+READER(uint32_t, current, byte_len)
+READER(__be32, current, imm_data)
+READER(uint32_t, current, qp_num)
+READER(uint32_t, current, src_qp)
+READER(unsigned, current, wc_flags)
+READER(uint32_t, current, slid)
+READER(uint8_t, current, sl)
+READER(uint8_t, current, dlid_path_bits)
+READER(uint64_t, others, completion_ts)
+READER(uint64_t, others, completion_wallclock_ns)
+READER(uint32_t, others, flow_tag)
+READER(uint16_t, others, cvlan)
+
+static void read_tm_info(struct ibv_cq_ex *cq, struct ibv_wc_tm_info *tm_info)
+{
+    const struct lh_boost_cq *own = own_of(cq);
+    if (own->ex.is_copied)
+        *tm_info = own->ex.others.tm_info;
+    else
+        own->ex.provider.read_tm_info(cq, tm_info);
+}
 
 #define HOOK(table, name) (own->ex.provider.name = (table).name, (table).name = (table).name ? (name) : NULL)
 
@@ -142,4 +156,9 @@ void lh_boost_cq(struct lh_hooked_cq *hooked, struct ibv_cq_ex *cq)
     HOOK(*cq, read_slid);
     HOOK(*cq, read_sl);
     HOOK(*cq, read_dlid_path_bits);
+    HOOK(*cq, read_completion_ts);
+    HOOK(*cq, read_completion_wallclock_ns);
+    HOOK(*cq, read_flow_tag);
+    HOOK(*cq, read_cvlan);
+    HOOK(*cq, read_tm_info);
 }

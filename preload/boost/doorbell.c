@@ -2,10 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/numbers.h"
 #include "preload/boost/real.h"
-
-/* It rings once each time that the CQ is armed, and a program polls about as often as it arms. */
-enum { DEPTH = 16 };
 
 static bool connect_to_itself(struct ibv_qp *doorbell, const struct lh_boost_qp *beside)
 {
@@ -29,7 +27,10 @@ struct ibv_qp *lh_doorbell_open(const struct lh_boost_qp *beside)
         .qp_context = &lh_ours,
         .send_cq = beside->qp->send_cq,
         .recv_cq = beside->qp->send_cq,
-        .cap = {.max_send_wr = DEPTH, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
+        .cap = {.max_send_wr = LH_MAX(beside->cap.max_send_wr, LH_DOORBELL_SPARE),
+                .max_recv_wr = 1,
+                .max_send_sge = 1,
+                .max_recv_sge = 1},
         .qp_type = IBV_QPT_RC,
         .sq_sig_all = 1,
     };
@@ -45,10 +46,10 @@ struct ibv_qp *lh_doorbell_open(const struct lh_boost_qp *beside)
 }
 
 /* If the WRITE fails, its completion makes an event all the same. */
-void lh_doorbell_ring(struct ibv_qp *doorbell)
+bool lh_doorbell_ring(struct ibv_qp *doorbell)
 {
     struct ibv_send_wr wr = {.wr_id = (uintptr_t)&lh_ours, .opcode = IBV_WR_RDMA_WRITE}, *refused;
-    lh_provider(doorbell->context)->post_send(doorbell, &wr, &refused);
+    return lh_provider(doorbell->context)->post_send(doorbell, &wr, &refused) == 0;
 }
 
 void lh_doorbell_close(struct ibv_qp *doorbell)

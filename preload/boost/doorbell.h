@@ -6,7 +6,11 @@
 
 #include "preload/boost/qp.h"
 
+/* A ring stands for a completion that is not in the CQ, but may stay after that was polled. So a CQ has spare entries.
+ */
+enum { LH_DOORBELL_SPARE = 16 };
+
 /* For the send CQ of a locked QP, on that QP's port. NULL on failure. */
 struct ibv_qp *lh_doorbell_open(const struct lh_boost_qp *beside);
-void lh_doorbell_ring(struct ibv_qp *doorbell);
+bool lh_doorbell_ring(struct ibv_qp *doorbell);
 void lh_doorbell_close(struct ibv_qp *doorbell);

@@ -50,7 +50,7 @@ uint32_t lh_lanes_add(struct lh_lanes *lanes, struct ibv_pd *pd, uint32_t count,
             .recv_cq = cq,
             .cap = {.max_send_wr = depth, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
             .qp_type = IBV_QPT_RC,
-            .sq_sig_all = 1,
+            .sq_sig_all = 0, /* with 1, mlx5 has the processor copy a short READ's data, which GPU memory forbids */
         };
         if (!(qps[lanes->count] = lh_real()->create_qp(pd, &attr)))
             break;

@@ -171,21 +171,21 @@ unsigned lh_boost_qp_access(const struct lh_boost_qp *qp)
     return qp->attr.qp_access_flags & (IBV_ACCESS_REMOTE_WRITE | reads);
 }
 
-static uint64_t window_bytes(const struct lh_boost_qp *qp)
+static uint64_t window_bytes(const struct lh_boost_qp *qp, enum ibv_mtu mtu)
 {
     struct ibv_device_attr device = {0};
     lh_real()->query_device(qp->qp->context, &device);
     uint64_t packets = lh_boost_window_packets(device.vendor_id == SOFT_ROCE_VENDOR);
-    return packets * (uint64_t)(LH_MTU_MIN << (qp->attr.path_mtu - IBV_MTU_256));
+    return packets * (uint64_t)(LH_MTU_MIN << (LH_MIN(LH_MAX(mtu, IBV_MTU_256), IBV_MTU_4096) - IBV_MTU_256));
 }
 
 /* Completions from before a reset may still be in the CQs, and would be counted as the new connection's. */
-static void start_tracking(struct lh_boost_qp *qp)
+static void start_tracking(struct lh_boost_qp *qp, enum ibv_mtu mtu)
 {
     bool reused = qp->was_connected;
-    qp->was_connected = true;
-    struct lh_stripe_settings settings = {
-        .depth = qp->cap.max_send_wr, .max_sges = LH_MAX(qp->cap.max_send_sge, 1), .window_bytes = window_bytes(qp)};
+    struct lh_stripe_settings settings = {.depth = qp->cap.max_send_wr,
+                                          .max_sges = LH_MAX(qp->cap.max_send_sge, 1),
+                                          .window_bytes = window_bytes(qp, mtu)};
     if (reused || !lh_stripe_open(&qp->stripe, &settings, &lh_boost_stripe_ops, qp)) {
         qp->record->outcome = reused ? LH_BOOST_REUSED : LH_BOOST_NO_RESOURCES;
         return;
@@ -249,12 +249,8 @@ void lh_boost_qp_failed(struct ibv_qp *qp)
     pthread_mutex_unlock(&own->lock);
 }
 
-/* An RC QP can always be destroyed, so there is no way back from this. */
-void lh_boost_qp_ends(struct ibv_qp *qp)
+static void drop_qp(struct lh_boost_qp *own)
 {
-    struct lh_boost_qp *own = lh_boost_qp_find(qp->context, qp->qp_num);
-    if (!own)
-        return;
     pthread_mutex_lock(&own->lock);
     stop_tracking(own);
     own->record = &own->unrecorded;
@@ -266,14 +262,27 @@ void lh_boost_qp_ends(struct ibv_qp *qp)
     pthread_mutex_unlock(&table_mutex);
 }
 
+/* An RC QP can always be destroyed, so there is no way back from this. */
+void lh_boost_qp_ends(struct ibv_qp *qp)
+{
+    struct lh_boost_qp *own = lh_boost_qp_find(qp->context, qp->qp_num);
+    if (own)
+        drop_qp(own);
+    lh_boost_cq_forget(qp);
+}
+
+/* A child of fork() must not even lock its parent's QPs, which the parent's thread may have held at the time. */
 void lh_boost_context_ends(const struct ibv_context *context)
 {
+    pid_t pid = getpid();
     for (struct lh_boost_qp *own = newest; own; own = own->next) {
+        if (own->pid != pid)
+            continue;
         pthread_mutex_lock(&own->lock);
-        struct ibv_qp *qp = own->number != 0 && own->qp->context == context && own->pid == getpid() ? own->qp : NULL;
+        bool ends = own->number != 0 && own->qp->context == context;
         pthread_mutex_unlock(&own->lock);
-        if (qp)
-            lh_boost_qp_ends(qp);
+        if (ends)
+            drop_qp(own);
     }
 }
 
@@ -309,8 +318,7 @@ static void follow(struct lh_boost_qp *qp, const struct ibv_qp_attr *attr, int m
     enum ibv_qp_state before = qp->attr.qp_state;
     keep_attributes(&qp->attr, attr, mask);
     enum ibv_qp_state state = qp->attr.qp_state;
-    if (before == IBV_QPS_INIT && state == IBV_QPS_RTR)
-        start_tracking(qp);
+    qp->was_connected |= state == IBV_QPS_RTR;
     if (state == IBV_QPS_RESET) {
         stop_tracking(qp);
         qp->record = &qp->unrecorded; /* until the recorder has made a new one */
@@ -339,7 +347,13 @@ int lh_boost_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, __
     bool raises = asked != 0 && asked < LH_BOOST_ACK_TIMEOUT && own->attr.qp_state == IBV_QPS_RTR;
     if (raises)
         attr->timeout = LH_BOOST_ACK_TIMEOUT;
+    /* Another thread may poll an immediate before `modify` returns, and each one must be counted. */
+    bool connects = (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR && own->attr.qp_state == IBV_QPS_INIT;
+    if (connects)
+        start_tracking(own, attr->path_mtu);
     int result = modify(qp, attr, mask), saved_errno = errno;
+    if (result != 0 && connects)
+        stop_tracking(own);
     if (result == 0 && raises)
         own->record->raised_timeout = asked;
     if (result == 0)
@@ -351,6 +365,8 @@ int lh_boost_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, __
 
 void lh_boost_qp_modified(struct lh_hooked_qp *hooked, struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
+    if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
+        lh_boost_cq_forget(qp);
     struct lh_boost_qp *own = lh_boost_qp_find(qp->context, qp->qp_num);
     if (!own)
         return;

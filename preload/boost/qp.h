@@ -23,7 +23,7 @@ struct lh_boost_qp {
     _Atomic bool tracking;   /* it is connected, and all that is posted to it and polled of it goes through us */
     uint64_t generation;     /* moves on when the connection ends */
 
-    pid_t pid; /* a child of fork() does not answer for it */
+    _Atomic pid_t pid; /* a child of fork() does not answer for it */
     struct ibv_qp *qp;
     struct ibv_qp_ex *ex;
     struct ibv_qp_cap cap;

@@ -23,6 +23,22 @@ static struct lh_table by_lkey, by_rkey;
 static uint32_t ended[ENDED_KEPT];
 static _Atomic uint64_t ended_count;
 
+static void lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+/* Our thread may hold the mutex when the program forks. */
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(lock, unlock, unlock);
+}
+
 /* Of two regions that this confuses, the earlier is no longer known, which is safe. */
 static uint64_t table_key(const struct ibv_context *context, uint32_t key)
 {
@@ -52,10 +68,10 @@ struct ibv_mr *lh_boost_region(struct ibv_mr *mr, bool is_virtual)
         return mr;
     int saved_errno = errno;
     enum lh_key_kind kind = is_virtual ? LH_KEY_VIRTUAL : LH_KEY_REGION;
-    pthread_mutex_lock(&mutex);
+    lock();
     add(&by_lkey, mr->context, mr->lkey, kind);
     add(&by_rkey, mr->context, mr->rkey, kind);
-    pthread_mutex_unlock(&mutex);
+    unlock();
     errno = saved_errno;
     return mr;
 }
@@ -64,7 +80,7 @@ void lh_boost_region_ends(const struct ibv_mr *mr)
 {
     if (!lh_boost_settings())
         return;
-    pthread_mutex_lock(&mutex);
+    lock();
     struct region *local = find(&by_lkey, mr->context, mr->lkey), *remote = find(&by_rkey, mr->context, mr->rkey);
     bool told = remote && remote->told;
     if (told)
@@ -73,19 +89,19 @@ void lh_boost_region_ends(const struct ibv_mr *mr)
         lh_table_remove(&local->entry);
     if (remote)
         lh_table_remove(&remote->entry);
-    pthread_mutex_unlock(&mutex);
+    unlock();
     if (told)
         lh_service_wake();
 }
 
 static enum lh_key_kind kind_of(struct lh_table *table, const struct ibv_context *context, uint32_t key)
 {
-    pthread_mutex_lock(&mutex);
+    lock();
     struct region *region = find(table, context, key);
     enum lh_key_kind kind = region ? region->kind : LH_KEY_OTHER;
     if (region)
         region->told = true;
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return kind;
 }
 
@@ -106,10 +122,10 @@ uint64_t lh_regions_ended_count(void)
 
 bool lh_regions_ended(uint64_t number, uint32_t *rkey)
 {
-    pthread_mutex_lock(&mutex);
+    lock();
     bool kept = ended_count - number <= ENDED_KEPT;
     *rkey = ended[number % ENDED_KEPT];
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return kept;
 }
 

@@ -74,6 +74,7 @@ static bool post_fragment(void *context, const struct lh_fragment *fragment)
         .sg_list = &(struct ibv_sge){fragment->local.address, fragment->local.bytes, fragment->local.key},
         .num_sge = 1,
         .opcode = fragment->kind == LH_REQUEST_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+        .send_flags = IBV_SEND_SIGNALED,
         .wr.rdma = {.remote_addr = fragment->remote_address, .rkey = fragment->rkey},
     };
     return post_one(qp, qp->lanes.qps[fragment->lane], &wr);

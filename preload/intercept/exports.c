@@ -42,7 +42,7 @@ EXPORT struct ibv_cq_ex *mlx5dv_create_cq(struct ibv_context *context, struct ib
     __typeof__(mlx5dv_create_cq) *real = LH_LOOKUP(mlx5dv_create_cq);
     if (!real)
         return unsupported();
-    struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(cq_attr);
+    struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(context, cq_attr);
     struct ibv_cq_ex *cq = lh_hook_cq(real(context, &widened, mlx5_cq_attr));
     return cq ? cq : lh_boost_unseen_cq(real(context, cq_attr, mlx5_cq_attr));
 }
@@ -114,6 +114,14 @@ EXPORT int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, 
 {
     __typeof__(ibv_query_qp_data_in_order) *real = LH_LOOKUP(ibv_query_qp_data_in_order);
     return real && !lh_boost_may_stripe(qp) ? real(qp, op, flags) : 0;
+}
+
+EXPORT struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+                                    struct ibv_comp_channel *channel, int comp_vector)
+{
+    __typeof__(ibv_create_cq) *real = LH_LOOKUP(ibv_create_cq);
+    return real ? real(context, lh_boost_cq_entries(context, cqe, channel), cq_context, channel, comp_vector)
+                : unsupported();
 }
 
 EXPORT int ibv_destroy_cq(struct ibv_cq *cq)
@@ -192,7 +200,7 @@ static const struct stand_in {
     STAND_IN(ibv_close_device), STAND_IN(ibv_query_qp),        STAND_IN(ibv_query_qp_data_in_order),
     STAND_IN(ibv_destroy_cq),   STAND_IN(ibv_get_async_event), STAND_IN(ibv_reg_mr),
     STAND_IN(ibv_reg_mr_iova),  STAND_IN(ibv_reg_mr_iova2),    STAND_IN(ibv_reg_dmabuf_mr),
-    STAND_IN(ibv_rereg_mr),     STAND_IN(ibv_dereg_mr),
+    STAND_IN(ibv_rereg_mr),     STAND_IN(ibv_dereg_mr),        STAND_IN(ibv_create_cq),
 };
 
 /* A search of one library passes a preloaded one by. NCCL finds libibverbs in that way. */

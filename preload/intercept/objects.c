@@ -63,7 +63,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
     const struct lh_hooked_context *hooked = lh_hooked_context(context);
-    struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(attr);
+    struct ibv_cq_init_attr_ex widened = lh_hook_cq_attributes(context, attr);
     struct ibv_cq_ex *cq = lh_hook_cq(hooked->below.create_cq_ex(context, &widened));
     return cq ? cq : lh_boost_unseen_cq(hooked->below.create_cq_ex(context, attr));
 }
@@ -116,11 +116,11 @@ struct ibv_context *lh_hook_context(struct ibv_context *context)
     return context;
 }
 
-struct ibv_cq_init_attr_ex lh_hook_cq_attributes(const struct ibv_cq_init_attr_ex *attr)
+struct ibv_cq_init_attr_ex lh_hook_cq_attributes(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 {
     /* A program that was built with older headers has no member that its mask does not name. */
     return (struct ibv_cq_init_attr_ex){
-        .cqe = attr->cqe,
+        .cqe = (uint32_t)lh_boost_cq_entries(context, (int)attr->cqe, attr->channel),
         .cq_context = attr->cq_context,
         .channel = attr->channel,
         .comp_vector = attr->comp_vector,

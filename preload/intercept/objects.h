@@ -107,7 +107,7 @@ struct ibv_qp *lh_hook_qp(struct ibv_qp *qp, const struct ibv_qp_cap *cap, bool 
 struct ibv_qp *lh_hook_qp_ex(struct ibv_qp *qp, const struct ibv_qp_init_attr_ex *attr, bool has_own_verbs);
 
 /* An extended CQ gives only the fields that it was asked for, so make it with these attributes. */
-struct ibv_cq_init_attr_ex lh_hook_cq_attributes(const struct ibv_cq_init_attr_ex *attr);
+struct ibv_cq_init_attr_ex lh_hook_cq_attributes(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr);
 struct ibv_cq_ex *lh_hook_cq(struct ibv_cq_ex *cq);
 
 /* Call it after a modification that succeeded. `by_cm` says that librdmacm made it. */

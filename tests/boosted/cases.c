@@ -1,8 +1,12 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/base/numbers.h"
 #include "modes.h"
@@ -170,11 +174,12 @@ static void own_qp_is_destroyed(struct scene *scene)
     expect_no_change(scene, scene->local);
 }
 
-/* Each large WRITE covers the small one before it, and nothing is polled until the last byte has arrived. */
+/* After the first, each large WRITE covers a small one before it, and nothing is polled until the last byte has
+ * arrived. */
 static void program_only_watches_memory(struct scene *scene)
 {
     for (size_t slot = 0; slot < SLOTS; slot++) {
-        CHECK(try_transfer(scene, IBV_WR_RDMA_WRITE, slot, 0, slot * SLOT_BYTES + 100, 8) == 0);
+        CHECK(slot == 0 || try_transfer(scene, IBV_WR_RDMA_WRITE, slot, 0, slot * SLOT_BYTES + 100, 8) == 0);
         transfer_slot(scene, IBV_WR_RDMA_WRITE, slot);
     }
     for (double deadline_s = now_s() + 30; ((volatile uint8_t *)scene->remote)[BYTES - 1] == FILLING; sleep_s(0.002))
@@ -215,6 +220,54 @@ static void each_write_has_a_new_region(struct scene *scene)
     CHECK(memcmp(scene->local, scene->remote, BYTES) == 0);
 }
 
+/* It never finds the CQ empty, and has no entry to spare. Each READ is more than two windows. */
+static void each_event_gets_one_poll(struct scene *scene)
+{
+    for (uint64_t id = 0; id < 8; id++) {
+        CHECK(try_transfer(scene, IBV_WR_RDMA_READ, id, 0, 0, SLOT_BYTES) == 0);
+        await_event(&scene->near);
+        struct ibv_wc completion;
+        CHECK(try_poll(&scene->near, &completion) && completion.wr_id == id && completion.status == IBV_WC_SUCCESS);
+    }
+    CHECK(memcmp(scene->local, scene->remote, SLOT_BYTES) == 0);
+}
+
+/* The far end of another connection, in a process that waits for its death. */
+static void be_peer(const struct scene *scene, uint32_t near_qp, int fd)
+{
+    struct end far;
+    end_open(&far, "rxb", (struct style){0});
+    struct ibv_qp *qp = make_qp(&far);
+    connect_qp(&far, qp, gid_of(&scene->near), near_qp, IBV_MTU_1024, (struct timers){18, 1, 7, 1});
+    uint32_t numbers[] = {qp->qp_num, end_register(&far, scene->remote, BYTES, (uintptr_t)scene->remote)->rkey};
+    CHECK(write(fd, numbers, sizeof numbers) == sizeof numbers);
+    _exit(read(fd, numbers, 1) < 0);
+}
+
+static void peer_is_killed(struct scene *scene)
+{
+    struct ibv_mr remote_mr = {0};
+    struct scene other = *scene;
+    other.connection.near = make_qp(&scene->near);
+    other.remote_mr = &remote_mr;
+    int fds[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, fds) == 0);
+    pid_t peer = fork();
+    CHECK(peer >= 0 && close(fds[peer != 0]) == 0);
+    if (peer == 0)
+        be_peer(scene, other.connection.near->qp_num, fds[1]);
+    uint32_t numbers[2];
+    CHECK(read(fds[0], numbers, sizeof numbers) == sizeof numbers);
+    connect_qp(&scene->near, other.connection.near, gid_of(&scene->far), numbers[0], IBV_MTU_1024,
+               (struct timers){18, 1, 7, 1});
+    remote_mr.rkey = numbers[1];
+    memcpy(scene->remote, scene->local, BYTES); /* we cannot see the peer's memory */
+    get_under_way(&other, IBV_WR_RDMA_WRITE);
+    CHECK(kill(peer, SIGKILL) == 0 && waitpid(peer, NULL, 0) == peer);
+    expect_failure_among_rest(&other, IBV_WC_RETRY_EXC_ERR);
+    CHECK(ibv_destroy_qp(other.connection.near) == 0 && close(fds[0]) == 0);
+}
+
 static void print_idle_time(struct scene *scene)
 {
     transfer_slot(scene, IBV_WR_RDMA_WRITE, 0);
@@ -238,6 +291,7 @@ static const struct {
     const char *name;
     void (*run)(struct scene *scene);
     struct timers timers;
+    struct style style; /* of the near end, which always has a channel */
 } cases[] = {
     {"write-refused", write_is_refused, {18, 7, 7, 1}},
     {"read-refused", read_is_refused, {18, 7, 7, 1}},
@@ -245,6 +299,7 @@ static const struct {
     {"peer-error", peer_goes_to_error, {18, 1, 7, 1}},
     {"peer-reset", peer_is_reset, {18, 1, 7, 1}},
     {"peer-destroyed", peer_is_destroyed, {18, 1, 7, 1}},
+    {"peer-killed", peer_is_killed, {18, 1, 7, 1}},
     {"rights", peer_takes_rights_away, {18, 7, 7, 1}},
     {"own-error", own_qp_goes_to_error, {18, 7, 7, 1}},
     {"own-destroyed", own_qp_is_destroyed, {18, 7, 7, 1}},
@@ -252,6 +307,8 @@ static const struct {
     {"full-queue", send_queue_is_filled, {18, 7, 7, 1}},
     {"bind", window_is_bound_behind_a_write, {18, 7, 7, 1}},
     {"new-regions", each_write_has_a_new_region, {18, 7, 7, 1}},
+    {"one-poll", each_event_gets_one_poll, {18, 7, 7, 1}, {.one_cq_entry = true}},
+    {"one-poll-extended", each_event_gets_one_poll, {18, 7, 7, 1}, {.extended_cq = true, .one_cq_entry = true}},
     {"idle", print_idle_time, {18, 7, 7, 1}},
     {"timers-for-ever", print_timers, {14, 7, 7, 0}},
     {"timers-counted", print_timers, {20, 7, 3, 0}},
@@ -268,7 +325,9 @@ void run_case(const char *name)
     for (size_t i = 0; i < BYTES; i++)
         scene.local[i] = (uint8_t)(i % 251 == FILLING ? 0 : i % 251);
     memset(scene.remote, FILLING, BYTES);
-    end_open(&scene.near, "rxa", (struct style){.channel = true});
+    struct style style = cases[index].style;
+    style.channel = true;
+    end_open(&scene.near, "rxa", style);
     end_open(&scene.far, "rxb", (struct style){0});
     scene.local_mr = end_register(&scene.near, scene.local, BYTES, (uintptr_t)scene.local);
     scene.remote_mr = end_register(&scene.far, scene.remote, BYTES, (uintptr_t)scene.remote);

@@ -24,8 +24,8 @@ struct flow {
     struct program program;
     struct regions source, local, remote, scratch;
     struct ibv_mw *window;
-    _Atomic uint32_t posted;
-    uint32_t completed, received; /* one past the last request that was */
+    bool fences;
+    _Atomic uint32_t posted, completed, received; /* one past the last request that was */
 };
 
 static void open_regions(struct regions *regions, const struct end *end)
@@ -84,6 +84,8 @@ static void post_step(struct flow *flow, uint32_t n, bool after_read)
                 (struct ibv_sge){address_in(local, sge->address, sge->key), sge->bytes, local->mrs[sge->key]->lkey};
     /* A READ that is sent again would see a later WRITE, on any QP, unless that is fenced. */
     bool fenced = request->fenced || (after_read && request->kind != LH_REQUEST_READ);
+    for (; fenced && !flow->fences; sleep_s(0.002))
+        fenced = flow->completed < n;
     uint32_t rkey = request->rkey == KEY_WINDOW ? flow->remote.window_key : flow->remote.mrs[request->rkey]->rkey;
     uint64_t remote_address = address_in(&flow->remote, request->remote_address, request->rkey);
     struct ibv_send_wr wr = {
@@ -176,6 +178,9 @@ static void check_receive(struct flow *flows, const struct ibv_wc *completion)
 static uint32_t start_program(struct flow *flow, struct lh_random *random)
 {
     program_make(&flow->program, random);
+    for (struct step *step = flow->program.steps; !flow->fences && step + 1 < flow->program.steps + REQUESTS; step++)
+        step->request.signalled |= step[1].request.fenced ||
+                                   (step->request.kind == LH_REQUEST_READ && step[1].request.kind != LH_REQUEST_READ);
     memcpy(flow->remote.bytes, flow->program.before[0].remote, MEMORY_BYTES);
     memcpy(flow->local.bytes, flow->program.before[0].local, MEMORY_BYTES);
     flow->posted = flow->completed = flow->received = 0;
@@ -217,7 +222,7 @@ static void run_programs(struct flow *flows, size_t first, size_t end, struct lh
     CHECK(!try_poll(flows->near, &completion) && !try_poll(flows->far, &completion));
 }
 
-void run_random_programs(uint64_t seed)
+void run_random_programs(uint64_t seed, bool fences)
 {
     struct lh_random random = {lh_mix64(seed)};
     struct style style = {.wr = seed & 1, .extended_cq = seed & 2, .channel = seed & 4, .srq = seed % 3 == 0};
@@ -229,6 +234,7 @@ void run_random_programs(uint64_t seed)
     for (struct flow *flow = flows; flow < flows + FLOWS; flow++) {
         flow->near = &near;
         flow->far = &far;
+        flow->fences = fences;
         /* At this MTU, a window is smaller than the programs' larger requests. */
         flow->connection = connect_ends(&near, &far, IBV_MTU_256, (struct timers){16, 7, 7, 1});
         open_regions(&flow->source, &near);

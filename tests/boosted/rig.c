@@ -22,7 +22,7 @@ void sleep_s(double seconds)
     nanosleep(&(struct timespec){whole, (long)(1e9 * (seconds - (double)whole))}, NULL);
 }
 
-static union ibv_gid gid_of(const struct end *end)
+union ibv_gid gid_of(const struct end *end)
 {
     union ibv_gid gid;
     CHECK(ibv_query_gid(end->context, 1, end->gid_index, &gid) == 0);
@@ -48,10 +48,12 @@ void end_open(struct end *end, const char *device, struct style style)
     open_device(end, device);
     CHECK((end->pd = ibv_alloc_pd(end->context)));
     CHECK(!style.channel || (end->channel = ibv_create_comp_channel(end->context)));
-    struct ibv_cq_init_attr_ex attr = {.cqe = CQ_ENTRIES, .channel = end->channel, .wc_flags = IBV_WC_STANDARD_FLAGS};
+    int entries = style.one_cq_entry ? 1 : CQ_ENTRIES;
+    struct ibv_cq_init_attr_ex attr = {
+        .cqe = (uint32_t)entries, .channel = end->channel, .wc_flags = IBV_WC_STANDARD_FLAGS};
     end->cq_ex = style.extended_cq ? ibv_create_cq_ex(end->context, &attr) : NULL;
-    end->cq = style.extended_cq ? ibv_cq_ex_to_cq(end->cq_ex)
-                                : ibv_create_cq(end->context, CQ_ENTRIES, NULL, end->channel, 0);
+    end->cq =
+        style.extended_cq ? ibv_cq_ex_to_cq(end->cq_ex) : ibv_create_cq(end->context, entries, NULL, end->channel, 0);
     CHECK(end->cq);
     CHECK(!style.channel || ibv_req_notify_cq(end->cq, 0) == 0);
     struct ibv_srq_init_attr srq = {.attr = {.max_wr = CQ_ENTRIES / 2, .max_sge = 1}};
@@ -75,7 +77,7 @@ struct ibv_mr *end_register(const struct end *end, void *memory, size_t bytes, u
     return mr;
 }
 
-static struct ibv_qp *make_qp(const struct end *end)
+struct ibv_qp *make_qp(const struct end *end)
 {
     struct ibv_qp_init_attr_ex attr = {
         .send_cq = end->cq,
@@ -93,16 +95,16 @@ static struct ibv_qp *make_qp(const struct end *end)
     return qp;
 }
 
-static void connect_qp(const struct end *end, struct ibv_qp *qp, const struct end *peer, const struct ibv_qp *peer_qp,
-                       enum ibv_mtu mtu, struct timers timers)
+void connect_qp(const struct end *end, struct ibv_qp *qp, union ibv_gid peer, uint32_t peer_qp, enum ibv_mtu mtu,
+                struct timers timers)
 {
     struct ibv_qp_attr attr = {
         .qp_state = IBV_QPS_INIT,
         .port_num = 1,
         .qp_access_flags = ALL_ACCESS,
         .path_mtu = mtu,
-        .dest_qp_num = peer_qp->qp_num,
-        .ah_attr = {.is_global = 1, .port_num = 1, .grh = {gid_of(peer), 0, (uint8_t)end->gid_index, 64}},
+        .dest_qp_num = peer_qp,
+        .ah_attr = {.is_global = 1, .port_num = 1, .grh = {peer, 0, (uint8_t)end->gid_index, 64}},
         .max_rd_atomic = 1,
         .max_dest_rd_atomic = 1,
         .timeout = timers.timeout,
@@ -124,8 +126,8 @@ static void connect_qp(const struct end *end, struct ibv_qp *qp, const struct en
 struct connection connect_ends(const struct end *near, const struct end *far, enum ibv_mtu mtu, struct timers timers)
 {
     struct connection connection = {make_qp(near), make_qp(far)};
-    connect_qp(near, connection.near, far, connection.far, mtu, timers);
-    connect_qp(far, connection.far, near, connection.near, mtu, timers);
+    connect_qp(near, connection.near, gid_of(far), connection.far->qp_num, mtu, timers);
+    connect_qp(far, connection.far, gid_of(near), connection.near->qp_num, mtu, timers);
     return connection;
 }
 
@@ -196,21 +198,25 @@ bool try_poll(const struct end *end, struct ibv_wc *completion)
     return true;
 }
 
+void await_event(const struct end *end)
+{
+    struct ibv_cq *cq;
+    void *context;
+    CHECK(poll(&(struct pollfd){end->channel->fd, POLLIN, 0}, 1, 1000 * PATIENCE_S) == 1);
+    CHECK(ibv_get_cq_event(end->channel, &cq, &context) == 0 && cq == end->cq);
+    ibv_ack_cq_events(cq, 1);
+    CHECK(ibv_req_notify_cq(cq, 0) == 0);
+}
+
 struct ibv_wc await(const struct end *end)
 {
     struct ibv_wc completion;
     for (double deadline_s = now_s() + PATIENCE_S; !try_poll(end, &completion);) {
         CHECK(now_s() < deadline_s);
-        if (!end->channel) {
+        if (end->channel)
+            await_event(end);
+        else
             sleep_s(0.002);
-            continue;
-        }
-        struct ibv_cq *cq;
-        void *context;
-        CHECK(poll(&(struct pollfd){end->channel->fd, POLLIN, 0}, 1, 1000 * PATIENCE_S) == 1);
-        CHECK(ibv_get_cq_event(end->channel, &cq, &context) == 0 && cq == end->cq);
-        ibv_ack_cq_events(cq, 1);
-        CHECK(ibv_req_notify_cq(cq, 0) == 0);
     }
     return completion;
 }

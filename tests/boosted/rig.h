@@ -13,7 +13,7 @@ enum { ALL_ACCESS = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCES
 
 /* The ways in which a program can use verbs. */
 struct style {
-    bool wr, extended_cq, channel, srq;
+    bool wr, extended_cq, channel, srq, one_cq_entry;
 };
 
 /* A device with one CQ, for all that its QPs send and receive. */
@@ -43,7 +43,11 @@ void end_close(struct end *end);
 
 struct ibv_mr *end_register(const struct end *end, void *memory, size_t bytes, uint64_t iova);
 
-/* With a READ depth of 1. */
+/* Each QP has a READ depth of 1. The first three are for ends that are in two processes. */
+union ibv_gid gid_of(const struct end *end);
+struct ibv_qp *make_qp(const struct end *end);
+void connect_qp(const struct end *end, struct ibv_qp *qp, union ibv_gid peer, uint32_t peer_qp, enum ibv_mtu mtu,
+                struct timers timers);
 struct connection connect_ends(const struct end *near, const struct end *far, enum ibv_mtu mtu, struct timers timers);
 void disconnect(struct connection *connection);
 
@@ -52,6 +56,9 @@ int post(const struct end *end, struct ibv_qp *qp, struct ibv_send_wr *wr);
 void post_receive(const struct end *end, struct ibv_qp *qp, uint64_t id, struct ibv_sge *sge);
 
 bool try_poll(const struct end *end, struct ibv_wc *completion);
+
+/* Sleeps until the channel gives an event, and arms the CQ again. */
+void await_event(const struct end *end);
 
 /* With a channel, it sleeps until an event, so a completion that gives none makes it fail. */
 struct ibv_wc await(const struct end *end);

@@ -9,9 +9,9 @@ import harness
 
 BUILD = pathlib.Path(harness.PROGRAM).parent
 SANITIZERS = ("address", "thread")
-FAILURES = ("write-refused", "read-refused", "local-error", "peer-error", "peer-reset", "peer-destroyed", "rights",
-            "own-error", "own-destroyed")
-OTHER_CASES = ("no-polling", "full-queue", "bind", "new-regions")
+FAILURES = ("write-refused", "read-refused", "local-error", "peer-error", "peer-reset", "peer-destroyed",
+            "peer-killed", "rights", "own-error", "own-destroyed")
+OTHER_CASES = ("no-polling", "full-queue", "bind", "one-poll", "one-poll-extended", "new-regions")
 
 
 def boosted(name, command, options=""):
@@ -49,9 +49,9 @@ class Promises(Case):
     files = Case.files + [path for sanitizer in SANITIZERS for path in (
         BUILD / "tests" / f"boosted_traffic_{sanitizer}", BUILD / f"liblonghaul-preload-{sanitizer}.so")]
     steps = {
-        "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case " + " ".join(FAILURES[:4] + OTHER_CASES[1:3]),
+        "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case " + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
         "random": boosted("random", "./boosted_traffic random 4 4"),
-        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic random 12 2"),
+        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 12 2"),
         "address": sanitized("address", "address", "random 7 1") + " && " + sanitized(
             "address-cases", "address", "case read-refused own-destroyed"),
         "thread": sanitized("thread", "thread", "random 7 1") + " && " + sanitized(
