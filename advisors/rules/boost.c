@@ -18,10 +18,10 @@ static bool can_stripe(const struct lh_evidence *evidence)
            workload->op <= LH_OP_READ && workload->size_bytes > LH_SMALL_BYTES && workload->qps <= LH_BOOST_QPS_MAX;
 }
 
-/* On the simulator, its probes fit a queue of a twelfth of a round trip, and overflow one of a fortieth. */
 static bool queue_takes_probes(const struct lh_path *path)
 {
-    return !lh_path_has_bottleneck(path) || 12 * (double)lh_path_queue_bytes(path) >= lh_bdp_bytes(path);
+    double least_bytes = fmax(LH_LEAST_QUEUE_BYTES, path->rate_bps / 8 * LH_LEAST_QUEUE_NS / LH_NS_PER_S);
+    return !lh_path_has_bottleneck(path) || (double)lh_path_queue_bytes(path) >= least_bytes;
 }
 
 /* The library stripes only while more is outstanding than it takes one QP to carry in two round trips. */

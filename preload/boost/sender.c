@@ -159,6 +159,7 @@ static void take_up_lanes(struct lh_sender *sender)
         return;
     if (connected > qp->stripe.lanes && !lh_stripe_set_lanes(&qp->stripe, connected))
         sender->short_of_lanes = true;
+    qp->stripe.throttle.lanes_are_final = sender->short_of_lanes || lh_boost_settings()->lanes != 0;
     qp->record->lanes = qp->stripe.lanes;
     qp->record->short_of_lanes = sender->short_of_lanes;
     if (qp->stripe.lanes == 0)
@@ -300,7 +301,7 @@ static void move_fragments(struct lh_sender *sender, struct lh_wait *wait)
 
     qp->record->striped_bytes = stripe->striped_bytes;
     qp->record->pacing_bps = (uint64_t)(8e9 * stripe->throttle.rate);
-    qp->record->is_rate_limited = stripe->throttle.rate >= stripe->throttle.most_rate;
+    qp->record->is_rate_limited = stripe->throttle.probe.rate >= stripe->throttle.most_rate;
     qp->record->full_bps = (uint64_t)(8e9 * stripe->throttle.full_rate);
     if (stripe->throttle.timed)
         qp->record->rtt_ns = LH_MIN(sender->search.rtt_ns, stripe->throttle.rtt_ns);

@@ -92,7 +92,7 @@ static struct relation relation_to(const struct lh_stripe *stripe, uint64_t numb
 struct lh_lane_map lh_plan_map(const struct lh_stripe *stripe, uint32_t body_bytes, bool reuses)
 {
     uint64_t lanes = stripe->lanes;
-    uint64_t block_bytes = LH_MIN(LH_MAX(lanes << 10, BLOCK_FEW_LANES_BYTES), BLOCK_MAX_BYTES);
+    uint64_t block_bytes = LH_MIN(LH_MAX(lanes << 8, BLOCK_FEW_LANES_BYTES), BLOCK_MAX_BYTES);
     if (reuses) {
         uint64_t blocks = lanes * lh_divide_up(body_bytes, lanes * block_bytes);
         block_bytes = lh_divide_up(body_bytes, blocks * BLOCK_STEP_BYTES) * BLOCK_STEP_BYTES;

@@ -76,7 +76,7 @@ bool lh_stripe_set_lanes(struct lh_stripe *stripe, uint32_t lanes)
     stripe->fragments = fragments;
     stripe->fragment_mask = count - 1;
     stripe->lane_load = lane_load;
-    stripe->lanes = lanes;
+    stripe->lanes = stripe->throttle.open_lanes = lanes;
     if (stripe->state == LH_STRIPE_EXPECTING)
         stripe->state = LH_STRIPE_STRIPING;
     return true;
@@ -372,8 +372,9 @@ static bool cut_body(struct lh_stripe *stripe, struct lh_stripe_entry *entry, in
         if (!has_room(stripe, fragment.lane) ||
             (plan->after_body != 0 && !acknowledged(stripe, plan->after_body - 1, plan->in_step ? end : UINT32_MAX)))
             return false;
-        if (lh_throttle_due_ns(&stripe->throttle) > now_ns) {
-            *due_ns = lh_throttle_due_ns(&stripe->throttle);
+        int64_t fragment_due_ns = lh_throttle_due_ns(&stripe->throttle, now_ns);
+        if (fragment_due_ns > now_ns) {
+            *due_ns = fragment_due_ns;
             return false;
         }
         if (!stripe->ops->post_fragment(stripe->context, &fragment)) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base/numbers.h"
+#include "core/base/random.h"
 #include "core/transport/sim/sim.h"
 
 enum { PROGRAM_QP = LH_LANES_MAX };
@@ -15,6 +16,7 @@ struct driver {
     struct lh_group *groups[2];
     struct lh_stripe stripe;
     struct lh_error err;
+    struct lh_random random;
     uint64_t posted, completed, reads_done, passed_bytes;
     uint32_t lanes_asked;
     int64_t lanes_open_ns;
@@ -128,6 +130,17 @@ static void open_lanes(struct driver *driver, int64_t now_ns, int64_t rtt_ns)
     }
 }
 
+/* It ends early for a completion, and is then late, as a thread is. */
+static void sleep_until(struct driver *driver, int64_t due_ns)
+{
+    const struct lh_transport *transport = driver->ports[0]->transport;
+    must(driver, transport->wait(driver->groups[0], due_ns, -1, &driver->err));
+    uint64_t late_ns = lh_random_next(&driver->random) % (uint64_t)(driver->run->lateness_ns + 1);
+    int64_t wake_ns = lh_port_now_ns(driver->ports[0]) + (int64_t)late_ns;
+    while (lh_port_now_ns(driver->ports[0]) < wake_ns)
+        must(driver, transport->wait(driver->groups[1], wake_ns, -1, &driver->err));
+}
+
 static uint64_t count_losses(const struct driver *driver)
 {
     uint64_t losses = 0;
@@ -176,7 +189,7 @@ struct simulated_result simulate(const struct simulated_run *run)
         }
         if (driver.lanes_asked > stripe->lanes)
             due_ns = LH_MIN(due_ns, driver.lanes_open_ns);
-        must(&driver, driver.ports[0]->transport->wait(driver.groups[0], LH_MIN(due_ns, end_ns), -1, &driver.err));
+        sleep_until(&driver, LH_MIN(due_ns, end_ns));
     }
     struct simulated_result result = {
         .goodput_bps = 8e9 * (double)(last_bytes - first_bytes) / (double)(last_ns - first_ns),

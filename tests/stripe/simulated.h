@@ -11,6 +11,7 @@ struct simulated_run {
     bool one_buffer;      /* as perftest has; otherwise each outstanding request has its own */
     bool plain;           /* without lanes */
     double most_bps;
+    int64_t lateness_ns; /* each wake-up is late by up to so much */
 };
 
 struct simulated_result {

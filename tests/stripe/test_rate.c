@@ -4,39 +4,58 @@
 
 #define PAYLOAD_SHARE (1024.0 / 1106)
 
-static struct simulated_result write_100_mb(const char *path, double most_bps)
+static struct simulated_result write_100_mb(const char *path, double most_bps, int64_t lateness_ns)
 {
     return simulate(&(struct simulated_run){.path = path,
                                             .size_bytes = 100000000,
                                             .depth = 32,
-                                            .round_trips = 60,
+                                            .round_trips = 100,
                                             .one_buffer = true,
-                                            .most_bps = most_bps});
+                                            .most_bps = most_bps,
+                                            .lateness_ns = lateness_ns});
 }
 
 TEST(one_qp_fills_the_link)
 {
-    struct simulated_result result = write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 0);
+    struct simulated_result result = write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 0, 0);
     assert_between(result.goodput_bps, 0.95 * 40e9 * PAYLOAD_SHARE, 40e9);
     assert_between(result.lanes, 45, 4 * 45); /* 45 windows fill it */
 }
 
 TEST(a_window_that_is_smaller_than_was_thought_gets_more_lanes)
 {
-    struct simulated_result result = write_100_mb("sim:rate=10G,rtt=5ms,mtu=1024,window=64", 0);
+    struct simulated_result result = write_100_mb("sim:rate=10G,rtt=5ms,mtu=1024,window=64", 0, 0);
     assert_between(result.goodput_bps, 0.95 * 10e9 * PAYLOAD_SHARE, 10e9);
 }
 
-TEST(a_queue_of_a_twelfth_of_a_round_trip_does_not_overflow)
+TEST(a_shallow_queue_does_not_overflow)
 {
-    struct simulated_result result = write_100_mb("sim:rate=10G,port=100G,queue=1M,rtt=10ms,mtu=1024,window=512", 0);
-    assert_between(result.goodput_bps, 0.95 * 10e9 * PAYLOAD_SHARE, 10e9);
-    assert_int_equal(result.losses, 0);
+    static const struct {
+        const char *path;
+        double rate_bps;
+        int64_t lateness_ns;
+    } links[] = {
+        {"sim:rate=40G,port=100G,queue=256K,rtt=5ms,mtu=1024,window=512", 40e9, 0},
+        {"sim:rate=40G,port=100G,queue=2000000,rtt=5ms,mtu=1024,window=512", 40e9, 100000},
+        {"sim:rate=10G,port=100G,queue=500000,rtt=20ms,mtu=1024,window=512", 10e9, 100000},
+        {"sim:rate=100M,port=1G,queue=100000,rtt=100ms,mtu=1024,window=512", 100e6, 100000},
+    };
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        struct simulated_result result = write_100_mb(links[i].path, 0, links[i].lateness_ns);
+        assert_between(result.goodput_bps, 0.95 * links[i].rate_bps * PAYLOAD_SHARE, links[i].rate_bps);
+        assert_int_equal(result.losses, 0);
+    }
+}
+
+TEST(a_thread_that_wakes_late_still_fills_the_link)
+{
+    struct simulated_result result = write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 0, 500000);
+    assert_between(result.goodput_bps, 0.95 * 40e9 * PAYLOAD_SHARE, 40e9);
 }
 
 TEST(a_rate_limit_is_kept_to)
 {
-    assert_between(write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 5e9).goodput_bps, 4.8e9, 5.01e9);
+    assert_between(write_100_mb("sim:rate=40G,rtt=5ms,mtu=1024,window=512", 5e9, 0).goodput_bps, 4.8e9, 5.01e9);
 }
 
 TEST(one_buffer_that_is_smaller_than_the_path_still_fills_it)
@@ -77,7 +96,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_qp_fills_the_link),
         cmocka_unit_test(a_window_that_is_smaller_than_was_thought_gets_more_lanes),
-        cmocka_unit_test(a_queue_of_a_twelfth_of_a_round_trip_does_not_overflow),
+        cmocka_unit_test(a_shallow_queue_does_not_overflow),
+        cmocka_unit_test(a_thread_that_wakes_late_still_fills_the_link),
         cmocka_unit_test(a_rate_limit_is_kept_to),
         cmocka_unit_test(one_buffer_that_is_smaller_than_the_path_still_fills_it),
         cmocka_unit_test(a_read_depth_of_one_is_no_limit),
