@@ -174,6 +174,8 @@ static void report_unstriped(const struct totals *totals, enum lh_boost_outcome 
         lh_findings_add(findings, "not-boosted", row->is_fault && could_gain ? LH_SEVERITY_WARNING : LH_SEVERITY_INFO,
                         "boost left %s %s as %s, because %s.", lh_format_count(totals->qps).text,
                         plural(totals->qps, "QP", "QPs"), plural(totals->qps, "it was", "they were"), reason);
+    if (totals->payload_bytes > 0)
+        lh_finding_detail(finding, "%s of payload went without lanes.", lh_format_size(totals->payload_bytes).text);
     lh_finding_text(finding, "reason", row->name);
     lh_finding_number(finding, "payload_bytes", totals->payload_bytes);
     if (row->remedy && could_gain)

@@ -21,6 +21,12 @@ struct lh_watch_group {
     struct lh_diagnosis diagnosis;
 };
 
+/* As the program knows them. The evidence counts a boosted QP's lanes instead. 0 if that is not known. */
+static inline uint32_t lh_watch_group_qps(const struct lh_watch_group *group)
+{
+    return group->busiest->lanes > 0 ? (uint32_t)group->qp_count : group->observation.evidence.workload.qps;
+}
+
 struct lh_watch_groups {
     size_t count;
     struct lh_watch_group *items; /* the busiest first; release with free() */

@@ -43,10 +43,20 @@ static void explain_no_sender(const uint32_t counts[LH_PROGRAM_COUNTS], const st
     advise(finding, "While the program runs, watch its QPs from outside.", "longhaul watch");
 }
 
+/* Then the other end runs under boost, and its report has the limit. */
+static bool answers_lanes(const struct lh_watched *watched)
+{
+    for (size_t i = 0; i < watched->qp_count; i++)
+        if (watched->qps[i].boost.peer_lanes > 0)
+            return true;
+    return false;
+}
+
 void lh_program_findings(const uint32_t counts[LH_PROGRAM_COUNTS], const struct lh_watched *watched,
                          struct lh_findings *findings)
 {
-    if ((watched->qp_count == 0 || !watched->qps[0].start_ns) && counts[LH_COUNT_DAMAGED_QPS] == 0)
+    if ((watched->qp_count == 0 || !watched->qps[0].start_ns) && counts[LH_COUNT_DAMAGED_QPS] == 0 &&
+        !answers_lanes(watched))
         explain_no_sender(counts, watched, findings);
     double missed = (double)counts[LH_COUNT_MISSED_QPS] + counts[LH_COUNT_OTHER_QPS] + counts[LH_COUNT_DAMAGED_QPS];
     if (missed == 0)

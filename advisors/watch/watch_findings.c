@@ -29,7 +29,7 @@ static struct label label_of(const struct lh_watch_group *group)
         lh_append(label.text, sizeof label.text, "%s (kernel)", qp->command);
     else
         lh_append(label.text, sizeof label.text, "%s port %u", qp->device, qp->port);
-    uint32_t qps = group->observation.evidence.workload.qps;
+    uint32_t qps = lh_watch_group_qps(group);
     if (qps > 0)
         lh_append(label.text, sizeof label.text, ", %s QP%s", lh_format_count(qps).text, qps == 1 ? "" : "s");
     lh_append(label.text, sizeof label.text, "%s:", qp->responder ? ", at the peer's request" : "");

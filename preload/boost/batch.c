@@ -34,81 +34,110 @@ static void wr_abort(struct ibv_qp_ex *ex)
 
 /* ---- Gathering ---- */
 
-/* After an error, the batch is built no further. */
-static void add(struct lh_boost_qp *qp, struct ibv_send_wr wr)
+/*
+ * Gives the request, for its caller to fill in. Zeroing all of it would take a tenth of our time for a request. After
+ * an error, the batch is built no further.
+ */
+static struct ibv_send_wr *add(struct lh_boost_qp *qp, enum ibv_wr_opcode opcode)
 {
     if (qp->batch.count == qp->cap.max_send_wr)
         qp->batch.error = ENOMEM;
     if (qp->batch.error)
-        return;
+        return &qp->batch.discarded;
     struct lh_stored *stored = lh_store_at(&qp->batch.requests, qp->batch.count);
     if (qp->batch.count++ > 0)
         lh_store_at(&qp->batch.requests, qp->batch.count - 2)->wr.next = &stored->wr;
-    stored->wr = wr;
     stored->wr.wr_id = qp->ex->wr_id;
+    stored->wr.next = NULL;
     stored->wr.sg_list = stored->sges;
+    stored->wr.num_sge = 0;
+    stored->wr.opcode = opcode;
     stored->wr.send_flags = qp->ex->wr_flags & ~(unsigned)IBV_SEND_INLINE;
+    stored->wr.imm_data = 0;
+    memset(&stored->wr.wr, 0, sizeof stored->wr.wr);
     stored->flags = qp->ex->wr_flags;
+    return &stored->wr;
 }
 
-#define BUILD(name, arguments, ...)                                                                                    \
+static struct ibv_send_wr *add_rdma(struct lh_boost_qp *qp, enum ibv_wr_opcode opcode, uint32_t rkey, uint64_t address)
+{
+    struct ibv_send_wr *wr = add(qp, opcode);
+    wr->wr.rdma.remote_addr = address;
+    wr->wr.rdma.rkey = rkey;
+    return wr;
+}
+
+static void add_atomic(struct lh_boost_qp *qp, enum ibv_wr_opcode opcode, uint32_t rkey, uint64_t address,
+                       uint64_t compare_add, uint64_t swap)
+{
+    struct ibv_send_wr *wr = add(qp, opcode);
+    wr->wr.atomic = (__typeof__(wr->wr.atomic)){address, compare_add, swap, rkey};
+}
+
+static void add_bind(struct lh_boost_qp *qp, struct ibv_mw *mw, uint32_t rkey, const struct ibv_mw_bind_info *info)
+{
+    struct ibv_send_wr *wr = add(qp, IBV_WR_BIND_MW);
+    wr->bind_mw = (__typeof__(wr->bind_mw)){mw, rkey, *info};
+}
+
+#define BUILD(name, arguments, gather)                                                                                 \
     struct lh_boost_qp *qp = own_of(ex);                                                                               \
     if (qp->batch.direct)                                                                                              \
         qp->batch.provider.name arguments;                                                                             \
     else                                                                                                               \
-        add(qp, (struct ibv_send_wr){__VA_ARGS__})
+        (gather)
 
 static void wr_rdma_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t address)
 {
-    BUILD(wr_rdma_write, (ex, rkey, address), .opcode = IBV_WR_RDMA_WRITE, .wr.rdma = {address, rkey});
+    BUILD(wr_rdma_write, (ex, rkey, address), add_rdma(qp, IBV_WR_RDMA_WRITE, rkey, address));
 }
 
 static void wr_rdma_write_imm(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t address, __be32 immediate)
 {
-    BUILD(wr_rdma_write_imm, (ex, rkey, address, immediate), .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
-          .imm_data = immediate, .wr.rdma = {address, rkey});
+    BUILD(wr_rdma_write_imm, (ex, rkey, address, immediate),
+          add_rdma(qp, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, address)->imm_data = immediate);
 }
 
 static void wr_rdma_read(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t address)
 {
-    BUILD(wr_rdma_read, (ex, rkey, address), .opcode = IBV_WR_RDMA_READ, .wr.rdma = {address, rkey});
+    BUILD(wr_rdma_read, (ex, rkey, address), add_rdma(qp, IBV_WR_RDMA_READ, rkey, address));
 }
 
 static void wr_send(struct ibv_qp_ex *ex)
 {
-    BUILD(wr_send, (ex), .opcode = IBV_WR_SEND);
+    BUILD(wr_send, (ex), add(qp, IBV_WR_SEND));
 }
 
 static void wr_send_imm(struct ibv_qp_ex *ex, __be32 immediate)
 {
-    BUILD(wr_send_imm, (ex, immediate), .opcode = IBV_WR_SEND_WITH_IMM, .imm_data = immediate);
+    BUILD(wr_send_imm, (ex, immediate), add(qp, IBV_WR_SEND_WITH_IMM)->imm_data = immediate);
 }
 
 static void wr_send_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 {
-    BUILD(wr_send_inv, (ex, rkey), .opcode = IBV_WR_SEND_WITH_INV, .invalidate_rkey = rkey);
+    BUILD(wr_send_inv, (ex, rkey), add(qp, IBV_WR_SEND_WITH_INV)->invalidate_rkey = rkey);
 }
 
 static void wr_local_inv(struct ibv_qp_ex *ex, uint32_t rkey)
 {
-    BUILD(wr_local_inv, (ex, rkey), .opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = rkey);
+    BUILD(wr_local_inv, (ex, rkey), add(qp, IBV_WR_LOCAL_INV)->invalidate_rkey = rkey);
 }
 
 static void wr_atomic_cmp_swp(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t address, uint64_t compare, uint64_t swap)
 {
-    BUILD(wr_atomic_cmp_swp, (ex, rkey, address, compare, swap), .opcode = IBV_WR_ATOMIC_CMP_AND_SWP,
-          .wr.atomic = {address, compare, swap, rkey});
+    BUILD(wr_atomic_cmp_swp, (ex, rkey, address, compare, swap),
+          add_atomic(qp, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, address, compare, swap));
 }
 
 static void wr_atomic_fetch_add(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t address, uint64_t addend)
 {
-    BUILD(wr_atomic_fetch_add, (ex, rkey, address, addend), .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
-          .wr.atomic = {address, addend, 0, rkey});
+    BUILD(wr_atomic_fetch_add, (ex, rkey, address, addend),
+          add_atomic(qp, IBV_WR_ATOMIC_FETCH_AND_ADD, rkey, address, addend, 0));
 }
 
 static void wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey, const struct ibv_mw_bind_info *info)
 {
-    BUILD(wr_bind_mw, (ex, mw, rkey, info), .opcode = IBV_WR_BIND_MW, .bind_mw = {mw, rkey, *info});
+    BUILD(wr_bind_mw, (ex, mw, rkey, info), add_bind(qp, mw, rkey, info));
 }
 
 /* The request that a setter is for; or NULL, with the batch in error. */

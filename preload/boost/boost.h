@@ -16,7 +16,7 @@ void lh_boost_context(struct lh_hooked_context *hooked, struct ibv_context *cont
 void lh_boost_cq(struct lh_hooked_cq *hooked, struct ibv_cq_ex *cq);
 
 /* The entries to make a CQ with, for a program that asked for `asked`. */
-int lh_boost_cq_entries(struct ibv_context *context, int asked, const struct ibv_comp_channel *channel);
+int lh_boost_cq_entries(struct ibv_context *context, int asked);
 
 /* For an extended CQ that could not be hooked. Gives it back; it may be NULL. */
 struct ibv_cq_ex *lh_boost_unseen_cq(struct ibv_cq_ex *cq);

@@ -41,12 +41,14 @@ struct lh_boost_cq *lh_boost_cq_of(struct ibv_cq *cq)
     return own && !own->unseen && !forgot_a_cq ? own : NULL;
 }
 
-int lh_boost_cq_entries(struct ibv_context *context, int asked, const struct ibv_comp_channel *channel)
+/* Rings, and the one request that we may signal on each striped QP, must not overflow it. */
+int lh_boost_cq_entries(struct ibv_context *context, int asked)
 {
+    enum { SPARE = LH_DOORBELL_SPARE + LH_BOOST_QPS_MAX };
     struct ibv_device_attr device;
-    bool has_room = channel && asked > 0 && lh_boost_settings() && lh_real()->query_device(context, &device) == 0 &&
-                    asked <= device.max_cqe - LH_DOORBELL_SPARE;
-    return has_room ? asked + LH_DOORBELL_SPARE : asked;
+    bool has_room = asked > 0 && lh_boost_settings() && lh_real()->query_device(context, &device) == 0 &&
+                    asked <= device.max_cqe - SPARE;
+    return has_room ? asked + SPARE : asked;
 }
 
 struct ibv_cq_ex *lh_boost_unseen_cq(struct ibv_cq_ex *cq)
@@ -288,7 +290,8 @@ void lh_boost_cq_end_poll(struct lh_boost_cq *cq)
 
 /* ---- Polling ---- */
 
-static void deliver(struct lh_boost_qp *qp, const struct lh_boost_cq *cq, struct ibv_wc *completion)
+/* False if the program is not to see it. */
+static bool deliver(struct lh_boost_qp *qp, const struct lh_boost_cq *cq, struct ibv_wc *completion)
 {
     struct lh_stripe *stripe = &qp->stripe;
     if (completion->status != IBV_WC_SUCCESS) {
@@ -299,23 +302,43 @@ static void deliver(struct lh_boost_qp *qp, const struct lh_boost_cq *cq, struct
         if (!lh_boost_received_length(qp, &completion->byte_len))
             completion->status = IBV_WC_GENERAL_ERR;
     } else if (!(completion->opcode & IBV_WC_RECV)) {
-        completion->byte_len = lh_stripe_polled(stripe, completion->wr_id, completion->byte_len);
+        bool shown = lh_stripe_polled(stripe, completion->wr_id, &completion->byte_len);
         if (stripe->waits_for_program)
             lh_boost_advance(qp);
+        return shown;
     }
+    return true;
 }
 
-void lh_boost_cq_deliver(struct lh_boost_cq *cq, struct ibv_wc *completion)
+/* NULL if we need not hear of the completion. */
+static struct lh_boost_qp *lock_qp_of(const struct lh_boost_cq *cq, const struct ibv_wc *completion)
 {
-    if (completion->status == IBV_WC_SUCCESS && completion->opcode == IBV_WC_RECV)
-        return;
-    struct lh_boost_qp *qp = lh_boost_qp_find(cq->cq->context, completion->qp_num);
+    bool is_receive = completion->status == IBV_WC_SUCCESS && completion->opcode == IBV_WC_RECV;
+    struct lh_boost_qp *qp = is_receive ? NULL : lh_boost_qp_find(cq->cq->context, completion->qp_num);
     if (!qp || !atomic_load_explicit(&qp->tracking, memory_order_relaxed))
-        return;
+        return NULL;
     pthread_mutex_lock(&qp->lock);
     if (qp->tracking && qp->number == completion->qp_num && (cq == qp->send_cq || cq == qp->recv_cq))
-        deliver(qp, cq, completion);
+        return qp;
     pthread_mutex_unlock(&qp->lock);
+    return NULL;
+}
+
+/* A QP stays locked for as long as the completions are its own. */
+int lh_boost_cq_deliver(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
+{
+    int kept = 0;
+    struct lh_boost_qp *qp = NULL;
+    for (int i = 0; i < count; i++) {
+        qp = qp ? qp : lock_qp_of(cq, &completions[i]);
+        if ((!qp || deliver(qp, cq, &completions[i])) && kept++ != i)
+            completions[kept - 1] = completions[i];
+        if (qp && (i + 1 == count || completions[i + 1].qp_num != qp->number)) {
+            pthread_mutex_unlock(&qp->lock);
+            qp = NULL;
+        }
+    }
+    return kept;
 }
 
 static int drop_rings(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
@@ -332,17 +355,19 @@ static int gather(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
 {
     int (*poll_cq)(struct ibv_cq *, int, struct ibv_wc *) = lh_provider(cq->cq->context)->poll_cq;
     int gathered = 0;
-    for (bool more = true; more;) {
-        gathered += lh_boost_cq_take(cq, count - gathered, completions + gathered);
-        int wanted = LH_MIN(count - gathered, POLL_MAX);
-        int polled = wanted > 0 ? poll_cq(cq->cq, wanted, completions + gathered) : 0;
-        if (polled <= 0)
-            return gathered > 0 ? gathered : polled;
-        int kept = drop_rings(cq, polled, completions + gathered);
-        if (!lh_boost_cq_put_back(cq, kept, completions + gathered)) {
-            gathered += kept;
-            more = polled == wanted && gathered < count;
+    for (bool more = true; more && gathered < count;) {
+        struct ibv_wc *rest = completions + gathered;
+        int found = lh_boost_cq_take(cq, count - gathered, rest);
+        if (found == 0) {
+            int wanted = LH_MIN(count - gathered, POLL_MAX), polled = poll_cq(cq->cq, wanted, rest);
+            if (polled <= 0)
+                return gathered > 0 ? gathered : polled;
+            found = drop_rings(cq, polled, rest);
+            if (lh_boost_cq_put_back(cq, found, rest))
+                continue;
+            more = polled == wanted;
         }
+        gathered += lh_boost_cq_deliver(cq, found, rest);
     }
     return gathered;
 }
@@ -350,23 +375,15 @@ static int gather(struct lh_boost_cq *cq, int count, struct ibv_wc *completions)
 int lh_boost_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *completions)
 {
     struct lh_boost_cq *own = lh_boost_cq_find(cq);
-    if (!own)
-        return lh_provider(cq->context)->poll_cq(cq, count, completions);
-    int polled;
-    bool locks = lh_boost_cq_is_tracked(own);
-    if (locks) {
-        pthread_mutex_lock(&own->polling);
-        lh_boost_cq_start_poll(own);
-        polled = gather(own, count, completions);
-    } else {
-        polled = lh_provider(cq->context)->poll_cq(cq, count, completions);
+    if (!own || !lh_boost_cq_is_tracked(own)) {
+        int polled = lh_provider(cq->context)->poll_cq(cq, count, completions);
+        /* A QP may have been connected while this thread was in the provider. */
+        return polled > 0 && own && own->tracked != 0 ? lh_boost_cq_deliver(own, polled, completions) : polled;
     }
-    /* A QP may have been connected while this thread was in the provider. */
-    for (int i = 0; i < polled && own->tracked != 0; i++)
-        lh_boost_cq_deliver(own, &completions[i]);
-    if (locks) {
-        lh_boost_cq_end_poll(own);
-        pthread_mutex_unlock(&own->polling);
-    }
+    pthread_mutex_lock(&own->polling);
+    lh_boost_cq_start_poll(own);
+    int polled = gather(own, count, completions);
+    lh_boost_cq_end_poll(own);
+    pthread_mutex_unlock(&own->polling);
     return polled;
 }

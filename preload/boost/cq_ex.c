@@ -63,15 +63,17 @@ static int poll_provider(struct lh_boost_cq *own, struct ibv_cq_ex *cq, struct i
 static int move_on(struct lh_boost_cq *own, struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
     struct ibv_wc *current = &own->ex.current;
-    while (own->ex.provider_started || lh_boost_cq_take(own, 1, current) == 0) {
-        int result = poll_provider(own, cq, attr);
-        if (result != 0 || !own->ex.is_copied)
-            return result;
-        if (!lh_boost_cq_drops(own, current->wr_id) && !lh_boost_cq_put_back(own, 1, current))
-            break;
+    for (bool shown = false; !shown;) {
+        if (own->ex.provider_started || lh_boost_cq_take(own, 1, current) == 0) {
+            int result = poll_provider(own, cq, attr);
+            if (result != 0 || !own->ex.is_copied)
+                return result;
+            if (lh_boost_cq_drops(own, current->wr_id) || lh_boost_cq_put_back(own, 1, current))
+                continue;
+        }
+        shown = lh_boost_cq_deliver(own, 1, current) == 1;
     }
     own->ex.is_copied = true;
-    lh_boost_cq_deliver(own, current);
     cq->wr_id = current->wr_id;
     cq->status = current->status;
     return 0;

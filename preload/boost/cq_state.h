@@ -63,5 +63,5 @@ int lh_boost_cq_take(struct lh_boost_cq *cq, int count, struct ibv_wc *completio
  */
 bool lh_boost_cq_put_back(struct lh_boost_cq *cq, int count, const struct ibv_wc *completions);
 
-/* Call it for each completion that the program is given, in order. */
-void lh_boost_cq_deliver(struct lh_boost_cq *cq, struct ibv_wc *completion);
+/* Call it for all the completions that the program polls, in order. Gives how many are left for the program to see. */
+int lh_boost_cq_deliver(struct lh_boost_cq *cq, int count, struct ibv_wc *completions);

@@ -1,7 +1,7 @@
 #include "preload/boost/link.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/base/bytes.h"
+#include "core/base/clock.h"
 #include "preload/boost/boost.h"
 
 /* A peer that has left so much unread is not reading. */
@@ -121,6 +122,13 @@ void lh_link_wait(struct lh_link *link, struct lh_wait *wait)
     lh_wait_for(wait, link->fd, link->out_bytes ? POLLIN | POLLOUT : POLLIN, &link->ready);
     if (link->broken)
         lh_wait_until(wait, 0);
+}
+
+int64_t lh_link_rtt_ns(int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt * LH_NS_PER_US;
 }
 
 void lh_link_put_address(uint32_t words[4], const struct in6_addr *address)

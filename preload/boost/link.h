@@ -80,4 +80,7 @@ enum lh_link_result lh_link_receive(struct lh_link *link, struct lh_message *mes
 /* Sends what it can, and has the thread wake when there is more to do. */
 void lh_link_wait(struct lh_link *link, struct lh_wait *wait);
 
+/* The shortest round trip that TCP has seen, which leaves out how late this thread woke; 0 if there was none. */
+int64_t lh_link_rtt_ns(int fd);
+
 void lh_link_put_address(uint32_t words[4], const struct in6_addr *address);

@@ -226,7 +226,8 @@ void lh_boost_qp_give_up(struct lh_boost_qp *qp, enum lh_boost_outcome outcome)
     lh_stripe_pass_all(&qp->stripe);
     lh_boost_advance(qp);
     /* On a short link every nanosecond counts, so we get out of the way. */
-    if (outcome == LH_BOOST_SHORT_LINK && !qp->answering && qp->stripe.issued == 0 && !qp->stripe.stopped)
+    if (outcome == LH_BOOST_SHORT_LINK && !qp->answering && qp->stripe.issued == 0 && qp->stripe.hidden_end == 0 &&
+        !qp->stripe.stopped)
         stop_tracking(qp);
 }
 

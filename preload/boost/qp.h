@@ -67,6 +67,7 @@ struct lh_boost_qp {
         int error;
         uint32_t count;
         struct lh_store requests;
+        struct ibv_send_wr discarded; /* takes what is built after an error */
     } batch;
 };
 

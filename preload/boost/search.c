@@ -1,7 +1,7 @@
 #include "preload/boost/search.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
+
 #include <string.h>
 #include <unistd.h>
 
@@ -113,14 +113,13 @@ void lh_search_close(struct lh_search *search)
         lh_link_close(&search->attempts[i].link);
 }
 
-/* The kernel's own timing leaves out how late this thread woke. A refusal has none. */
+/* The kernel does not time a refusal. */
 static void finish_call(struct lh_search *search, struct lh_attempt *attempt, int64_t now_ns)
 {
     int fd = attempt->link.fd, cause = 0;
-    struct tcp_info info = {0};
+
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
-    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-    int64_t rtt_ns = cause == 0 && info.tcpi_rtt ? info.tcpi_rtt * LH_NS_PER_US : now_ns - search->start_ns;
+    int64_t timed_ns = cause == 0 ? lh_link_rtt_ns(fd) : 0, rtt_ns = timed_ns ? timed_ns : now_ns - search->start_ns;
     if (cause == 0 || cause == ECONNREFUSED)
         search->rtt_ns = search->rtt_ns ? LH_MIN(search->rtt_ns, rtt_ns) : rtt_ns;
     else

@@ -31,6 +31,8 @@ static bool post(void *context, uint64_t number, uint32_t skip_bytes)
     struct lh_stored *stored = lh_store_at(&qp->held, number & qp->stripe.mask);
     if (skip_bytes != 0)
         lh_stored_skip(stored, skip_bytes);
+    if (lh_stripe_entry(&qp->stripe, number)->request.signalled)
+        stored->wr.send_flags |= IBV_SEND_SIGNALED;
     return post_one(qp, qp->qp, &stored->wr);
 }
 

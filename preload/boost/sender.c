@@ -307,6 +307,21 @@ static void move_fragments(struct lh_sender *sender, struct lh_wait *wait)
         qp->record->rtt_ns = LH_MIN(sender->search.rtt_ns, stripe->throttle.rtt_ns);
 }
 
+/* The search may have waited behind the program's own data. Requests have been held since, so the queue has drained. */
+static bool proves_short(struct lh_sender *sender)
+{
+    struct lh_boost_qp *qp = sender->qp;
+    int64_t rtt_ns = qp->stripe.issued == 0 && sender->link.fd >= 0 ? lh_link_rtt_ns(sender->link.fd) : 0;
+    if (rtt_ns == 0 || rtt_ns >= LH_BOOST_LEAST_RTT_NS || lh_boost_settings()->lanes != 0)
+        return false;
+    lh_lanes_close(&qp->lanes);
+    qp->record->lanes = 0;
+    qp->record->rtt_ns = rtt_ns;
+    qp->record->outcome = LH_BOOST_SHORT_LINK;
+    lh_boost_qp_give_up(qp, LH_BOOST_SHORT_LINK);
+    return true;
+}
+
 /* False if there is no more to do. */
 static bool run(struct lh_sender *sender, struct lh_wait *wait)
 {
@@ -319,7 +334,7 @@ static bool run(struct lh_sender *sender, struct lh_wait *wait)
         return true;
     int64_t now_ns = lh_clock_now_ns();
     listen_to_peer(sender, now_ns);
-    if (qp->stripe.state == LH_STRIPE_PASSING && !lh_stripe_holds(&qp->stripe))
+    if (proves_short(sender) || (qp->stripe.state == LH_STRIPE_PASSING && !lh_stripe_holds(&qp->stripe)))
         return false;
     move_fragments(sender, wait);
     if (sender->link.fd < 0)

@@ -120,8 +120,7 @@ EXPORT struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *
                                     struct ibv_comp_channel *channel, int comp_vector)
 {
     __typeof__(ibv_create_cq) *real = LH_LOOKUP(ibv_create_cq);
-    return real ? real(context, lh_boost_cq_entries(context, cqe, channel), cq_context, channel, comp_vector)
-                : unsupported();
+    return real ? real(context, lh_boost_cq_entries(context, cqe), cq_context, channel, comp_vector) : unsupported();
 }
 
 EXPORT int ibv_destroy_cq(struct ibv_cq *cq)

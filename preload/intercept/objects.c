@@ -120,7 +120,7 @@ struct ibv_cq_init_attr_ex lh_hook_cq_attributes(struct ibv_context *context, co
 {
     /* A program that was built with older headers has no member that its mask does not name. */
     return (struct ibv_cq_init_attr_ex){
-        .cqe = (uint32_t)lh_boost_cq_entries(context, (int)attr->cqe, attr->channel),
+        .cqe = (uint32_t)lh_boost_cq_entries(context, (int)attr->cqe),
         .cq_context = attr->cq_context,
         .channel = attr->channel,
         .comp_vector = attr->comp_vector,

@@ -27,6 +27,7 @@ enum lh_rule {
     LH_RULE_LANES_STOP_FIRST,       /* lanes are stopped before a flush gives their buffers back */
     LH_RULE_QUEUE_DEPTH,            /* no more is held than the send queue has room for */
     LH_RULE_NEVER_WAIT_FOR_EVER,    /* a body does not wait for a completion that the program may never poll */
+    LH_RULE_OUR_SIGNAL_IS_HIDDEN,   /* a completion that only we asked for is not given to the program */
     LH_RULES,
 };
 

@@ -130,8 +130,11 @@ bool lh_stripe_must_hold(const struct lh_stripe *stripe, const struct lh_stripe_
 
 static struct lh_stripe_entry *append(struct lh_stripe *stripe, const struct lh_stripe_request *request)
 {
-    if (stripe->posted - stripe->oldest > stripe->mask)
+    if (stripe->posted - stripe->oldest > stripe->mask) {
         stripe->forgotten_signalled += lh_stripe_entry(stripe, stripe->oldest++)->request.signalled;
+        if (stripe->oldest == stripe->hidden_end)
+            stripe->hidden_turn = stripe->forgotten_signalled;
+    }
     if (starts_run(stripe, request))
         stripe->settled_bytes = stripe->large_bytes;
     stripe->reading = request->kind == LH_REQUEST_READ;
@@ -260,24 +263,31 @@ static void release(struct lh_stripe *stripe)
 }
 
 /* A completion that is not the next signalled request's is left over from an earlier QP with the same number. */
-uint32_t lh_stripe_polled(struct lh_stripe *stripe, uint64_t id, uint32_t bytes)
+bool lh_stripe_polled(struct lh_stripe *stripe, uint64_t id, uint32_t *bytes)
 {
     stripe->impatient = false;
+    bool is_hidden;
     if (stripe->forgotten_signalled > 0) {
         stripe->forgotten_signalled--;
-        return bytes;
+        is_hidden = stripe->hidden_turn > 0 && --stripe->hidden_turn == 0;
+    } else {
+        uint64_t number = stripe->oldest;
+        while (number < stripe->released && !lh_stripe_entry(stripe, number)->request.signalled)
+            number++;
+        const struct lh_stripe_entry *entry = lh_stripe_entry(stripe, number);
+        if (number >= stripe->released || entry->request.id != id)
+            return true;
+        stripe->completed = stripe->oldest = number + 1;
+        stripe->settled_bytes = LH_MAX(stripe->settled_bytes, entry->large_bytes);
+        /* Not every device gives the length of a WRITE. */
+        if (entry->body_bytes != 0 && *bytes == entry->request.bytes - entry->body_bytes &&
+            LH_KEEPS(LENGTH_OF_COMPLETION))
+            *bytes = entry->request.bytes;
+        is_hidden = stripe->completed == stripe->hidden_end;
     }
-    uint64_t number = stripe->oldest;
-    while (number < stripe->released && !lh_stripe_entry(stripe, number)->request.signalled)
-        number++;
-    const struct lh_stripe_entry *entry = lh_stripe_entry(stripe, number);
-    if (number >= stripe->released || entry->request.id != id)
-        return bytes;
-    stripe->completed = stripe->oldest = number + 1;
-    stripe->settled_bytes = LH_MAX(stripe->settled_bytes, entry->large_bytes);
-    /* Not every device gives the length of a WRITE. */
-    bool was_cut = entry->body_bytes != 0 && bytes == entry->request.bytes - entry->body_bytes;
-    return was_cut && LH_KEEPS(LENGTH_OF_COMPLETION) ? entry->request.bytes : bytes;
+    if (is_hidden)
+        stripe->hidden_end = 0;
+    return !(is_hidden && LH_KEEPS(OUR_SIGNAL_IS_HIDDEN));
 }
 
 void lh_stripe_stop_waiting(struct lh_stripe *stripe)
@@ -304,10 +314,15 @@ static enum step may_start(struct lh_stripe *stripe)
         return GO;
     if (stripe->released < stripe->cutting)
         return WAIT;
-    if (stripe->signalled_end < after || stripe->impatient)
-        return PASS;
-    stripe->waits_for_program = true;
-    return WAIT;
+    stripe->waits_for_program = stripe->signalled_end >= after && !stripe->impatient;
+    if (stripe->waits_for_program)
+        return WAIT;
+    struct lh_stripe_request *request = &lh_stripe_entry(stripe, stripe->cutting)->request;
+    if (!request->signalled && !stripe->impatient && stripe->hidden_end == 0) {
+        request->signalled = true;
+        stripe->hidden_end = stripe->cutting + 1;
+    }
+    return PASS;
 }
 
 static bool has_room(const struct lh_stripe *stripe, uint32_t lane)

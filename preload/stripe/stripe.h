@@ -8,7 +8,8 @@
  * We complete it.
  *
  * We learn how far the program's QP has got only from the completions that the program polls. A body that must wait for
- * something on that QP waits for such a completion. If none is coming, the request is not striped.
+ * something on that QP waits for such a completion. If none is coming, the request is not striped, and
+ * is signalled so that the next body has one to wait for. The program is not given that completion.
  *
  * Requests are numbered from 0, in posting order.
  */
@@ -32,7 +33,7 @@ struct lh_fragment {
 
 /* None of these may call back into the stripe. Those that return false have posted nothing. */
 struct lh_stripe_ops {
-    /* Posts a held request on the program's QP, without its first `skip_bytes`. */
+    /* Posts a held request on the program's QP, without its first `skip_bytes`, and signalled if its entry is. */
     bool (*post)(void *context, uint64_t number, uint32_t skip_bytes);
     /* Posts, in a request's place, one that fails in its turn. With `at_once`, nothing is before it. */
     void (*post_failure)(void *context, const struct lh_stripe_request *request, bool at_once);
@@ -105,6 +106,8 @@ struct lh_stripe {
     uint64_t forgotten_signalled; /* whose completions are still to come */
     uint64_t signalled_end;       /* one past the last signalled request that was released */
     uint64_t striped_end;         /* and the last striped one */
+    uint64_t hidden_end;          /* and the one that we signalled, until it is polled; otherwise 0 */
+    uint64_t hidden_turn;         /* if that was forgotten, its place from 1 among `forgotten_signalled` */
     struct lh_stripe_entry *entries;
     struct lh_sge *sges; /* `max_sges` for each entry */
     uint32_t mask;
@@ -180,8 +183,8 @@ int64_t lh_stripe_advance(struct lh_stripe *stripe, int64_t now_ns);
 /* A status is an enum ibv_wc_status. */
 void lh_stripe_fragment_done(struct lh_stripe *stripe, uint64_t number, uint32_t status, int64_t now_ns);
 
-/* The program polled a send completion that succeeded. Gives the length that it should see in place of `bytes`. */
-uint32_t lh_stripe_polled(struct lh_stripe *stripe, uint64_t id, uint32_t bytes);
+/* The program polled a send completion that succeeded. Puts its length right. False if the program is not to see it. */
+bool lh_stripe_polled(struct lh_stripe *stripe, uint64_t id, uint32_t *bytes);
 
 /* The program polled a completion that failed. Gives the status that it should see. Call lh_stripe_flush() too. */
 uint32_t lh_stripe_polled_failure(struct lh_stripe *stripe, uint64_t id, uint32_t status);

@@ -16,8 +16,8 @@ import _timing as timing
 
 BOOST = "longhaul boost --output /dev/null --"
 PERFTEST = """
-{boost} {tool} -d rxb -F -m 1024 -u 18 {flags} >/dev/null & listening 18515
-{boost} {tool} -d rxa -F -m 1024 -u 18 {flags} 198.51.100.1 >{name}.txt
+{boost} {tool} -d rxb -F -m 1024 {flags} >/dev/null & listening 18515
+{boost} {tool} -d rxa -F -m 1024 {flags} 198.51.100.1 >{name}.txt
 wait
 """
 
@@ -73,7 +73,7 @@ def run_perftest(build, points, folder, more=""):
 def gain_in_lab(build):
     """The runs alone are shorter, since they are so slow. perftest's figure includes the start."""
     link, notices = "--rtt 100ms --rate 100M", ("send", "flag", "immediate")
-    points = [(link, "ib_write_bw", "-s 1M -n 5", "-s 4M -n 32"),
+    points = [(link, "ib_write_bw", "-q 1 -s 4M -n 5", "-q 1 -s 4M -n 32"),
               (link, "ib_read_bw", "-e -s 64K -o 1 -n 40", "-e -s 64K -o 1 -n 2500")]
     program = os.path.abspath(os.path.join(build, "tests", "boosted_traffic"))
     streams = "".join(f"{program} stream {notice} 4 >alone-{notice}\n"
@@ -91,10 +91,15 @@ def gain_in_lab(build):
 def harm_in_lab(build):
     points = [("--rtt 0ms", "ib_write_bw", "-s 64 -n 10000", None),
               ("--rtt 0ms", "ib_write_bw", "-s 1M -n 20", None),
-              ("--rtt 10ms", "ib_write_bw", "-s 64 -n 5000", None),
-              ("--rtt 10ms", "ib_read_bw", "-e -s 64 -t 1 -n 50", None)]
+              ("--rtt 0ms", "ib_read_bw", "-s 64 -t 1 -n 1000", None),
+              ("--rtt 2ms --rate 100M", "ib_read_bw", "-e -s 1M -n 20", None),
+              ("--rtt 10ms --rate 100M", "ib_write_bw", "-s 64 -n 5000", None),
+              ("--rtt 10ms --rate 100M", "ib_read_bw", "-e -s 64 -t 1 -n 50", None)]
+    program = os.path.abspath(os.path.join(build, "tests", "boosted_traffic"))
     with tempfile.TemporaryDirectory() as folder:
-        run_perftest(build, points, folder)
+        run_perftest(build, points, folder, f"{program} case idle >alone; {BOOST} {program} case idle >boosted")
+        print("Processor seconds in 10 idle ones, after a large WRITE:",
+              *(f"{form} {pathlib.Path(folder, form).read_text().strip()}" for form in ("alone", "boosted")))
 
 
 def main(build, *chosen):

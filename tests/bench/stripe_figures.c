@@ -58,7 +58,7 @@ static void run_for(struct lh_stripe *stripe, struct null_device *device, int64_
                device->done_ns[device->completed % IN_FLIGHT_MAX] <= device->now_ns)
             lh_stripe_fragment_done(stripe, device->completed++, 0, device->now_ns);
         for (; device->tails > 0; device->tails--)
-            lh_stripe_polled(stripe, 0, 0);
+            lh_stripe_polled(stripe, 0, &(uint32_t){0});
         while (lh_stripe_room(stripe) > 0)
             lh_stripe_hold(stripe, &request, &(struct lh_sge){.bytes = SIZE_BYTES}, 1);
         lh_stripe_advance(stripe, device->now_ns);
@@ -70,10 +70,11 @@ static void on_null_device(void)
     static const struct lh_stripe_ops ops = {.post = post, .post_fragment = post_fragment, .remote_key = any_key};
     static struct null_device device;
     struct lh_stripe stripe;
-    if (!lh_stripe_open(&stripe, &(struct lh_stripe_settings){DEPTH, 1, 1, 512 << 10}, &ops, &device) ||
-        !lh_stripe_set_lanes(&stripe, LH_LANES_MAX))
+    if (!lh_stripe_open(&stripe, &(struct lh_stripe_settings){DEPTH, 1, 1, 512 << 10}, &ops, &device))
         exit(1);
     lh_stripe_set_path(&stripe, (struct lh_stripe_rights){.write = true}, RTT_NS, 0);
+    if (!lh_stripe_set_lanes(&stripe, LH_LANES_MAX))
+        exit(1);
     run_for(&stripe, &device, LH_NS_PER_S);
     double least_share = 1, gigabits = 0, fragments = 0;
     for (int turn = 0; turn < 10; turn++) {

@@ -29,6 +29,14 @@ def reads(name, server="longhaul boost --", options="", flags="-n 24", host="far
             + boosted(name, f"{tool} -d rxa {host}", options) + " && wait $server")
 
 
+def with_few_objects(count, script):
+    """The far device lets the script make only so many QPs, CQs, regions and the like."""
+    return f"""mkdir -p /run/groups; mountpoint -q /run/groups || mount -t cgroup2 none /run/groups
+               echo +rdma >/run/groups/cgroup.subtree_control; mkdir /run/groups/{count}
+               echo rxb hca_object={count} >/run/groups/{count}/rdma.max; echo $$ >/run/groups/{count}/cgroup.procs
+               {script}"""
+
+
 class Case(guest.Case):
     options = ["--rtt", "20ms", "--rate", "100M", "--no-server"]
     files = [BUILD / "tests" / "boosted_traffic"]
@@ -85,7 +93,8 @@ class Promises(Case):
 
 class Programs(Case):
     steps = {
-        "stream": "wan --rtt 100ms; " + boosted("stream", "./boosted_traffic stream immediate 16"),
+        "stream": "wan --rtt 100ms --netem 'limit 670'; "  # 565 packets are on the wire, which leaves a queue of 116 KB
+                  + boosted("stream", "./boosted_traffic stream immediate 16"),
         "limited": boosted("limited", "./boosted_traffic stream send 6", "--lanes 5 --rate-limit 60M"),
         "read": "wan --rtt 50ms; " + reads("read", flags="-n 250"),
         "no-peer": reads("no-peer", server=""),
@@ -93,6 +102,10 @@ class Programs(Case):
         "short-link": "wan --rtt 0ms; " + reads("short-link"),
         "no-answer": "ip -n wan rule add pref 3 ipproto tcp dport 18526-18700 blackhole\n"
                      + reads("no-answer") + "; status=$?; ip -n wan rule del pref 3; exit $status",
+        "no-resources": with_few_objects(4, reads("no-resources")),
+        "few-lanes": with_few_objects(12, reads("few-lanes")),
+        "send": """tool="ib_send_bw -F -e -m 1024 -s 512K -n 5"; longhaul boost -- $tool -d rxb & listening 18515
+                   longhaul boost --save send.json -- $tool -d rxa far && wait $!""",
         "rping": """longhaul boost --save rping.json -- rping -s -a 198.51.100.1 -C 4 -S 65000 &
                     until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done
                     longhaul boost -- rping -c -a 198.51.100.1 -I 192.0.2.1 -C 4 -S 65000 -V && wait $!""",
@@ -101,10 +114,12 @@ class Programs(Case):
                     status=$?; qperf far quit; exit $status""",
     }
 
-    def test_one_qp_fills_the_link_within_ten_round_trips(self):
+    def test_one_qp_fills_the_link_within_ten_round_trips_and_overflows_no_shallow_queue(self):
         figures = json.loads(self.step("stream").stdout)
         self.assertGreater(figures["goodput_bps"], 80e6)
-        self.assertLess(figures["late_s"], 1)
+        self.assertLess(figures["steady_from_s"], 1)
+        self.assertEqual(self.report("stream")["counters"], [])
+        self.expect(self.report("stream"), {"groups.0.qps": 1})
 
     def test_lanes_and_a_rate_limit_are_kept_to(self):
         self.assertEqual(self.report("limited")["qps"][0]["lanes"], 5)
@@ -116,10 +131,17 @@ class Programs(Case):
         self.expect(self.report("read"), {"limit": "link", "qps.0.boost": "striped"})
 
     def test_without_lanes_the_program_runs_and_the_report_says_why(self):
-        for name in ("no-peer", "wrong-key", "short-link", "no-answer"):
+        for name in ("no-peer", "wrong-key", "short-link", "no-answer", "no-resources"):
             with self.subTest(name):
                 self.expect(self.report(name), {"qps.0.boost": name, "qps.0.lanes": 0, "qps.0.payload_bytes": 24 << 16})
                 self.assertEqual(len(self.summaries(name, "not-boosted")), 1)
+
+    def test_it_makes_do_with_the_lanes_that_it_can_get(self):
+        self.assertIn(self.report("few-lanes")["qps"][0]["lanes"], range(1, 9))
+        self.assertIn("More lanes were wanted", json.dumps(self.report("few-lanes")["findings"]))
+
+    def test_the_report_says_what_sends_left_behind(self):
+        self.assertRegex(json.dumps(self.report("send")["findings"]), "a SEND cannot be cut.*2.5 MiB of payload")
 
     def test_programs_that_connect_by_rdma_cm(self):
         self.expect(self.report("rping"), {"program.exit_status": 0})

@@ -105,13 +105,13 @@ static void poll_all(struct driver *driver, int64_t now_ns)
 {
     struct lh_stripe *stripe = &driver->stripe;
     for (; driver->reads_done > 0; driver->reads_done--)
-        lh_stripe_polled(stripe, driver->completed++, driver->run->size_bytes);
+        lh_stripe_polled(stripe, driver->completed++, &(uint32_t){0});
     struct lh_completion completion;
     while (driver->ports[0]->transport->poll(driver->groups[0], &completion, 1, &driver->err) == 1) {
         must(driver, completion.status == 0 || lh_fail_completion(&driver->err, driver->ports[0], &completion));
         if (completion.qp == PROGRAM_QP) {
             driver->passed_bytes += completion.id;
-            lh_stripe_polled(stripe, driver->completed++, completion.id);
+            lh_stripe_polled(stripe, driver->completed++, &(uint32_t){0});
         } else {
             lh_stripe_fragment_done(stripe, completion.id, 0, now_ns);
         }

@@ -13,6 +13,7 @@ struct work {
     enum { REST_OF_REQUEST, STAND_IN, FRAGMENT, LENGTH } type;
     uint32_t request;
     uint32_t skip_bytes;
+    bool signalled;
     struct lh_fragment fragment;
     uint32_t immediate, bytes;
     uint32_t status;
@@ -113,7 +114,10 @@ static bool post(void *context, uint64_t number, uint32_t skip_bytes)
         on_qp += trial->qp.work[i].request >= trial->given_back;
     if (on_qp >= trial->program.depth)
         return false;
-    push(&trial->qp, (struct work){.type = REST_OF_REQUEST, .request = (uint32_t)number, .skip_bytes = skip_bytes});
+    bool signalled = number < trial->stripe.posted && lh_stripe_entry(&trial->stripe, number)->request.signalled;
+    push(&trial->qp,
+         (struct work){
+             .type = REST_OF_REQUEST, .request = (uint32_t)number, .skip_bytes = skip_bytes, .signalled = signalled});
     return true;
 }
 
@@ -252,7 +256,7 @@ static void acknowledge(struct trial *trial, struct queue *queue)
     const struct lh_stripe_request *request = &trial->program.steps[work->request].request;
     if (queue != &trial->qp)
         lh_stripe_fragment_done(&trial->stripe, work->fragment.number, work->status, trial->now_ns);
-    else if (request->signalled || work->status != 0)
+    else if (request->signalled || work->signalled || work->status != 0)
         trial->cq[trial->cq_count++] =
             (struct completion){work->request, work->status, request->bytes - work->skip_bytes};
 }
@@ -297,9 +301,9 @@ static void poll_success(struct trial *trial, struct completion completion)
 {
     const struct lh_stripe_request *request = &trial->program.steps[completion.request].request;
     check(trial, !trial->saw_failure, "all after a failure is flushed");
-    check(trial, request->signalled, "only signalled requests complete");
-    check(trial, lh_stripe_polled(&trial->stripe, request->id, completion.bytes) == request->bytes,
-          "a completion has the request's length");
+    check(trial, lh_stripe_polled(&trial->stripe, request->id, &completion.bytes) == request->signalled,
+          "only signalled requests complete");
+    check(trial, completion.bytes == request->bytes, "a completion has the request's length");
     check_completed(trial, completion.request);
 }
 

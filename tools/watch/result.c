@@ -58,7 +58,7 @@ static json_t *group_json(const struct lh_watch_group *group)
     struct lh_range rtt_ns = group->observation.rtt_ns;
     json_t *row =
         lh_json_merge(identity_json(group->busiest, !group->several_processes), traffic_json(&group->observation));
-    row = lh_json_merge(row, LH_JSON_OBJECT({"qps", lh_json_nonzero(evidence->workload.qps)},
+    row = lh_json_merge(row, LH_JSON_OBJECT({"qps", lh_json_nonzero(lh_watch_group_qps(group))},
                                             {"rtt_ns", lh_json_nonzero((double)evidence->path.rtt_ns)},
                                             {"rtt_range_ns", LH_JSON_OBJECT({"low", lh_json_whole(rtt_ns.low)},
                                                                             {"high", lh_json_whole(rtt_ns.high)})},
