@@ -81,6 +81,8 @@ static void flush(struct lh_link *link)
     if (sent > 0) {
         link->out_bytes -= (size_t)sent;
         memmove(link->out, link->out + sent, link->out_bytes);
+        /* An ACK that waited for our answer would spoil the peer's round trip. Linux forgets this at each send. */
+        setsockopt(link->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
     }
     link->broken |= sent < 0 && errno != EAGAIN;
 }

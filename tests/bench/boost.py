@@ -16,7 +16,7 @@ import _timing as timing
 
 BOOST = "longhaul boost --output /dev/null --"
 PERFTEST = """
-{boost} {tool} -d rxb -F -m 1024 {flags} >/dev/null & listening 18515
+{boost} {tool} -d rxb -F -m 1024 {flags} >/dev/null 2>&1 & listening 18515
 {boost} {tool} -d rxa -F -m 1024 {flags} 198.51.100.1 >{name}.txt
 wait
 """
@@ -89,9 +89,9 @@ def gain_in_lab(build):
 
 
 def harm_in_lab(build):
-    points = [("--rtt 0ms", "ib_write_bw", "-s 64 -n 10000", None),
+    points = [("--rtt 0ms", "ib_write_bw", "-s 64 -n 20000", None),
               ("--rtt 0ms", "ib_write_bw", "-s 1M -n 20", None),
-              ("--rtt 0ms", "ib_read_bw", "-s 64 -t 1 -n 1000", None),
+              ("--rtt 0ms", "ib_read_bw", "-s 64 -t 1 -n 20000", None),
               ("--rtt 2ms --rate 100M", "ib_read_bw", "-e -s 1M -n 20", None),
               ("--rtt 10ms --rate 100M", "ib_write_bw", "-s 64 -n 5000", None),
               ("--rtt 10ms --rate 100M", "ib_read_bw", "-e -s 64 -t 1 -n 50", None)]

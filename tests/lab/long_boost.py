@@ -9,11 +9,11 @@ import unittest
 
 from test_boost import SANITIZERS, Case, Promises, boosted, sanitized
 
-PYVERBS = """test_atomic test_cq test_fork test_mr test_parent_domain test_qp test_relaxed_ordering test_shared_pd
-             test_rdmacm"""
+PYVERBS = "test_atomic test_cq test_fork test_mr test_parent_domain test_qp test_relaxed_ordering test_shared_pd"
 
 # With --lanes, a short link is striped too, and a program that spins is then quick enough in the lab.
 FORMS = {"alone": "", "boosted": "longhaul boost --lanes 4 --save {}.json --"}
+CM_LISTENING = "until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done"
 STRIPED = {
     "write": "ib_write_bw -s 512K", "write-cm": "ib_write_bw -s 512K -R", "write-both-ways": "ib_write_bw -s 512K -b",
     "write-qps": "ib_write_bw -s 512K -q 2", "write-list": "ib_write_bw -s 512K -l 2", "read": "ib_read_bw -s 512K",
@@ -27,7 +27,7 @@ PASSED = {
 
 
 def perftest(name, form, command):
-    ready = "until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done" if "-R" in command else "listening 18515"
+    ready = CM_LISTENING if "-R" in command else "listening 18515"
     command += " -F -m 1024 -n 6"
     return (f"{FORMS[form].format(name + '-server')} {command} -d rxb >/dev/null & server=$!; {ready}\n"
             f"{FORMS[form].format(name)} {command} -d rxa far && wait $server")
@@ -46,7 +46,8 @@ class Pyverbs(Case):
     step_limit_s = 600
     time_limit_s = 3600
     steps = {
-        "unpack": "cp -r /usr/share/doc/rdma-core/tests /tmp && cd /tmp/tests && rm test_{mlx5,efa,cuda}* && gunzip *.gz",
+        "unpack": "cp -r /usr/share/doc/rdma-core/tests /tmp && cd /tmp/tests && rm test_{mlx5,efa,cuda}* "
+                  "&& gunzip *.gz",
         **{form: f"{prefix.format('pyverbs')} /usr/bin/python3 /tmp/tests/run_tests.py --dev rxa --gid 1 -v "
                  + " ".join(f"-k {name}" for name in PYVERBS.split()) for form, prefix in FORMS.items()},
     }

@@ -57,7 +57,8 @@ class Promises(Case):
     files = Case.files + [path for sanitizer in SANITIZERS for path in (
         BUILD / "tests" / f"boosted_traffic_{sanitizer}", BUILD / f"liblonghaul-preload-{sanitizer}.so")]
     steps = {
-        "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case " + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
+        "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case "
+                 + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
         "random": boosted("random", "./boosted_traffic random 4 4"),
         "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 12 2"),
         "address": sanitized("address", "address", "random 7 1") + " && " + sanitized(
@@ -98,7 +99,8 @@ class Programs(Case):
         "limited": boosted("limited", "./boosted_traffic stream send 6", "--lanes 5 --rate-limit 60M"),
         "read": "wan --rtt 50ms; " + reads("read", flags="-n 250"),
         "no-peer": reads("no-peer", server=""),
-        "wrong-key": "echo 'the key of someone else' >other\n" + reads("wrong-key", "longhaul boost --key-file other --"),
+        "wrong-key": "echo 'the key of someone else' >other\n"
+                     + reads("wrong-key", "longhaul boost --key-file other --"),
         "short-link": "wan --rtt 0ms; " + reads("short-link"),
         "no-answer": "ip -n wan rule add pref 3 ipproto tcp dport 18526-18700 blackhole\n"
                      + reads("no-answer") + "; status=$?; ip -n wan rule del pref 3; exit $status",
