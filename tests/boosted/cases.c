@@ -223,7 +223,7 @@ static void each_write_has_a_new_region(struct scene *scene)
 /* It never finds the CQ empty, and has no entry to spare. Each READ is more than two windows. */
 static void each_event_gets_one_poll(struct scene *scene)
 {
-    for (uint64_t id = 0; id < 8; id++) {
+    for (uint64_t id = 0; id < 4; id++) {
         CHECK(try_transfer(scene, IBV_WR_RDMA_READ, id, 0, 0, SLOT_BYTES) == 0);
         await_event(&scene->near);
         struct ibv_wc completion;

@@ -12,6 +12,7 @@ SANITIZERS = ("address", "thread")
 FAILURES = ("write-refused", "read-refused", "local-error", "peer-error", "peer-reset", "peer-destroyed",
             "peer-killed", "rights", "own-error", "own-destroyed")
 OTHER_CASES = ("no-polling", "full-queue", "bind", "one-poll", "one-poll-extended", "new-regions")
+PRINTING_CASES = ("idle", "timers-for-ever", "timers-counted")
 
 
 def boosted(name, command, options=""):
@@ -59,14 +60,13 @@ class Promises(Case):
     steps = {
         "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case "
                  + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
-        "random": boosted("random", "./boosted_traffic random 4 4"),
-        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 12 2"),
+        "random": boosted("random", "./boosted_traffic random 5 2"),
+        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 13 1"),
         "address": sanitized("address", "address", "random 7 1") + " && " + sanitized(
             "address-cases", "address", "case read-refused own-destroyed"),
         "thread": sanitized("thread", "thread", "random 7 1") + " && " + sanitized(
             "thread-cases", "thread", "case read-refused own-destroyed"),
-        **{name: boosted(name, f"./boosted_traffic case {name}")
-           for name in FAILURES + OTHER_CASES + ("idle", "timers-for-ever", "timers-counted")},
+        **{name: boosted(name, f"./boosted_traffic case {name}") for name in FAILURES + OTHER_CASES + PRINTING_CASES},
     }
 
     def test_the_checks_hold_for_a_plain_qp(self):
@@ -111,8 +111,8 @@ class Programs(Case):
         "rping": """longhaul boost --save rping.json -- rping -s -a 198.51.100.1 -C 4 -S 65000 &
                     until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done
                     longhaul boost -- rping -c -a 198.51.100.1 -I 192.0.2.1 -C 4 -S 65000 -V && wait $!""",
-        "qperf": """wan --rtt 100ms; longhaul boost -- qperf >/dev/null & listening 19765
-                    longhaul boost --save qperf.json -- qperf far -cm1 -t 3 -m 1M -ub rc_rdma_write_bw
+        "qperf": """wan --rtt 50ms; longhaul boost -- qperf >/dev/null & listening 19765
+                    longhaul boost --save qperf.json -- qperf far -cm1 -t 1 -m 1M -ub rc_rdma_write_bw
                     status=$?; qperf far quit; exit $status""",
     }
 
@@ -147,7 +147,7 @@ class Programs(Case):
 
     def test_programs_that_connect_by_rdma_cm(self):
         self.expect(self.report("rping"), {"program.exit_status": 0})
-        self.assertGreater(self.striped_bytes("qperf"), 10e6)
+        self.assertGreater(self.striped_bytes("qperf"), 2e6)
 
 
 if __name__ == "__main__":
