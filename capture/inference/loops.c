@@ -90,6 +90,7 @@ static void time_first_stop(struct lh_path_stats *path, const struct lh_log_inde
     if (!stopped || step->start_ns > lh_index_first_resend_ns(log) ||
         step->flags & (LH_STEP_PAUSED | LH_STEP_NEAR_PAUSE))
         return;
+    path->first_lag_ns = least_of(path->first_lag_ns, (double)(step->start_ns - acked_ns));
     if (!(step->flags & LH_STEP_OPENS) && !lh_flow_data_route(flow)->cnps && flow->transport != LH_OVER_IWARP) {
         path->to_requester_ns.low = least_of(path->to_requester_ns.low, (double)(step->start_ns - acked_ns));
         path->to_requester_ns.high = least_of(path->to_requester_ns.high, (double)(step->start_ns - acked_ns));
@@ -191,12 +192,15 @@ static void time_pattern(struct lh_path_stats *path, const struct lh_log_index *
     const struct lh_flow *flow = log->flow;
     const struct lh_path_rates *rates = lh_rates_of(path, flow);
     double lag_ns = (double)pattern.lag_ns, gap_ns = (double)pattern.gap_ns;
+    /* A sender that waits for ACKs cannot first go on sooner than its lag allows. */
+    if (lag_ns - lh_unless_zero(path->first_lag_ns) > LH_LOOP_NOISE * (lag_ns + path->least_ack_ns))
+        return;
     bool idled =
         pattern.link_idled && lh_flow_is_bulk(flow, LH_MAX(path->rates[0].most_bytes, path->rates[1].most_bytes));
     /* Packets that a NIC paces after CNPs also stop in mid-message, but for no longer than their usual spacing. */
     double spacing_ns = (double)(flow->sent_ns - flow->first_ns) / (double)flow->packets;
     bool stopped = idled && !is_mostly_paused(log) && (!lh_flow_data_route(flow)->cnps || gap_ns > 8 * spacing_ns);
-    bool near = lag_ns <= PROMPT_FOR_CLUMPS * gap_ns && 4 * lag_ns < path->least_ack_ns && !path->has_timer;
+    bool near = lag_ns <= PROMPT_FOR_CLUMPS * (double)pattern.quiet_ns && 4 * lag_ns < path->least_ack_ns && !path->has_timer;
     if (stopped && pattern.mid_message) {
         add_lag(path, lag_ns, 0, 0);
     } else if (near && lag_ns <= PROMPT * gap_ns + NIC_REACTION_NS && !lh_was_routed(flow->ttl)) {
@@ -204,11 +208,12 @@ static void time_pattern(struct lh_path_stats *path, const struct lh_log_index *
     } else if (stopped && rates->reads_follow_data && !flow->resent_packets) {
         /* A slower link holds up a READ's last packet, and a window lets the next READ go in the midst of another. */
         double length_ns = read_length_ns(log);
-        add_lag(path, lag_ns, length_ns * fmax(rates->tap_most_bps / rates->message_bps, 1), length_ns);
+        add_lag(path, lag_ns, length_ns * fmax(rates->tap_most_bps / rates->message_bps, 1),
+ fmax(length_ns, path->first_lag_ns - lag_ns));
     } else if (near && stopped && !rates->even) {
-        /* A window may have let it go on at an ACK before the completion. */
-        double message_ns = 8e9 * (double)flow->size_bytes / rates->link_bps.low;
-        add_lag(path, lag_ns, lag_ns, flow->ack_every || log->reads ? message_ns : 0);
+        /* A window may have let it go on at an ACK before the completion, and a send queue at an earlier completion. */
+        double packets = fmax((double)pattern.packets, (double)flow->size_bytes / lh_unless_zero(flow->mtu));
+        add_lag(path, lag_ns, lag_ns, flow->ack_every || log->reads ? packets * packet_ns_of(path, flow) : 0);
     } else if (stopped && fabs(path->to_requester_ns.high / lag_ns - 1) < LH_LOOP_NOISE) {
         add_lag(path, lag_ns, 0, LH_LOOP_NOISE * lag_ns); /* no timer would happen to agree with the NAKs */
     } else if (idled && !pattern.mid_message) {
@@ -230,7 +235,9 @@ void lh_loops_time_stops(struct lh_path_stats *path, const struct lh_log_index *
     if (path->lags_ns.count >= LAGS_ENOUGH)
         return;
     struct lh_stop_pattern pattern = lh_stops_find_pattern(log);
-    path->has_timer |= pattern.passed;
-    if (pattern.found && !pattern.passed)
+    /* Further from the sender, a longer half-loop with more outstanding would fit too. */
+    if (pattern.passed && lh_ttls_say_requester(log->flow))
+        path->has_timer = true;
+    else if (pattern.found)
         time_pattern(path, log, pattern);
 }

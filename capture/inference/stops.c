@@ -115,7 +115,8 @@ static double largest_group(const struct sample *sample, const struct lh_stop *s
                                             .packets = stops[first].packets,
                                             .messages = stops[first].messages,
                                             .lag_ns = (int64_t)lh_samples_quantile(&lags_ns, 0.25),
-                                            .gap_ns = sample->bursts[first]->gap_ns};
+                                            .gap_ns = sample->bursts[first]->gap_ns,
+.quiet_ns = sample->bursts[first]->quiet_ns};
     }
     return most_ns;
 }
@@ -127,16 +128,19 @@ struct search {
     struct lh_stop_pattern best;
 };
 
-/* Whether the flow had more than `packets` outstanding before it first stopped, so that those cannot be its window. */
-static bool is_exceeded_at_first(const struct lh_log_index *log, int64_t upstream_ns, int64_t packets)
+/* Whether the flow had more outstanding before it first stopped than at these stops, so that no cap can have made them.
+ * At a stop between messages, the oldest may just have completed. */
+static bool is_exceeded_at_first(const struct lh_log_index *log, int64_t upstream_ns,
+                                 const struct lh_stop_pattern *pattern)
 {
-    if (!log->opening || log->flow->transport == LH_OVER_IWARP)
+    if (!pattern->found || !log->opening || log->flow->transport == LH_OVER_IWARP)
         return false;
     const struct lh_log_burst *burst = log->bursts;
     for (; burst < log->bursts + LH_MIN(log->burst_count, 4 * STOPS_MAX) && !burst->idle_ns; burst++) {
         const struct lh_log_ack *known =
             lh_index_ack_at(log, lh_step_end_ns(burst->step) - upstream_ns + upstream_ns / 16);
-        if (lh_step_end(burst->step) - known->position > packets)
+        if (pattern->mid_message ? lh_step_end(burst->step) - known->position > pattern->packets
+                                 : burst->messages - known->messages > pattern->messages + 1)
             return true;
     }
     return false;
@@ -160,7 +164,7 @@ static void consider(struct search *search, int64_t upstream_ns)
         fmax(within_ns, (explained_ns - within_ns) / 8); /* a timer may have made those between messages */
     if (score_ns <= search->score_ns * (upstream_ns < search->upstream_ns ? 1 / CLEARLY_MORE : CLEARLY_MORE))
         return;
-    if (within.found && is_exceeded_at_first(sample->log, upstream_ns, within.packets))
+    if (is_exceeded_at_first(sample->log, upstream_ns, within.found ? &within : &between))
         return;
     search->upstream_ns = upstream_ns;
     search->explained_ns = explained_ns;
@@ -187,8 +191,7 @@ static void search_from(struct search *search, const struct lh_log_burst *burst,
     }
 }
 
-/* Whether the sender, when it goes on after most stops, soon has more outstanding than it stopped at. No ACK reaches
- * it before passing the tap, so this needs no half-loop. */
+/* Whether the sender, when it goes on after most stops, soon has more outstanding than it stopped at.  */
 static bool passes_its_stops(const struct sample *sample, const struct lh_stop_pattern *pattern)
 {
     const struct lh_log_index *log = sample->log;

@@ -31,6 +31,7 @@ struct lh_stop_pattern {
     bool passed;               /* the sender then has more outstanding, so no cap stopped it */
     int64_t packets, messages; /* outstanding */
     int64_t lag_ns, gap_ns;
+    int64_t quiet_ns; /* of the gap, without the turns of other QPs */
 };
 
 struct lh_stop_pattern lh_stops_find_pattern(const struct lh_log_index *log);
