@@ -103,13 +103,11 @@ struct lh_path_bounds lh_path_bounds_of(const struct lh_observation *observation
         enum quantity quantity;
         unsigned kinds;
     } steps[] = {
-        {raise_low, WINDOW, STEADY | ONE_MESSAGE},
-        {raise_low, REQUESTS, STEADY},
-        {raise_low, LINK, STEADY},
-        {lower_high, LINK, STEADY},
-        {raise_low, LINK, ONE_MESSAGE},
-        {lower_high, LINK, ONE_MESSAGE},
-        {lower_high, WINDOW, STEADY | ONE_MESSAGE},
+        {raise_low, LINK, STEADY},         {raise_low, WINDOW, ONE_MESSAGE},
+        {lower_high, WINDOW, ONE_MESSAGE}, {raise_low, WINDOW, STEADY},
+        {raise_low, REQUESTS, STEADY},     {raise_low, LINK, STEADY},
+        {lower_high, LINK, STEADY},        {raise_low, LINK, ONE_MESSAGE},
+        {lower_high, LINK, ONE_MESSAGE},   {lower_high, WINDOW, STEADY | ONE_MESSAGE},
         {lower_high, REQUESTS, STEADY},
     };
     struct lh_path_bounds bounds = {{LEAST_WINDOW_PACKETS, INFINITY}, {LEAST_MAX_REQUESTS, INFINITY}, {1, INFINITY}};

@@ -172,7 +172,9 @@ static void add_path(const struct lh_question *question, enum lh_limit limit, st
         path->window_packets = lh_to_u32(roundest_in(bounds->window_packets));
     if (!path->window_packets && path->mtu && limit == LH_LIMIT_NIC_WINDOW) {
         path->window_packets = LH_MIN(lh_to_u32(likely_window_packets(question)), LH_WINDOW_MAX);
-        if (!lh_known(evidence->in_flight.packets) && !lh_usual_window_that_fits(question))
+        /* A READ is answered whole, so its rate is the same for many windows. */
+        if (evidence->workload.op == LH_OP_READ ||
+            !(lh_known(evidence->in_flight.packets) || lh_usual_window_that_fits(question)))
             evidence->window_range_packets = bounds->window_packets;
     }
     if (!path->ack_every && path->window_packets && limit == LH_LIMIT_NIC_WINDOW && path->rtt_ns)

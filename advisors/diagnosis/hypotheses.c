@@ -361,12 +361,15 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
     fits.of[LH_LIMIT_LINK] = fit_link(&c);
     fits.of[LH_LIMIT_PCIE] = fit_bus(&c);
 
-    /* Where a known cap or pace explains the rate, another could only happen to stand at the same height. */
+    /* Where a known cap or pace explains the rate, another that was not seen could only happen to stand at the same
+     * height. */
     uint32_t caps = lh_limit_bit(window) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
     bool paced = goodput_bps >= seen->evidence.rate_limit_bps;
     bool undelayed = LH_FULL_SHARE * c.undelayed_likely_bps <= goodput_bps;
+    uint32_t seen_caps = seen->stops == LH_STOPS_WITHIN_MESSAGES && !paced ? lh_limit_bit(window) : 0;
     if (paced || (undelayed && best_fit(&fits, caps) == LH_FIT_PREDICTED))
-        lower_fits(&fits, caps | lh_limit_bit(LH_LIMIT_PCIE), paced ? LH_FIT_PREDICTED : LH_FIT_USUAL, LH_FIT_REFUTED);
+        lower_fits(&fits, (caps & ~seen_caps) | lh_limit_bit(LH_LIMIT_PCIE), paced ? LH_FIT_PREDICTED : LH_FIT_USUAL,
+                   LH_FIT_REFUTED);
     if (paced)
         fits.of[LH_LIMIT_SENDER] = LH_FIT_PREDICTED;
     else

@@ -52,10 +52,13 @@ static double window_trial_packets(const struct lh_diagnosis *diagnosis, const s
     bool is_limit = diagnosis->verdict.limit == LH_LIMIT_NIC_WINDOW;
     if (!is_limit && failed > ample)
         return ample;
+    double most = fmin(failed, ample);
+    if (most > 2 * AMPLE_WINDOW * passed) /* READs that are larger than the window leave so wide a range */
+        return exp2(round(log2(passed * most) / 2));
     double usual = evidence->nic == LH_NIC_SOFT_ROCE && passed <= LH_SOFT_ROCE_WINDOW_PACKETS
                        ? LH_SOFT_ROCE_WINDOW_PACKETS
                        : exp2(ceil(log2(passed)));
-    if (usual < fmin(failed, ample))
+    if (usual < most)
         return usual > passed ? usual : usual + 1;
     if (failed > WINDOW_PRECISION * passed)
         return floor(fmin(sqrt(passed * failed) + 0.5, ample));

@@ -234,6 +234,8 @@ void lh_run_add_capture(struct lh_observation *run, const struct lh_observation 
     own->events.cnps = fmax(own->events.cnps, seen->events.cnps);
     own->events.pause_frames = fmax(own->events.pause_frames, seen->events.pause_frames);
     own->path.ack_every = seen->path.ack_every;
-    run->in_flight_packets.low = captured->in_flight_packets.low;
-    run->in_flight_messages.low = captured->in_flight_messages.low;
+    if (own->workload.op != LH_OP_READ) /* READs overshoot a window */
+        run->in_flight_packets.low = captured->in_flight_packets.low;
+    if (captured->stops == LH_STOPS_WITHIN_MESSAGES)
+        run->stops = captured->stops;
 }

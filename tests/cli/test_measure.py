@@ -57,6 +57,17 @@ class Bandwidth(harness.Case):
         numbers = result["findings"][0]["evidence"]
         self.assertTrue(numbers["least_window_packets"] <= 100 <= numbers["most_window_packets"], numbers)
 
+    def test_a_window_that_is_smaller_than_a_read_is_found(self):
+        for window in 100, 512:
+            self.expect(self.json("bw", f"sim:rate=10G,rtt=10ms,mtu=1024,window={window}", "--op", "read", "-s", "1M"),
+                        {"limit": "nic-window", "window_packets": near(window, 0.06)})
+
+    def test_a_run_and_its_capture_agree_on_a_window_that_splits_the_only_message(self):
+        capture = self.scratch() / "run.pcap"
+        run = self.json("bw", "sim:rate=10G,rtt=50ms,window=512", "-s", "3M", "-t", "1", "--capture", capture)
+        self.expect(run, {"limit": "nic-window", "window_packets": 512})
+        self.expect(self.json("analyze", capture), {"limit": "nic-window", "flows.0.window_packets": 512})
+
     def test_larger_messages_tell_the_servers_window_from_its_cap_on_requests(self):
         for limit, cap in [("nic-window", "window=512"), ("send-queue", "max-requests=32")]:
             self.expect(self.json("bw", "sim:rate=10G,rtt=10ms," + cap, "--reverse"),
