@@ -201,6 +201,16 @@ static void find_pacing(struct lh_estimate *estimate)
     estimate->burst_bytes = estimate->needs_pacing ? fmax(passed_bytes, estimate->path.mtu) : INFINITY;
 }
 
+/* Whether another run of the same settings kept to their pace and overflowed nothing. */
+static bool pace_was_carried(const struct lh_estimate *estimate, const struct lh_trial_result *result)
+{
+    LH_EACH_RESULT (other, &estimate->results)
+        if (!other->overflowed && lh_workloads_alike(other->workload, result->workload) &&
+            other->seen->goodput_bps > (1 - LH_SAME_RATE) * result->workload->pacing_bps)
+            return true;
+    return false;
+}
+
 /*
  * Pacing does not reach resends: after a loss, all that a QP has in flight leaves again at the port's rate. If that
  * overflows the queue it does so again each round trip, and the QP never recovers. So a paced trial that overflowed had
@@ -216,8 +226,8 @@ static void find_paced_limits(struct lh_estimate *estimate)
         clean_bps = fmax(clean_bps, result->overflowed ? 0 : result->rate_bps);
         if (!result->overflowed || !is_paced(result) || bytes > estimate->most_qp_bytes)
             continue;
-        if (FULL * aim_bps > sure_bps || (bytes <= room_bytes && 2 * result->rate_bps > aim_bps) ||
-            4 * bytes <= room_bytes)
+        bool by_pace = FULL * aim_bps > sure_bps || (bytes <= room_bytes && 2 * result->rate_bps > aim_bps);
+        if ((by_pace && !pace_was_carried(estimate, result)) || 4 * bytes <= room_bytes)
             too_fast_bps = fmin(too_fast_bps, aim_bps);
         else
             estimate->most_qp_bytes = bytes > room_bytes ? room_bytes : bytes / 4;

@@ -306,6 +306,29 @@ TEST(a_slow_host_lowers_the_guess_but_not_what_counts_as_full)
     assert_between(filled, 0.9 * count, count);
 }
 
+/* As in the lab, where a loaded link has less room than single bursts show, and the first paced run lost nothing. */
+TEST(settings_that_collapse_in_their_repeat_give_way_to_less_on_each_qp)
+{
+    enum { ROOM_BYTES = 64 << 10 };
+    struct world world = {.path = {.rate_bps = 100e6, .rtt_ns = 50 * LH_NS_PER_MS, .mtu = 1024, .window_packets = 512}};
+    struct lh_tune tune = task_for(&world);
+    for (struct lh_trial *trial; (trial = lh_search_next(&tune)); tune.count++) {
+        run(&world, &tune, trial);
+        const struct lh_workload *workload = &trial->asked.workload;
+        double qp_bytes = lh_outstanding_bytes(workload) / workload->qps;
+        bool lucky = workload->pacing_bps > 0 && workload->qps > 1 && !trial->confirms;
+        if (trial->purpose == LH_PURPOSE_BURSTS || qp_bytes <= ROOM_BYTES || lucky)
+            continue;
+        struct lh_evidence seen = trial->seen.evidence;
+        seen.goodput_bps *= workload->qps > 1 ? 0.67 : 0.2;
+        seen.events.losses = 0.003 * seen.events.data_packets;
+        trial->seen = lh_observation_of(&seen, 0.01);
+    }
+    const struct lh_evidence best = lh_conclude(&tune).best.evidence;
+    assert_between(lh_outstanding_bytes(&best.workload) / best.workload.qps, 1, ROOM_BYTES);
+    assert_between(best.goodput_bps, 88e6, 92.6e6);
+}
+
 TEST(any_number_of_trials_gives_a_true_answer)
 {
     for (uint32_t trials = 1; trials <= 12; trials++) {
@@ -340,6 +363,7 @@ int main(void)
         cmocka_unit_test(tcp_has_a_window_of_bytes),
         cmocka_unit_test(noise_is_measured_and_changes_no_answer),
         cmocka_unit_test(a_slow_host_lowers_the_guess_but_not_what_counts_as_full),
+        cmocka_unit_test(settings_that_collapse_in_their_repeat_give_way_to_less_on_each_qp),
         cmocka_unit_test(any_number_of_trials_gives_a_true_answer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
