@@ -25,10 +25,12 @@ function(lh_preloaded_library name)
 endfunction()
 
 # The library is loaded into programs that have no sanitizer, so it compiles all that it needs without one.
+set(build_sanitizers "${LH_SANITIZERS}")
 set(LH_SANITIZERS "")
 lh_preloaded_library(longhaul-preload)
-# The hooks are cheap only with the recorder inlined into them. Clang would need a linker plug-in for that.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+# The hooks are cheap only with the recorder inlined into them. Clang would need a linker plug-in for that,
+# and clang-tidy, which reads the commands of the build with sanitizers, rejects GCC's flags for it.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT build_sanitizers)
     set_target_properties(longhaul-preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 

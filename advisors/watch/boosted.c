@@ -34,7 +34,7 @@ static const struct outcome {
     [LH_BOOST_PACED] = {"paced", "the program set a rate limit, which lanes would break"},
     [LH_BOOST_SHORT_LINK] = {"short-link", "the round trip is under 0.5 ms",
                              "To stripe it all the same, give --lanes."},
-    [LH_BOOST_NO_ADDRESS] = {"no-address", "the peer's GID or LID is no IP address that can be reached",
+    [LH_BOOST_NO_ADDRESS] = {"no-address", "the peer's GID or LID is not an IP address that can be reached",
                              "At each end, name the other with --peer.", true},
     [LH_BOOST_NO_PEER] = {"no-peer", "the other end does not run under boost", "Run both ends under boost.", true},
     [LH_BOOST_NO_ANSWER] = {"no-answer", "the peer's host did not answer on boost's TCP ports", NULL, true},
@@ -221,7 +221,7 @@ void lh_boosted_findings(const struct lh_watched *watched, const char *key_path,
         peer_lanes += qp->boost.peer_lanes;
     }
     struct totals striped = add_up(watched, LH_BOOST_STRIPED);
-    if (striped.qps > 0)
+    if (striped.busiest)
         report_striped(&striped, findings);
     if (peer_lanes > 0)
         lh_finding_number(lh_findings_add(findings, "boosted", LH_SEVERITY_INFO,
@@ -230,7 +230,7 @@ void lh_boosted_findings(const struct lh_watched *watched, const char *key_path,
                           "peer_lanes", peer_lanes);
     for (enum lh_boost_outcome outcome = 0; outcome < LH_BOOST_OUTCOMES; outcome++) {
         struct totals totals = add_up(watched, outcome);
-        if (outcomes[outcome].reason && totals.qps > 0 && totals.payload_bytes >= LEAST_SHARE * payload_bytes)
+        if (outcomes[outcome].reason && totals.busiest && totals.payload_bytes >= LEAST_SHARE * payload_bytes)
             report_unstriped(&totals, outcome, key_path, port, findings);
     }
     report_timers(watched, findings);

@@ -98,6 +98,7 @@ class Programs(Case):
                   + boosted("stream", "./boosted_traffic stream immediate 16"),
         "limited": boosted("limited", "./boosted_traffic stream send 6", "--lanes 5 --rate-limit 60M"),
         "read": "wan --rtt 50ms; " + reads("read", flags="-n 250"),
+        "watched": reads("watched").replace("longhaul boost", "longhaul watch"),
         "no-peer": reads("no-peer", server=""),
         "wrong-key": "echo 'the key of someone else' >other\n"
                      + reads("wrong-key", "longhaul boost --key-file other --"),
@@ -131,6 +132,11 @@ class Programs(Case):
         gigabits = float(re.search(r"^ *65536\s.*", self.step("read").stdout, re.M)[0].split()[3])
         self.assertGreater(gigabits, 0.06)  # alone it gets 64 KiB in each 50 ms, or 0.01
         self.expect(self.report("read"), {"limit": "link", "qps.0.boost": "striped"})
+
+    def test_watch_offers_boost_with_a_rate(self):
+        remedies = self.report("watched")["findings"][0]["remedies"]
+        offer, = (remedy for remedy in remedies if remedy["lines"] == ["longhaul boost -- PROGRAM"])
+        self.assertGreater(offer["goodput_bps"], 2 * self.report("watched")["goodput_bps"])
 
     def test_without_lanes_the_program_runs_and_the_report_says_why(self):
         for name in ("no-peer", "wrong-key", "short-link", "no-answer", "no-resources"):

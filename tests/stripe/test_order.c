@@ -20,8 +20,8 @@ TEST(a_striped_qp_keeps_every_promise)
         failing += result.failed_completions > 0;
     }
     /* Passing everything through would keep the promises too. */
-    assert_between(striping, programs / 2, programs);
-    assert_between(failing, programs / 5, programs / 2);
+    assert_between((double)striping / (double)programs, 0.5, 1);
+    assert_between((double)failing / (double)programs, 0.2, 0.5);
 }
 
 TEST(the_removal_of_any_rule_is_caught)

@@ -358,7 +358,8 @@ static bool hear_from_peer(struct trial *trial)
 
 static void take_turn(struct trial *trial, uint32_t eagerness)
 {
-    bool busy = hear_from_peer(trial) | run_queue(trial, &trial->qp);
+    bool busy = hear_from_peer(trial);
+    busy |= run_queue(trial, &trial->qp);
     for (size_t i = 0; i < LANES; i++)
         busy |= run_queue(trial, &trial->lanes[i]);
     bool rests = below(&trial->random, 100) >= eagerness;

@@ -29,7 +29,7 @@ static const struct lh_option lane_options[] = {
 static const struct lh_option peer_options[] = {
     {"key-file", .type = LH_OPTION_INPUT, SETTING(key_file), .help = "the key of both ends, in place of your own"},
     {"peer", .type = LH_OPTION_TEXT, SETTING(watch.peer_text), .value = "HOST",
-     .help = "the other end, where its GID is no IP address, as on InfiniBand"},
+     .help = "the other end, if its GID is not an IP address, as on InfiniBand"},
     {"port", 'p', .type = LH_OPTION_U32, SETTING(port), .min = 1, .max = UINT16_MAX + 1 - LH_BOOST_PORTS,
      .fallback = "18526",
      .help = "the first TCP port, the same at both ends; each process takes the next that is free"},
@@ -81,13 +81,12 @@ const struct lh_command lh_command_boost = {
     .max_operands = SIZE_MAX,
     .description =
         "Runs COMMAND, unchanged, and stripes the large WRITEs and READs of each of its RC QPs over as many hidden "
-        "QPs, "
-        "or lanes, as the link needs. Run both ends under boost, with the same key: copy ~/.config/longhaul/key from "
-        "one host to the other. Without a boosted peer the program runs as it would have, and the report says why.\n\n"
+        "QPs, or lanes, as the link needs. Run both ends under boost, with the same key: copy ~/.config/longhaul/key "
+        "from one host to the other. Without a boosted peer the program runs as it would have, and the report says "
+        "why.\n\n"
         "Completions, SENDs, immediates, atomics, small WRITEs and the last 64 bytes of each WRITE keep their order. "
-        "The "
-        "rest of a large WRITE may land before earlier requests to other addresses, as with adaptive routing. It has "
-        "run only on Soft-RoCE.\n\n"
+        "The rest of a large WRITE may land before earlier requests to other addresses, as with adaptive routing. "
+        "boost has run only on Soft-RoCE.\n\n"
         "Standard input, standard output, signals and the exit status are the program's. The report is that of watch, "
         "and goes to standard error, or to the files that you name.",
     .examples =
