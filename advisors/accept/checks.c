@@ -72,11 +72,11 @@ static void check_hosts(const struct lh_accept_measured *measured, struct lh_che
 static void check_idle_path(const struct lh_accept_criteria *criteria, const struct lh_accept_measured *measured,
                             struct lh_checks *checks)
 {
-    struct lh_check *check = add_figure(checks, "mtu", "Path MTU", LH_UNIT_COUNT, lh_unless_zero(measured->mtu),
-                                        AT_LEAST, criteria->min_mtu ? criteria->min_mtu : measured->port_mtu);
+    add_figure(checks, "mtu", "Path MTU", LH_UNIT_COUNT, lh_unless_zero(measured->mtu), AT_LEAST,
+               criteria->min_mtu ? criteria->min_mtu : measured->port_mtu);
 
-    check = add_figure(checks, "rtt", "Round trip", LH_UNIT_NS, measured->rtt_ns, AT_MOST,
-                       lh_unless_zero((double)criteria->max_rtt_ns));
+    struct lh_check *check = add_figure(checks, "rtt", "Round trip", LH_UNIT_NS, measured->rtt_ns, AT_MOST,
+                                        lh_unless_zero((double)criteria->max_rtt_ns));
     if (!criteria->max_rtt_ns) {
         check->result = LH_CHECK_NOT_JUDGED;
         REQUIRED(check, "not set");

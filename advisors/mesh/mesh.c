@@ -22,7 +22,8 @@ static size_t rounds_of(enum lh_mesh_pattern pattern, size_t senders, size_t rec
 static ptrdiff_t receiver_of(enum lh_mesh_pattern pattern, const struct lh_mesh_side *from,
                              const struct lh_mesh_side *to, size_t sender, size_t round)
 {
-    size_t receiver = (sender + round) % (pattern == LH_MESH_ALL_TO_ALL ? LH_MAX(from->count, to->count) : to->count);
+    size_t places = pattern == LH_MESH_ALL_TO_ALL ? LH_MAX(from->count, to->count) : to->count;
+    size_t receiver = (sender + round) % LH_MAX(places, 1);
     return receiver < to->count && strcmp(from->names[sender], to->names[receiver]) != 0 ? (ptrdiff_t)receiver : -1;
 }
 

@@ -227,7 +227,7 @@ static bool climb_on_more_paths(struct search *search, struct lh_error *err)
     struct lh_mesh_trial *trial;
     if (!run_trial(search, &workload, &trial, err))
         return false;
-    if (!trial || trial->overflowed || LH_FULL_SHARE * lh_wire_bps(&trial->seen) < search->passed_bps)
+    if (!trial || LH_FULL_SHARE * lh_wire_bps(&trial->seen) < search->passed_bps)
         return true;
     tuning->link_bps = 0;
     search->overflowed_bps = INFINITY;

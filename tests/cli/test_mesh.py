@@ -16,7 +16,8 @@ class Measuring(harness.Case):
         self.expect(mesh, {"goodput_bps": near(16 * window_bps, 0.02), "limit": "nic-window", "confidence": "high",
                            "window_packets": 512, "simulated": True, "fairness_fraction": (0.999, 1.001),
                            "pairs.15.from": "a16", "pairs.15.to": "b16", "pairs.15.limit": "nic-window",
-                           "pairs.15.goodput_bps": near(window_bps, 0.02), "pairs.15.share_fraction": near(1 / 16, 0.01)})
+                           "pairs.15.goodput_bps": near(window_bps, 0.02),
+                           "pairs.15.share_fraction": near(1 / 16, 0.01)})
         self.assertAlmostEqual(sum(pair["goodput_bps"] for pair in mesh["pairs"]), mesh["goodput_bps"], delta=16)
 
     def test_a_full_link_is_shared_and_blamed_on_no_host(self):
@@ -86,7 +87,8 @@ class Suspects(harness.Case):
         slow = [pair for pair in mesh["pairs"] if pair["mark"] == "slow"]
         self.assertEqual(len(slow), 2)
         for pair in slow:
-            self.expect(pair, {"goodput_bps": near(FULL_BPS / 8, 0.02), "alone_bps": (0.9 * FULL_BPS / 4, FULL_BPS / 4)})
+            self.expect(pair, {"goodput_bps": near(FULL_BPS / 8, 0.02),
+                               "alone_bps": (0.9 * FULL_BPS / 4, FULL_BPS / 4)})
         remedy = finding(mesh, "hash-collision")["remedies"][0]
         self.assertGreater(remedy["goodput_bps"], 1.15 * mesh["goodput_bps"])
         self.expect(self.json(*remedy["lines"][0].split()[1:]), {"goodput_bps": near(remedy["goodput_bps"], 0.03)})

@@ -27,7 +27,7 @@ static const struct lh_option criteria_options[] = {
     {"min-mtu", .type = LH_OPTION_U32, AT(criteria.min_mtu), .unit = LH_UNIT_BYTES, .min = 1,
      .help = "the least RDMA MTU of the path; otherwise that of the ports"},
     {"soak", .type = LH_OPTION_I64, AT(criteria.soak_ns), .unit = LH_UNIT_SECONDS, .min = LH_NS_PER_MS,
-     .max = LH_RUN_MAX_NS / 2, .help = "how long to run both ways at the end; otherwise 60 s"},
+     .max = LH_RUN_MAX_NS / 2.0, .help = "how long to run both ways at the end; otherwise 60 s"},
     {"max-stall", .type = LH_OPTION_I64, AT(criteria.max_stall_ns), .unit = LH_UNIT_NS, .min = 1, .max = LH_RUN_MAX_NS,
      .help = "the longest that a QP may wait during the soak; otherwise 100 ms, or 5 times the usual wait"},
     {0},

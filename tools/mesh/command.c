@@ -15,7 +15,7 @@ static const struct lh_option run_options[] = {
     {"tune", .type = LH_OPTION_FLAG, AT(task.tune),
      .help = "find the settings for each sender with which all together fill the link; --size is kept, if given"},
     {"time", 'D', "duration", LH_OPTION_I64, AT(task.run.duration_ns), .unit = LH_UNIT_SECONDS, .min = LH_NS_PER_US,
-     .max = LH_RUN_MAX_NS / 2, .help = "the time that counts in each round; otherwise until the sum is steady"},
+     .max = LH_RUN_MAX_NS / 2.0, .help = "the time that counts in each round; otherwise until the sum is steady"},
     {"mtu", 'm', .type = LH_OPTION_U32, AT(task.run.mtu), .unit = LH_UNIT_BYTES, .min = 1,
      .help = "256 to 4096; otherwise the largest that passes"},
     {"bidirectional", 'b', .type = LH_OPTION_FLAG, AT(both), .help = "both ends of each pair post at once"},
