@@ -60,7 +60,7 @@ lh_script_tests(lab 1200)
 lh_script_tests(release 600)
 
 # The longest start first, so that none is left to run alone at the end.
-set_tests_properties(test_cli_out_of_memory test_lab_faults test_lab_failing_verbs test_lab_watch_program
+set_tests_properties(test_cli_out_of_memory test_lab_faults test_lab_failing_verbs test_lab_site test_lab_watch_program
     PROPERTIES COST 100)
 set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_tune test_cli_serve PROPERTIES COST 50)
 
