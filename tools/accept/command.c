@@ -59,6 +59,10 @@ static enum lh_exit judge(struct lh_call *call, struct lh_accept_link *link, str
     struct settings *settings = call->settings;
     if (!lh_accept_measure(link, &settings->run, &settings->criteria, err))
         return LH_EXIT_FAILED;
+    if (link->out_of_memory) {
+        lh_fail_memory(err);
+        return LH_EXIT_FAILED;
+    }
     bool interrupted = lh_interrupted();
     json_t *result = link->ops->finish(link);
     struct lh_checks checks;

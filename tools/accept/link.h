@@ -25,8 +25,9 @@ struct lh_accept_link {
     const struct lh_accept_link_ops *ops;
     struct lh_call *call;
     struct lh_accept_measured measured;
-    bool connected; /* at least one pair has been */
-    bool lost;      /* no further run can succeed */
+    bool connected;     /* at least one pair has been */
+    bool lost;          /* no further run can succeed */
+    bool out_of_memory; /* a step ran out, which says nothing of the link */
 };
 
 /* Unless `*link` is NULL afterwards, release it with its close(), whatever this returns. */

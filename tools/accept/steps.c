@@ -9,6 +9,9 @@
 
 #define USUAL_SOAK_NS (60 * LH_NS_PER_S)
 
+/* As lh_fail_memory() says it. */
+#define OUT_OF_MEMORY "out of memory"
+
 /* A soak has at least so many round trips. A simulated one ends after so many packets, since each costs real time. */
 enum { SOAK_ROUND_TRIPS = 40, SIMULATED_SOAK_PACKETS = 2000000 };
 
@@ -19,7 +22,7 @@ static const char *const prefixes[LH_ACCEPT_STEPS] = {"Forward: ", "Reverse: ", 
 
 static bool may_go_on(const struct lh_accept_link *link)
 {
-    return !link->lost && !lh_interrupted();
+    return !link->lost && !link->out_of_memory && !lh_interrupted();
 }
 
 /* Says which step the findings from `first` on are of, and adds one for its failure, if it has one. */
@@ -31,8 +34,11 @@ static void end_step(struct lh_accept_link *link, const char *prefix, size_t fir
         told |= strcmp(findings->items[i]->id, "run-failed") == 0;
     if (failure && !told && !lh_interrupted())
         lh_failure_finding(failure, findings);
-    for (size_t i = first; i < findings->count; i++)
+    link->out_of_memory |= failure && strstr(failure->cause, OUT_OF_MEMORY);
+    for (size_t i = first; i < findings->count; i++) {
+        link->out_of_memory |= findings->out_of_memory || strstr(findings->items[i]->summary, OUT_OF_MEMORY);
         lh_finding_prefix(findings->items[i], prefix);
+    }
 }
 
 static bool ping(struct lh_accept_link *link, const struct lh_run_settings *start, struct lh_error *err)
