@@ -160,6 +160,8 @@ static const char *obstacle_in(const struct lh_flow_totals *totals, const struct
     const struct lh_route *route = totals->busiest->route;
     if (!lh_flow_is_reliable(totals->busiest))
         return "Only RC, XRC and iWARP show what is in flight. UC, UD and DC are counted and not judged.";
+    if (seen->unanswered && route->joined_late && route->heard && !route->too_big)
+        return "The capture starts in mid-transfer, and may show only one long recovery.";
     if (seen->unanswered)
         return route->too_big || route->reverse->packets || route->heard
                    ? NULL

@@ -39,10 +39,9 @@ static void add_unseen_losses(struct lh_observation *seen, const struct lh_flow_
     double dead = lh_idle_share(totals, lh_wait_bit(LH_WAIT_NO_ANSWER)), silent = lh_silent_share(totals);
     if (seen->evidence.goodput_bps > 0 && (seen->evidence.workload.op == LH_OP_READ || totals->events.reorderings >= 2))
         *lost = *late = (struct lh_range){0, fmin(lost->high + late->high, 1)};
-    double hidden =
-        lh_idle_share(totals, lh_wait_bit(LH_WAIT_UNKNOWN)) + lh_spent_share(totals, lh_wait_bit(LH_WAIT_SLOWED));
+    double hidden = lh_spent_share(totals, lh_wait_bit(LH_WAIT_UNKNOWN) | lh_wait_bit(LH_WAIT_SLOWED));
     set_share(seen, LH_LIMIT_LOSS, lost->low, seen->evidence.time_share[LH_LIMIT_LOSS] + dead + (lossy ? silent : 0),
-              lost->high + dead + silent + (lossy ? hidden : 0));
+              lost->high + dead + silent + (totals->events.resent_packets > 0 || lossy ? hidden : 0));
 }
 
 /* Several messages in flight at an even pace are the mark of a timer: QPs that wait for ACKs send in clumps, unless
@@ -51,6 +50,7 @@ static void add_sender(struct lh_observation *seen, const struct lh_seen_flows *
 {
     double idle = lh_idle_share(flows->totals, lh_wait_bit(LH_WAIT_NOTHING_POSTED));
     double unclear = lh_idle_share(flows->totals, lh_wait_bit(LH_WAIT_UNCLEAR));
+
     bool several = !lh_is_one_qp(flows->totals) || seen->evidence.in_flight.messages >= 2;
     bool keeps_time =
         flows->rates->even && several && unclear > 1 - LH_FULL_SHARE && seen->time_share[LH_LIMIT_PAUSE].low == 0;

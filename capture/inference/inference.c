@@ -131,7 +131,8 @@ static struct lh_gap_reader reader_of(const struct lh_inference *inference, cons
     const struct lh_path_rates *rates = lh_rates_of(path, flow);
     struct lh_round_trip trip = lh_inference_round_trip(inference, flow);
     int64_t upstream_ns = (int64_t)likely_upstream_ns(path, &trip);
-    bool waits_for_acks = path->lags_ns.count || (path->unsure_lag_ns > 0 && rates->reads_follow_data);
+    bool lag_holds = path->first_read_lag_ns <= (1 + LH_LOOP_NOISE) * (double)upstream_ns + path->lag_shortfall_ns;
+    bool waits_for_acks = (path->lags_ns.count && lag_holds) || (path->unsure_lag_ns > 0 && rates->reads_follow_data);
     return (struct lh_gap_reader){
         .log = &inference->log,
         .loops = {lh_known(trip.downstream_ns.high) ? (int64_t)trip.downstream_ns.high : 0, upstream_ns,

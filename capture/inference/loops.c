@@ -100,6 +100,19 @@ static void time_first_stop(struct lh_path_stats *path, const struct lh_log_inde
     }
 }
 
+/* Away from the requester, the requests of several QPs fit many lags. The first that follows the opening ones does not.
+ */
+static void time_first_read(struct lh_path_stats *path, const struct lh_log_index *log)
+{
+    const struct lh_log_burst *burst = log->bursts + 1, *end = log->bursts + log->burst_count;
+    const struct lh_log_ack *whole = lh_index_ack_of(log, lh_step_end(log->bursts->step) - 1);
+    int64_t longest_ns = 0;
+    for (; burst < end && (burst->step->start_ns < log->acks[1].time_ns || burst->gap_ns <= 8 * longest_ns); burst++)
+        longest_ns = LH_MAX(longest_ns, burst->gap_ns);
+    if (whole && burst < end)
+        path->first_read_lag_ns = least_of(path->first_read_lag_ns, (double)(burst->step->start_ns - whole->time_ns));
+}
+
 /* The fewer bytes a loop holds, the less it matters how fast the link is. */
 static bool is_tighter(struct lh_span loop, struct lh_span known)
 {
@@ -186,6 +199,11 @@ static void add_lag(struct lh_path_stats *path, double lag_ns, double excess_ns,
     path->lag_shortfall_ns = fmax(path->lag_shortfall_ns, shortfall_ns);
 }
 
+static bool is_bulk(const struct lh_path_stats *path, const struct lh_flow *flow)
+{
+    return lh_flow_is_bulk(flow, LH_MAX(path->rates[0].most_bytes, path->rates[1].most_bytes));
+}
+
 /* Takes the lag of the sender's usual stops as a half-loop, if something shows that ACKs ended them and not a timer. */
 static void time_pattern(struct lh_path_stats *path, const struct lh_log_index *log, struct lh_stop_pattern pattern)
 {
@@ -195,12 +213,12 @@ static void time_pattern(struct lh_path_stats *path, const struct lh_log_index *
     /* A sender that waits for ACKs cannot first go on sooner than its lag allows. */
     if (lag_ns - lh_unless_zero(path->first_lag_ns) > LH_LOOP_NOISE * (lag_ns + path->least_ack_ns))
         return;
-    bool idled =
-        pattern.link_idled && lh_flow_is_bulk(flow, LH_MAX(path->rates[0].most_bytes, path->rates[1].most_bytes));
+    bool idled = pattern.link_idled && is_bulk(path, flow);
     /* Packets that a NIC paces after CNPs also stop in mid-message, but for no longer than their usual spacing. */
     double spacing_ns = (double)(flow->sent_ns - flow->first_ns) / (double)flow->packets;
     bool stopped = idled && !is_mostly_paused(log) && (!lh_flow_data_route(flow)->cnps || gap_ns > 8 * spacing_ns);
-    bool near = lag_ns <= PROMPT_FOR_CLUMPS * (double)pattern.quiet_ns && 4 * lag_ns < path->least_ack_ns && !path->has_timer;
+    bool near =
+        lag_ns <= PROMPT_FOR_CLUMPS * (double)pattern.quiet_ns && 4 * lag_ns < path->least_ack_ns && !path->has_timer;
     if (stopped && pattern.mid_message) {
         add_lag(path, lag_ns, 0, 0);
     } else if (near && lag_ns <= PROMPT * gap_ns + NIC_REACTION_NS && !lh_was_routed(flow->ttl)) {
@@ -208,8 +226,7 @@ static void time_pattern(struct lh_path_stats *path, const struct lh_log_index *
     } else if (stopped && rates->reads_follow_data && !flow->resent_packets) {
         /* A slower link holds up a READ's last packet, and a window lets the next READ go in the midst of another. */
         double length_ns = read_length_ns(log);
-        add_lag(path, lag_ns, length_ns * fmax(rates->tap_most_bps / rates->message_bps, 1),
- fmax(length_ns, path->first_lag_ns - lag_ns));
+        add_lag(path, lag_ns, length_ns * fmax(rates->tap_most_bps / rates->message_bps, 1), length_ns);
     } else if (near && stopped && !rates->even) {
         /* A window may have let it go on at an ACK before the completion, and a send queue at an earlier completion. */
         double packets = fmax((double)pattern.packets, (double)flow->size_bytes / lh_unless_zero(flow->mtu));
@@ -228,6 +245,8 @@ void lh_loops_time_stops(struct lh_path_stats *path, const struct lh_log_index *
         time_first_loop(path, log);
         time_first_stop(path, log);
     }
+    if (log->opening && log->reads && !lh_ttls_say_requester(log->flow) && is_bulk(path, log->flow))
+        time_first_read(path, log);
     time_idle_loops(path, log);
     if (log->flow->resent_packets && !log->flow->rnr_naks && !log->reads)
         time_naks(path, log);

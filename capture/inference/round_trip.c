@@ -42,7 +42,8 @@ static struct lh_range half_loop_ns(const struct lh_route *route, const struct l
     double tcp_ns = lh_unless_zero((double)route->tcp_loop_ns);
     double high_ns = fmin(lh_unless_zero(toward->least_ack_ns), lh_unless_zero(from->to_requester_ns.high));
     high_ns = fmin(high_ns, fmin(tcp_ns, lh_unless_zero((double)route->cm_loop_ns)));
-    high_ns = fmin(high_ns, fmin(lag_ns + from->lag_shortfall_ns, INFINITY));
+    double latest_lag_ns = from->lags_ns.count ? lag_ns + from->lag_shortfall_ns : INFINITY;
+    high_ns = fmin(high_ns, fmax(latest_lag_ns, from->first_read_lag_ns));
     if (toward->rates->slower_link && toward->rates->queue_seen) {
         struct lh_span loop = {toward->first_loop.length_ns,
                                (1 - LH_LOOP_NOISE) * toward->first_loop.bytes - packet_bytes};

@@ -18,6 +18,7 @@ struct lh_path_stats {
     struct lh_samples lags_ns;       /* from an ACK to the data that it released, in each log that showed it */
     double lag_excess_ns;            /* the half-loop may be so much shorter than those, */
     double lag_shortfall_ns;         /* or so much longer */
+    double first_read_lag_ns;        /* from the data of the very first READ to the request that followed it */
     double first_lag_ns;             /* from the very first ACK to the end of the first stop */
     double unsure_lag_ns;            /* the least such lag that an application's timer could have given too */
     bool has_timer;                  /* a sender stopped and went on before any ACK can have reached it */

@@ -116,7 +116,7 @@ static double largest_group(const struct sample *sample, const struct lh_stop *s
                                             .messages = stops[first].messages,
                                             .lag_ns = (int64_t)lh_samples_quantile(&lags_ns, 0.25),
                                             .gap_ns = sample->bursts[first]->gap_ns,
-.quiet_ns = sample->bursts[first]->quiet_ns};
+                                            .quiet_ns = sample->bursts[first]->quiet_ns};
     }
     return most_ns;
 }
