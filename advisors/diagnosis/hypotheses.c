@@ -365,7 +365,7 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
      * height. */
     uint32_t caps = lh_limit_bit(window) | lh_limit_bit(LH_LIMIT_SEND_QUEUE) | lh_limit_bit(LH_LIMIT_READ_DEPTH);
     bool paced = goodput_bps >= seen->evidence.rate_limit_bps;
-    bool undelayed = LH_FULL_SHARE * c.undelayed_likely_bps <= goodput_bps;
+    bool undelayed = is_steady(seen) && LH_FULL_SHARE * c.undelayed_likely_bps <= goodput_bps;
     uint32_t seen_caps = seen->stops == LH_STOPS_WITHIN_MESSAGES && !paced ? lh_limit_bit(window) : 0;
     if (paced || (undelayed && best_fit(&fits, caps) == LH_FIT_PREDICTED))
         lower_fits(&fits, (caps & ~seen_caps) | lh_limit_bit(LH_LIMIT_PCIE), paced ? LH_FIT_PREDICTED : LH_FIT_USUAL,

@@ -13,7 +13,6 @@ struct lh_simulation {
     bool path_known; /* the diagnosis is told the path, of which `longhaul bw` knows only what a device tells */
 };
 
-
 struct lh_simulated {
     struct lh_evidence evidence;
     struct lh_verdict verdict;
