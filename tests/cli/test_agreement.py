@@ -1,4 +1,4 @@
-"""On one simulated path and workload, no two commands contradict each other, or the path's own round trip and window."""
+"""On one simulated path and workload, no two commands contradict each other, or the path's round trip and window."""
 import json
 import random
 import re

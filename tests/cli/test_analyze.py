@@ -73,7 +73,8 @@ class Lab(harness.Case):
     def test_made_up_captures_of_known_faults(self):
         self.expect(self.analyze("incast-false-timer"), {"limit": "loss"}, lacks=["early-resend"])
         self.expect(self.analyze("read-resend-count"), {"flows.0.resent_packets": 3 * 2048})
-        self.expect(self.analyze("idle-tail"), {"limit": "sender", "flows.0.active_goodput_bps": harness.near(570e6, 0.25)})
+        self.expect(self.analyze("idle-tail"),
+                    {"limit": "sender", "flows.0.active_goodput_bps": harness.near(570e6, 0.25)})
         self.expect(self.analyze("cnp-steady-rate"), {"limit": "congestion"})
 
     def test_a_window_of_whole_messages_is_not_guessed(self):
@@ -259,7 +260,8 @@ class Simulated(harness.Case):
 
     def test_a_wait_at_the_end_of_each_message_does_not_double_the_round_trip(self):
         self.expect(self.analyze("rate=10G,rtt=50ms,window=512", "-s 3M -t 1 -D 1s"),
-                    {"limit": "nic-window", "flows.0.rtt_ns": harness.near(50 * MS, 0.01), "flows.0.window_packets": 512})
+                    {"limit": "nic-window", "flows.0.rtt_ns": harness.near(50 * MS, 0.01),
+                     "flows.0.window_packets": 512})
 
     def test_a_queue_that_overflows_is_loss_though_the_wire_is_full_or_some_qps_starve(self):
         self.expect(self.analyze("rate=2500M,rtt=2ms,port=10G,tap=server", "-s 8M -D 1s"), {"limit": "loss"})

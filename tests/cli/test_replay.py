@@ -118,10 +118,12 @@ class WhatIf(harness.Case):
     def test_a_prediction_under_congestion_or_rnr_naks_comes_true(self):
         for fault, op, limit in [("marks=2%", "write", "congestion"), ("rnr=10%", "send", "receiver-not-ready")]:
             with self.subTest(limit):
-                run, file = ["bw", f"sim:rate=25G,rtt=1ms,{fault}", "--op", op, "-t", 16, "-D", "300ms"], self.scratch() / "run.pcap"
+                run = ["bw", f"sim:rate=25G,rtt=1ms,{fault}", "--op", op, "-t", 16, "-D", "300ms"]
+                file = self.scratch() / "run.pcap"
                 self.text(*run, "--capture", file)
                 self.expect(self.json("replay", file, "--qps", "2"), {
-                    "predicted.goodput_bps": near(self.json(*run, "-q", 2)["goodput_bps"], 0.2), "predicted.limit": limit})
+                    "predicted.goodput_bps": near(self.json(*run, "-q", 2)["goodput_bps"], 0.2),
+                    "predicted.limit": limit})
 
     def test_real_rnr_naks_get_a_prediction(self):
         result = self.json("replay", capture("rnr"), "--qps", "2")

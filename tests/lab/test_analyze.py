@@ -1,4 +1,4 @@
-"""analyze on perftest's own traffic, captured at both ends: behind a slower link, in batches, paced, and started late."""
+"""analyze on perftest's own traffic, at both ends: behind a slower link, in batches, paced, and started late."""
 import unittest
 
 import guest
@@ -11,7 +11,8 @@ RUNS = {
     "batches": (25, "80M", "-s 2048 -t 60 -Q 60 -n 360", "send-queue"),
     "lists": (30, "40M", "-s 4096 -t 16 -l 4 -Q 4 -n 128", "send-queue"),
     "paced": (30, "60M", "-s 8192 -n 60 --rate_limit_type=SW --rate_units=p --rate_limit=200 --burst_size=1", "sender"),
-    "bursts": (35, "60M", "-s 2048 -n 120 --rate_limit_type=SW --rate_units=p --rate_limit=500 --burst_size=6", "sender"),
+    "bursts": (35, "60M", "-s 2048 -n 120 --rate_limit_type=SW --rate_units=p --rate_limit=500 --burst_size=6",
+               "sender"),
     "window": (40, "70M", "-s 100000 -n 10 -Q 1", "nic-window"),
 }
 
