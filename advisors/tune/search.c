@@ -214,7 +214,7 @@ static bool fill_link(const struct step *step)
     struct lh_figure aim = lh_format_rate(estimate->aim_bps / lh_wire_factor(&estimate->path, workload));
     if (was_tried(step))
         return false;
-    if (estimate->done) {
+    if (best && estimate->done) {
         double spare = LH_HEADROOM * LH_HEADROOM;
         bool fewer = workload->qps * spare < best->workload->qps && estimate->path.loss == 0;
         bool less = lh_outstanding_bytes(workload) * spare < lh_outstanding_bytes(best->workload) &&

@@ -1,5 +1,6 @@
 #include "tools/accept/accept.h"
 #include "tools/bdp/network.h"
+#include "tools/measure/measure.h"
 #include "tools/mesh/mesh.h"
 
 static const struct lh_field check_fields[] = {
@@ -32,24 +33,13 @@ static const struct lh_field end_fields[] = {
     {0},
 };
 
-static const struct lh_series rate_series[] = {
-    {"Goodput", LH_TRACE_LINE, "intervals", .x = "end_ns", .y = "goodput_bps", .split = "direction"},
-    {0},
-};
-
-static const struct lh_series rtt_series[] = {
-    {"Under load", LH_TRACE_LINE, "intervals", .x = "end_ns", .y = "rtt_ns", .split = "direction"},
-    {"Idle", LH_TRACE_LEVEL, .y = "rtt_ns"},
-    {0},
-};
-
 static const struct lh_block blocks[] = {
     {LH_BLOCK_TABLE, "Checks", "checks", check_fields, .passed = "passed"},
     {LH_BLOCK_TABLE, "Settings for each sending host, and what they got", "runs", run_fields},
     LH_NETWORK_BLOCK,
-    {LH_BLOCK_PLOT, "Goodput during the soak", .detail = true, .series = rate_series, .x_label = "Time",
+    {LH_BLOCK_PLOT, "Goodput during the soak", .detail = true, .series = lh_interval_rate_series, .x_label = "Time",
      .y_label = "Goodput"},
-    {LH_BLOCK_PLOT, "Round trip during the soak", .detail = true, .series = rtt_series, .x_label = "Time",
+    {LH_BLOCK_PLOT, "Round trip during the soak", .detail = true, .series = lh_interval_rtt_series, .x_label = "Time",
      .y_label = "Round trip"},
     {LH_BLOCK_MATRIX, "Goodput from each sender to each receiver", "pairs", lh_mesh_matrix_fields, .detail = true},
     {LH_BLOCK_TABLE, "Pairs, forward", "pairs", lh_mesh_pair_fields, .detail = true, .bar = "goodput_bps",

@@ -68,12 +68,12 @@ static const struct lh_series size_series[] = {
     {0},
 };
 
-static const struct lh_series rate_series[] = {
+const struct lh_series lh_interval_rate_series[] = {
     {"Goodput", LH_TRACE_LINE, "intervals", .x = "end_ns", .y = "goodput_bps", .split = "direction"},
     {0},
 };
 
-static const struct lh_series rtt_series[] = {
+const struct lh_series lh_interval_rtt_series[] = {
     {"Under load", LH_TRACE_LINE, "intervals", .x = "end_ns", .y = "rtt_ns", .split = "direction"},
     {"Idle", LH_TRACE_LEVEL, .y = "rtt_ns"},
     {0},
@@ -85,9 +85,9 @@ static const struct lh_block blocks[] = {
      .y_label = "Goodput", .log_x = true},
     {LH_BLOCK_TABLE, "Measured", "directions", direction_fields},
     {LH_BLOCK_FACTS, "The run", NULL, run_fields},
-    {LH_BLOCK_PLOT, "Goodput over time", .detail = true, .series = rate_series, .x_label = "Time",
+    {LH_BLOCK_PLOT, "Goodput over time", .detail = true, .series = lh_interval_rate_series, .x_label = "Time",
      .y_label = "Goodput"},
-    {LH_BLOCK_PLOT, "Round trip over time", .detail = true, .series = rtt_series, .x_label = "Time",
+    {LH_BLOCK_PLOT, "Round trip over time", .detail = true, .series = lh_interval_rtt_series, .x_label = "Time",
      .y_label = "Round trip"},
     {LH_BLOCK_TABLE, "Each QP's share", "qps", qp_fields, .terminal_rows = 8, .bar = "goodput_bps"},
     {LH_BLOCK_TABLE, "Counters that rose", "counters", lh_counter_fields, .terminal_rows = 10},

@@ -16,3 +16,6 @@ extern const struct lh_option lh_length_options[];
 
 /* For what those options cannot check one by one. */
 bool lh_check_length(const struct lh_call *call, const struct lh_run_settings *settings, struct lh_error *err);
+
+/* Plots of a result's `intervals`. */
+extern const struct lh_series lh_interval_rate_series[], lh_interval_rtt_series[];
