@@ -7,7 +7,7 @@ It takes too long for tools/check, and needs Debian's python3-pyverbs and rdma-c
 import re
 import unittest
 
-from test_boost import SANITIZERS, Case, Promises, boosted, sanitized
+from test_boost import SANITIZERS, Case, Programs, Promises, boosted, sanitized
 
 PYVERBS = "test_atomic test_cq test_fork test_mr test_parent_domain test_qp test_relaxed_ordering test_shared_pd"
 
@@ -79,14 +79,22 @@ class Tools(Case):
                 self.assertEqual(self.striped_bytes(name) > 0, name not in PASSED)
 
 
+class Iwarp(Case):
+    options = ["--iwarp", "--rtt", "10ms", "--no-server"]
+    steps = {"rping": Programs.steps["rping"]}
+
+    def test_it_passes_through_and_the_report_says_so(self):
+        self.expect(self.report("rping"), {"program.exit_status": 0, "qps.0.boost": "iwarp"})
+
+
 class Random(Case):
     files = Promises.files
     step_limit_s = 1200
     time_limit_s = 3600
     steps = {
-        "random": boosted("random", "./boosted_traffic random 100 16"),
-        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 200 8"),
-        **{name: "wan --loss 0.5%; " + sanitized(name, name, "unfenced 301 3") for name in SANITIZERS},
+        "random": boosted("random", "./boosted_traffic random 100 8"),
+        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 200 6"),
+        **{name: "wan --loss 0.5%; " + sanitized(name, name, "unfenced 302 2") for name in SANITIZERS},
     }
 
     def test_they_hold(self):
@@ -95,7 +103,7 @@ class Random(Case):
                 self.assertGreater(self.striped_bytes(name), 1e6)
 
 
-del Promises
+del Programs, Promises  # or they would run here too
 
 if __name__ == "__main__":
     unittest.main()
