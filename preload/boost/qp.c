@@ -314,6 +314,16 @@ static void keep_attributes(struct ibv_qp_attr *kept, const struct ibv_qp_attr *
     KEEP(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
 }
 
+/*
+ * The round trip is best taken before the program's data fills a queue. The first QPs tell which hosts are near. One
+ * with the longest RNR wait must also learn whether its peer retries for ever.
+ */
+static bool measures_early(const struct lh_boost_qp *qp)
+{
+    static _Atomic uint64_t connected_qps;
+    return connected_qps++ < LH_BOOST_QPS_MAX || qp->attr.min_rnr_timer == 0;
+}
+
 static void follow(struct lh_boost_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
     enum ibv_qp_state before = qp->attr.qp_state;
@@ -333,8 +343,8 @@ static void follow(struct lh_boost_qp *qp, const struct ibv_qp_attr *attr, int m
         lh_boost_qp_flush(qp);
     else if (state == IBV_QPS_SQD || (before == IBV_QPS_RTS && (mask & (IBV_QP_AV | IBV_QP_ALT_PATH))))
         lh_boost_qp_give_up(qp, LH_BOOST_OUT_OF_REACH);
-    else if (before == IBV_QPS_RTR && state == IBV_QPS_RTS && qp->attr.min_rnr_timer == 0)
-        lh_service_seek(qp); /* to learn whether the peer retries for ever */
+    else if (before == IBV_QPS_RTR && state == IBV_QPS_RTS && measures_early(qp))
+        lh_service_seek(qp);
 }
 
 /* The lock is held throughout, so that no lane is opened with rights that the QP no longer has. */

@@ -33,10 +33,12 @@ struct lh_sender {
     int64_t waiting_since_ns, next_look_ns; /* for the program to poll */
 };
 
-static void give_up_search(struct lh_boost_qp *qp, const struct lh_search *search)
+/* A search that was only to measure may have come before the peer had connected, so it settles nothing else. */
+static void end_failed_search(const struct lh_sender *sender)
 {
-    qp->record->rtt_ns = search->rtt_ns;
-    lh_boost_qp_give_up(qp, search->outcome);
+    sender->qp->record->rtt_ns = sender->search.rtt_ns;
+    if (sender->for_lanes || sender->search.outcome == LH_BOOST_SHORT_LINK)
+        lh_boost_qp_give_up(sender->qp, sender->search.outcome);
 }
 
 struct lh_sender *lh_sender_new(struct lh_boost_qp *qp)
@@ -52,7 +54,7 @@ struct lh_sender *lh_sender_new(struct lh_boost_qp *qp)
         qp->sought_generation = qp->generation;
         return sender;
     }
-    give_up_search(qp, &sender->search);
+    end_failed_search(sender);
     free(sender);
     return NULL;
 }
@@ -106,7 +108,7 @@ static bool find_peer(struct lh_sender *sender, struct lh_wait *wait)
     struct lh_message welcome;
     enum lh_search_result result = lh_search_run(&sender->search, wait, &sender->link, &welcome);
     if (result == LH_SEARCH_FAILED)
-        give_up_search(qp, &sender->search);
+        end_failed_search(sender);
     if (result != LH_SEARCH_FOUND)
         return result == LH_SEARCH_GOES_ON;
     qp->record->rtt_ns = sender->search.rtt_ns;
@@ -352,8 +354,11 @@ bool lh_sender_run(struct lh_sender *sender, struct lh_wait *wait)
     struct lh_boost_qp *qp = sender->qp;
     pthread_mutex_lock(&qp->lock);
     bool goes_on = run(sender, wait);
-    if (!goes_on && qp->sought_generation == sender->generation)
+    if (!goes_on && qp->sought_generation == sender->generation) {
         qp->sought_generation = 0;
+        if (qp->tracking && qp->stripe.wants_lanes)
+            lh_service_seek(qp);
+    }
     pthread_mutex_unlock(&qp->lock);
     if (!goes_on) {
         lh_search_close(&sender->search);

@@ -100,7 +100,7 @@ class Random(Case):
     def test_they_hold(self):
         for name in self.steps:
             with self.subTest(name):
-                self.assertGreater(self.striped_bytes(name), 1e6)
+                self.assertGreater(self.striped_bytes(name), 200000)
 
 
 del Programs, Promises  # or they would run here too

@@ -61,7 +61,7 @@ class Promises(Case):
         "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case "
                  + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
         "random": boosted("random", "./boosted_traffic random 5 2"),
-        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 13 1"),
+        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 12 2"),
         "address": sanitized("address", "address", "random 7 1") + " && " + sanitized(
             "address-cases", "address", "case read-refused own-destroyed"),
         "thread": sanitized("thread", "thread", "random 7 1") + " && " + sanitized(
