@@ -1,5 +1,6 @@
 # What can run without verbs is a layer, for the unit tests and for the program, which reads the records.
-set(logic record/recorder.c record/shared.c intercept/table.c stripe/plan.c stripe/stripe.c stripe/throttle.c)
+set(logic record/recorder.c record/shared.c intercept/table.c stripe/fallback.c stripe/plan.c
+    stripe/stripe.c stripe/throttle.c)
 lh_layer(preload USES base wire SOURCES ${logic})
 
 set(sources ${logic} ../core/base/clock.c ../core/wire/timers.c record/settings.c

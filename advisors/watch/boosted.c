@@ -26,6 +26,8 @@ static const struct outcome {
                              "no more of large WRITEs or READs was outstanding than one QP carries in two "
                              "round trips"},
     [LH_BOOST_STRIPED] = {"striped"},
+    [LH_BOOST_NO_GAIN] = {"no-gain",
+                          "the lanes proved slower than the QP alone, which the NIC's window does not limit"},
     [LH_BOOST_NOT_RC] = {"not-rc", "only RC QPs are striped"},
     [LH_BOOST_IWARP] = {"iwarp", "iWARP QPs are not striped"},
     [LH_BOOST_OUT_OF_REACH] = {"out-of-reach", "the program uses verbs that boost cannot follow, such as a vendor's "
@@ -98,7 +100,9 @@ void lh_boosted_read(const struct lh_boost_record *record, struct lh_watched_qp 
     qp->observation.evidence.boosted = true;
     if (record->rnr_timer_shortened)
         qp->min_rnr_timer = LH_BOOST_RNR_TIMER;
-    if (qp->boost.striped_bytes > qp->payload_bytes / 2) {
+    if (outcome == LH_BOOST_NO_GAIN) {
+        qp->observation.obstacle = "The QP was striped for only part of the time. Run it under watch to see its limit.";
+    } else if (qp->boost.striped_bytes > qp->payload_bytes / 2) {
         describe_lanes(record, qp);
         qp->observation.rtt_ns = lh_range_around((double)record->rtt_ns, RTT_ERROR);
     }

@@ -185,7 +185,9 @@ static void start_tracking(struct lh_boost_qp *qp, enum ibv_mtu mtu)
     bool reused = qp->was_connected;
     struct lh_stripe_settings settings = {.depth = qp->cap.max_send_wr,
                                           .max_sges = LH_MAX(qp->cap.max_send_sge, 1),
-                                          .window_bytes = window_bytes(qp, mtu)};
+                                          .window_bytes = window_bytes(qp, mtu),
+                                          .insists =
+                                              lh_boost_settings()->lanes != 0 || lh_boost_settings()->most_bps > 0};
     if (reused || !lh_stripe_open(&qp->stripe, &settings, &lh_boost_stripe_ops, qp)) {
         qp->record->outcome = reused ? LH_BOOST_REUSED : LH_BOOST_NO_RESOURCES;
         return;

@@ -336,6 +336,8 @@ static bool run(struct lh_sender *sender, struct lh_wait *wait)
         return true;
     int64_t now_ns = lh_clock_now_ns();
     listen_to_peer(sender, now_ns);
+    if (qp->stripe.fallback.state == LH_FALLBACK_OWN_QP_WON)
+        qp->record->outcome = LH_BOOST_NO_GAIN;
     if (proves_short(sender) || (qp->stripe.state == LH_STRIPE_PASSING && !lh_stripe_holds(&qp->stripe)))
         return false;
     move_fragments(sender, wait);

@@ -38,6 +38,7 @@ enum lh_boost_outcome {
     LH_BOOST_OFF,        /* the program ran under `watch` */
     LH_BOOST_NOT_NEEDED, /* no backlog of large WRITEs or READs has built up */
     LH_BOOST_STRIPED,
+    LH_BOOST_NO_GAIN, /* it was striped until its own QP proved faster */
     LH_BOOST_NOT_RC,
     LH_BOOST_IWARP,
     LH_BOOST_OUT_OF_REACH, /* it posts or polls in a way that we cannot follow */

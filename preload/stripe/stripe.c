@@ -113,6 +113,13 @@ static bool pays_to_stripe(const struct lh_stripe *stripe, const struct lh_strip
     return backlog_bytes + request->bytes > 2 * carried_bytes;
 }
 
+/* Such a request is held only for a moment, so that the time at which it goes is known. */
+static bool is_timed(const struct lh_stripe *stripe, const struct lh_stripe_request *request)
+{
+    return lh_fallback_times(&stripe->fallback, stripe->large_bytes) && is_large(request) &&
+           stripe->state == LH_STRIPE_STRIPING;
+}
+
 uint32_t lh_stripe_room(const struct lh_stripe *stripe)
 {
     uint64_t outstanding = stripe->posted - (LH_KEEPS(QUEUE_DEPTH) ? stripe->completed : stripe->released);
@@ -125,7 +132,9 @@ bool lh_stripe_must_hold(const struct lh_stripe *stripe, const struct lh_stripe_
 {
     if (stripe->stopped || (lh_stripe_holds(stripe) && LH_KEEPS(QUEUE_BEHIND_HELD)))
         return !stripe->stopped;
-    return lh_stripe_room(stripe) > 0 ? pays_to_stripe(stripe, request) : lh_stripe_has_striped(stripe);
+    if (lh_stripe_room(stripe) == 0)
+        return lh_stripe_has_striped(stripe);
+    return pays_to_stripe(stripe, request) || is_timed(stripe, request);
 }
 
 static struct lh_stripe_entry *append(struct lh_stripe *stripe, const struct lh_stripe_request *request)
@@ -160,7 +169,7 @@ void lh_stripe_passed(struct lh_stripe *stripe, const struct lh_stripe_request *
 void lh_stripe_hold(struct lh_stripe *stripe, const struct lh_stripe_request *request, const struct lh_sge *sges,
                     size_t sge_count)
 {
-    bool pays = pays_to_stripe(stripe, request);
+    bool pays = pays_to_stripe(stripe, request) && !is_timed(stripe, request);
     struct lh_stripe_entry *entry = append(stripe, request);
     /* Asking now lets the answer travel while the request waits its turn. */
     if (stripe->state != LH_STRIPE_PASSING && (pays || (request->kind == LH_REQUEST_WRITE && request->bytes > 0)))
@@ -253,6 +262,7 @@ static void release(struct lh_stripe *stripe)
         } else if (entry->request.signalled) {
             stripe->ops->complete(stripe->context, &entry->request);
         }
+        stripe->released_bytes = entry->large_bytes;
         if (entry->body_bytes != 0)
             stripe->striped_end = number + 1;
         if (entry->request.signalled)
@@ -278,6 +288,7 @@ bool lh_stripe_polled(struct lh_stripe *stripe, uint64_t id, uint32_t *bytes)
         if (number >= stripe->released || entry->request.id != id)
             return true;
         stripe->completed = stripe->oldest = number + 1;
+        stripe->completed_bytes = entry->large_bytes;
         stripe->settled_bytes = LH_MAX(stripe->settled_bytes, entry->large_bytes);
         /* Not every device gives the length of a WRITE. */
         if (entry->body_bytes != 0 && *bytes == entry->request.bytes - entry->body_bytes &&
@@ -431,6 +442,14 @@ int64_t lh_stripe_advance(struct lh_stripe *stripe, int64_t now_ns)
         release(stripe);
     }
     release(stripe);
+    if (stripe->state == LH_STRIPE_STRIPING && !stripe->settings.insists) {
+        struct lh_large_bytes bytes = {stripe->large_bytes, stripe->released_bytes, stripe->completed_bytes};
+        lh_fallback_update(&stripe->fallback, bytes, &stripe->throttle, now_ns);
+        if (stripe->fallback.state == LH_FALLBACK_OWN_QP_WON) {
+            lh_stripe_pass_all(stripe);
+            return now_ns; /* what waits to be striped can go */
+        }
+    }
     return due_ns;
 }
 

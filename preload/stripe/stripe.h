@@ -17,6 +17,7 @@
 
 #include <stddef.h>
 
+#include "preload/stripe/fallback.h"
 #include "preload/stripe/request.h"
 #include "preload/stripe/throttle.h"
 
@@ -54,6 +55,7 @@ struct lh_stripe_settings {
     uint32_t depth, max_sges; /* of the program's send queue */
     uint32_t read_depth;      /* of the program's QP */
     uint64_t window_bytes;    /* what one QP is taken to carry in a round trip */
+    bool insists;             /* on lanes, even if the program's QP would be faster */
 };
 
 /* What the peer's QP allows. */
@@ -114,8 +116,10 @@ struct lh_stripe {
     uint32_t immediates;
 
     /* The large requests since the last one that bodies cannot overlap are a run. */
-    uint64_t large_bytes, settled_bytes; /* all; and those that are complete or of an earlier run */
+    uint64_t large_bytes, settled_bytes;      /* all; and those that are complete or of an earlier run */
+    uint64_t released_bytes, completed_bytes; /* of all runs */
     bool reading;
+    struct lh_fallback fallback;
 
     struct {
         bool planned, started;

@@ -61,7 +61,16 @@ class Promises(Case):
         "plain": "./boosted_traffic random 3 1 && ./boosted_traffic case "
                  + " ".join(FAILURES[:4] + ("peer-killed",) + OTHER_CASES[1:4]),
         "random": boosted("random", "./boosted_traffic random 5 2"),
-        "loss": "wan --loss 1%; " + boosted("loss", "./boosted_traffic unfenced 12 2"),
+        # A request that waits out a timeout makes the next ones pass unstriped, so chance decides how much is striped.
+        # Every program must hold, and they go on until enough has been.
+        "loss": """wan --loss 1%; striped=0
+                   for ((seed = 12; seed < 20 && striped <= 200000; seed += 2)); do
+                       longhaul boost --save loss.json -- ./boosted_traffic unfenced $seed 2 >&2 || exit
+                       for bytes in $(sed -n 's/^   "striped_bytes": \\([0-9]*\\).*/\\1/p' loss.json); do
+                           ((striped += bytes))
+                       done
+                   done
+                   echo $striped""",
         "address": sanitized("address", "address", "random 7 1") + " && " + sanitized(
             "address-cases", "address", "case read-refused own-destroyed"),
         "thread": sanitized("thread", "thread", "random 7 1") + " && " + sanitized(
@@ -73,7 +82,8 @@ class Promises(Case):
         self.step("plain")
 
     def test_random_programs_in_every_style_also_with_loss_and_sanitizers(self):
-        for name in ("random", "loss", *SANITIZERS):
+        self.assertGreater(int(self.step("loss").stdout), 200000)
+        for name in ("random", *SANITIZERS):
             with self.subTest(name):
                 self.assertGreater(self.striped_bytes(name), 200000)
 
@@ -154,6 +164,22 @@ class Programs(Case):
     def test_programs_that_connect_by_rdma_cm(self):
         self.expect(self.report("rping"), {"program.exit_status": 0})
         self.assertGreater(self.striped_bytes("qperf"), 2e6)
+
+
+class OwnQp(Case):
+    """Eight WRITEs of 64 KiB, checked byte for byte, which are too few to fill the link."""
+    options = ["--rtt", "100ms", "--rate", "100M", "--window", "129", "--no-server"]
+    RUN = """longhaul boost -- longhaul serve --once >/dev/null & listening 18525
+             longhaul boost --save {0}.json -- longhaul bw far -m 1024 -t 8 -n 400 --verify --quiet --json && wait"""
+    steps = {"small": RUN.format("small"), "large": "wan --window 4096; " + RUN.format("large")}
+
+    def test_lanes_are_kept_only_where_the_window_is_the_limit(self):
+        for name, outcome in ("small", "striped"), ("large", "no-gain"):
+            with self.subTest(name):
+                self.expect(self.report(name), {"qps.0.boost": outcome})
+                self.expect(self.result(name), {"directions.0.corrupt_messages": 0})
+        self.assertGreater(self.result("small")["goodput_bps"], 15e6)  # alone it gets 10
+        self.assertGreater(self.result("large")["goodput_bps"], 28e6)  # striped throughout it gets 21
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 # The stripe is compiled again for this test, with rules that can be removed.
-set(logic plan.c stripe.c throttle.c)
+set(logic fallback.c plan.c stripe.c throttle.c)
 list(TRANSFORM logic PREPEND ${PROJECT_SOURCE_DIR}/preload/stripe/)
 add_executable(test_stripe_order test_order.c trial.c program.c ../unit/check.c ${logic})
 target_compile_definitions(test_stripe_order PRIVATE LH_RULES_REMOVABLE)

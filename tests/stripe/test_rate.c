@@ -91,6 +91,32 @@ TEST(a_backlog_that_one_qp_can_carry_opens_no_lanes)
     assert_near(result.goodput_bps, 8 * 8 * 65536 / 5e-3, 0.03);
 }
 
+static double gain_of(struct simulated_run run)
+{
+    double boosted_bps = simulate(&run).goodput_bps;
+    run.plain = true;
+    return boosted_bps / simulate(&run).goodput_bps;
+}
+
+TEST(a_program_that_no_window_limits_gets_its_own_qp_back)
+{
+    static const struct simulated_run runs[] = {
+        {"sim:rate=40G,rtt=5ms,mtu=1024", .size_bytes = 65536, .depth = 128, .round_trips = 140},
+        {"sim:rate=40G,rtt=5ms,mtu=1024", .size_bytes = 65536, .depth = 512, .round_trips = 400, .one_buffer = true},
+        {"sim:rate=10G,rtt=1ms,mtu=1024", .size_bytes = 5000000, .depth = 1, .round_trips = 200},
+    };
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
+        assert_between(gain_of(runs[i]), 0.97, 1.03);
+}
+
+/* 128 messages of 64 KiB in two round trips, where the window carries 8 in one. */
+TEST(a_program_that_its_window_limits_keeps_its_lanes_after_the_trial)
+{
+    struct simulated_run run = {"sim:rate=40G,rtt=5ms,mtu=1024,window=512", .size_bytes = 65536, .depth = 128,
+                                .round_trips = 200};
+    assert_near(gain_of(run), 8, 0.05);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -102,6 +128,8 @@ int main(void)
         cmocka_unit_test(one_buffer_that_is_smaller_than_the_path_still_fills_it),
         cmocka_unit_test(a_read_depth_of_one_is_no_limit),
         cmocka_unit_test(a_backlog_that_one_qp_can_carry_opens_no_lanes),
+        cmocka_unit_test(a_program_that_no_window_limits_gets_its_own_qp_back),
+        cmocka_unit_test(a_program_that_its_window_limits_keeps_its_lanes_after_the_trial),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
