@@ -153,6 +153,16 @@ static bool bursts_queue(const struct lh_log_index *log, double tap_bps, double 
     return pairs >= PAIRS_LEAST;
 }
 
+/* The pace of the ACKs for the first round trip's packets, which went as one burst; or 0. */
+static double first_round_bps(const struct lh_log_index *log)
+{
+    int64_t first_answer_ns = log->flow->route->first_answer_ns;
+    const struct lh_log_ack *first = log->acks + 1, *end = log->acks + log->ack_count, *after = first;
+    while (after < end && after->carried_bytes && after->time_ns - after->sample_ns < first_answer_ns)
+        after++;
+    return after > first + 1 && after[-1].time_ns > first->time_ns ? lh_span_bps(lh_span_between(first, after - 1)) : 0;
+}
+
 static bool queue_stands(const struct lh_log_index *log, double queued_ns)
 {
     const struct lh_log_ack *ack = log->acks + log->ack_count / 2, *end = log->acks + log->ack_count;
@@ -209,8 +219,10 @@ static void conclude(struct lh_path_rates *rates, const struct lh_log_index *log
     else
         rates->slower_link = (rates->queue_seen || (log->flow->route->joined_late && several && steady)) &&
                              pace_bps > 0 && pace_bps < LH_FULL_SHARE * tap_bps;
+    /* Unless the link stays full, later bursts drift apart, and their ACKs come more slowly than it could send them. */
+    double most_pace_bps = steady ? pace_bps : fmax(pace_bps, fmin(rates->signs.first_round_bps, tap_bps));
     rates->link_bps = rates->slower_link
-                          ? lh_range_exactly(pace_bps)
+                          ? (struct lh_range){pace_bps, most_pace_bps}
                           : (struct lh_range){fmin(fmax(delivered_bps, rates->signs.loop_bps), tap_bps), tap_bps};
     rates->filling_bps = fmax(rates->link_bps.low, rates->slower_link ? 0 : rates->tap_bps);
     rates->link_timed = rates->slower_link ||
@@ -253,6 +265,7 @@ void lh_rates_measure(struct lh_path_rates *rates, const struct lh_log_index *lo
     } else {
         rates->queue_seen |= log->opening && first_round_queues(log, queued_ns);
         rates->queue_seen |= rates->tap_bps > 0 && bursts_queue(log, rates->tap_bps, noise_ns);
+        signs->first_round_bps = fmax(signs->first_round_bps, log->opening ? first_round_bps(log) : 0);
         signs->loop_bps = fmax(signs->loop_bps, loop_bps(log));
     }
     conclude(rates, log, delivered_bps);

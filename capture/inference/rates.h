@@ -15,7 +15,7 @@
 struct lh_rate_signs {
     struct lh_samples bursts_bps;
     struct lh_curve acks, messages; /* the first of all flows together: a QP may have only one in each round trip */
-    double first_acks_bps, later_acks_bps, longest_ns;
+    double first_round_bps, first_acks_bps, later_acks_bps, longest_ns;
     double loop_bps;     /* a burst's bytes over the time to its last ACK: the link is no slower than that */
     uint64_t logs;       /* that were read */
     bool later_suffice;  /* a queue keeps several ACKs of one flow in each round trip */

@@ -62,6 +62,7 @@ class Lab(harness.Case):
                                     ("long-at-sender", "link", 10), ("long-at-receiver", "link", 10),
                                     ("paced-at-sender", "sender", 40), ("paced-at-receiver", "sender", 40),
                                     ("slow-link-one-message", "send-queue", 8), ("paced-bursts-late", "sender", 35),
+                                    ("window-behind-slower-link", "nic-window", 50),
                                     ("reads-at-sender", "link", 20), ("reads-at-receiver", "link", 20)]:
             with self.subTest(name):
                 result = self.analyze(name)
