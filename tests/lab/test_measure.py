@@ -62,7 +62,8 @@ class SoftRoce(guest.Case):
         "black hole": "wan --hop-mtu 1500; longhaul bw far -R -s 4K -t 4 -D 1 --json",
         "huge pages": f"! longhaul bw far --hugepages {SMALL} && sysctl -q vm.nr_hugepages=2 && "
                       f"longhaul bw far --hugepages {SMALL}",
-        "memlock": f"ulimit -l 1024; {AS_NOBODY} longhaul bw far -s 8M",
+        "memlock": "install -m 600 -o 65534 $XDG_CONFIG_HOME/longhaul/key /run/nobody.key; ulimit -l 1024\n"
+                   f"{AS_NOBODY} longhaul bw far -s 8M --key-file /run/nobody.key",
         "stranger": "XDG_CONFIG_HOME=/run/stranger longhaul bw far",
         "refused capture": "cp one.pcap old.pcap; longhaul bw far --hugepages -s 64M --capture old.pcap",
         "ssh": STAND_IN_SSH + f"longhaul bw --ssh me@far -p 18600 {SMALL}",
