@@ -48,7 +48,8 @@ class Program(harness.Case):
 
     def test_a_signal_to_watch_reaches_the_program(self):
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
-            script = f"trap 'exit 42' {int(number)}; echo ready; read -t 60 line"
+            # bash puts off a trap until the end of a read that it was just about to begin.
+            script = f"trap 'exit 42' {int(number)}; echo ready; for _ in {{1..1200}}; do read -t 0.05 line; done"
             with subprocess.Popen([harness.PROGRAM, "watch", "--", "bash", "-c", script], stdin=subprocess.PIPE,
                                   stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                                   preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
