@@ -93,7 +93,8 @@ static void add_acks(struct lh_log_index *log, const struct lh_flow *flow)
     log->opening = !flow->trimmed && !flow->route->joined_late && log->burst_count;
     log->acks[0] = (struct lh_log_ack){NULL, INT64_MIN, first, 0, first, -1};
     log->ack_count = 1;
-    for (const struct lh_step *step = flow->steps; step < flow->steps + flow->step_count; step++) {
+    for (uint32_t i = 0; i < flow->step_count; i++) {
+        const struct lh_step *step = &flow->steps[i];
         if (step->kind == LH_STEP_AGAIN)
             resent_end = LH_MAX(resent_end, lh_step_end(step));
         if (step->kind < LH_STEP_ACK)

@@ -6,11 +6,11 @@
 #include "core/engine/session.h"
 
 struct rig {
-    uint64_t calls;        /* into the transport, of those that can fail */
+    _Atomic uint64_t calls;        /* into the transport, of those that can fail */
     uint64_t failing_call; /* counted from 1; 0 for none */
-    uint64_t copies;       /* messages whose bytes were carried */
+    _Atomic uint64_t copies;       /* messages whose bytes were carried */
     uint64_t spoiled_copy; /* counted from 1; 0 for none */
-    int open_groups;
+    _Atomic int open_groups;
 };
 extern struct rig rig;
 
