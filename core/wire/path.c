@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include <math.h>
+
 #include "core/base/numbers.h"
 
 const char *const lh_op_names[] = {"write", "read", "send", "atomic", NULL};
@@ -19,7 +21,7 @@ uint64_t lh_path_queue_bytes(const struct lh_path *path)
     enum { LEAST_BYTES = 256 << 10 }; /* a port's share of a shallow-buffered switch */
     if (path->queue_bytes)
         return path->queue_bytes;
-    uint64_t round_trip_bytes = (uint64_t)(path->rate_bps * (double)path->rtt_ns / 8e9);
+    uint64_t round_trip_bytes = (uint64_t)fmin(path->rate_bps * (double)path->rtt_ns / 8e9, 0x1p62);
     uint64_t threshold_bytes = LH_MAX(LH_MAX(path->ecn.min_bytes, path->ecn.max_bytes), path->pfc_bytes);
     return LH_MAX(LH_MAX(round_trip_bytes, 2 * threshold_bytes), LEAST_BYTES);
 }
