@@ -64,6 +64,7 @@ class Promises(harness.Case):
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = scratch.name
         program = shutil.copy(harness.PROGRAM, os.path.join(cls.folder, "longhaul"))
+        shutil.copy(pathlib.Path(harness.PROGRAM).with_name("liblonghaul-preload.so"), cls.folder)  # for boost
         cls.done = subprocess.run(
             [program, "lab", "--rtt", "40ms", "--rate", "1M", "--window", "129", "--time-limit", "600", "--",
              "bash", "-c", SCRIPT, "script", "--json 'a b' $HOME"],
