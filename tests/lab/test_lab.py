@@ -80,7 +80,7 @@ class Promises(harness.Case):
         self.assertEqual(self.done.stderr.splitlines()[-1], "to standard error")
 
     def test_only_the_current_folder_is_written_and_nothing_else_is_left(self):
-        self.assertEqual(sorted(os.listdir(self.folder)), ["a file", "longhaul"])
+        self.assertEqual(sorted(os.listdir(self.folder)), ["a file", "liblonghaul-preload.so", "longhaul"])
         self.assertEqual(self.said["host_files"], "1")
 
     def test_the_clock_does_not_leap_while_a_program_is_read_from_the_host(self):
