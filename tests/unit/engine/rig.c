@@ -11,7 +11,8 @@ static struct lh_transport plain, rigged;
 
 static bool passes(struct lh_error *err)
 {
-    return ++rig.calls != rig.failing_call || lh_fail(err, "mend the rig", "call %lu was made to fail", rig.failing_call);
+    return ++rig.calls != rig.failing_call ||
+           lh_fail(err, "mend the rig", "call %lu was made to fail", rig.failing_call);
 }
 
 /* The peer's buffer is kept in front of the group's own. */

@@ -6,10 +6,10 @@
 #include "core/engine/session.h"
 
 struct rig {
-    _Atomic uint64_t calls;        /* into the transport, of those that can fail */
-    uint64_t failing_call; /* counted from 1; 0 for none */
-    _Atomic uint64_t copies;       /* messages whose bytes were carried */
-    uint64_t spoiled_copy; /* counted from 1; 0 for none */
+    _Atomic uint64_t calls;  /* into the transport, of those that can fail */
+    uint64_t failing_call;   /* counted from 1; 0 for none */
+    _Atomic uint64_t copies; /* messages whose bytes were carried */
+    uint64_t spoiled_copy;   /* counted from 1; 0 for none */
     _Atomic int open_groups;
 };
 extern struct rig rig;
