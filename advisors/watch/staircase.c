@@ -58,21 +58,22 @@ struct waiting {
     double telling_steps;
 };
 
+/* A step came at some time after the sample before it, which is long before if the host was busy. */
 static void add_pause(const struct trace *trace, const struct pause *pause, struct waiting *waiting)
 {
-    double pause_ns = length_ns(pause), reaction_ns = 1.5 * trace->resolution_ns + JITTER * pause_ns;
+    double pause_ns = length_ns(pause), reaction_ns = trace->resolution_ns / 2 + JITTER * pause_ns;
     const struct lh_psn_sample *arrival = had_arrival(pause->from) ? pause->from : NULL;
     double after_arrivals_ns = 0;
     bool after_arrival = false;
     for (const struct lh_psn_sample *sample = pause->from + 1; sample <= pause->to; sample++) {
         arrival = had_arrival(sample) ? sample : arrival;
-        after_arrival = arrival && between_ns(arrival, sample) <= reaction_ns;
+        after_arrival = arrival && between_ns(arrival, sample - 1) <= reaction_ns;
         after_arrivals_ns += after_arrival ? between_ns(sample - 1, sample) : 0;
     }
     waiting->paused_ns += pause_ns;
     waiting->released_ns += after_arrival ? pause_ns : 0;
     waiting->by_chance_ns += after_arrivals_ns;
-    waiting->unforced_ns += fmax(between_ns(arrival ? arrival : pause->from, pause->to) - reaction_ns, 0);
+    waiting->unforced_ns += fmax(between_ns(arrival ? arrival : pause->from, pause->to - 1) - reaction_ns, 0);
     waiting->telling_steps += 1 - after_arrivals_ns / pause_ns;
 }
 
