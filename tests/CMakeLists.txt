@@ -66,7 +66,7 @@ set_tests_properties(test_advisors_capture_properties test_lab_measure test_lab_
 
 # tools/check --quick leaves these out, to stay under a minute.
 set_property(TEST test_cli_out_of_memory test_cli_tune test_advisors_capture_properties test_advisors_run_properties
-             test_advisors_model_mishaps test_cli_mesh test_cli_accept APPEND PROPERTY LABELS long)
+             test_advisors_model_mishaps test_cli_mesh test_cli_accept test_cli_serve APPEND PROPERTY LABELS long)
 
 # The tests that start threads, which tools/check runs again under ThreadSanitizer.
 set(threaded test_capture_source test_engine_session test_engine_server_side test_engine_many_clients)
