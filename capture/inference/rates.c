@@ -122,13 +122,20 @@ static double loop_bps(const struct lh_log_index *log)
     return sum.length_ns >= TIMED_NS ? lh_span_bps(sum) : 0;
 }
 
+/* One past the ACKs for the packets that were sent before the hosts' first answer. */
+static const struct lh_log_ack *first_round_end(const struct lh_log_index *log)
+{
+    const struct lh_log_ack *ack = log->acks + 1, *end = log->acks + log->ack_count;
+    while (ack < end && ack->carried_bytes && ack->time_ns - ack->sample_ns < log->flow->route->first_answer_ns)
+        ack++;
+    return ack;
+}
+
 /* In the first round trip only the hosts' own burst can make one packet wait longer than another. */
 static bool first_round_queues(const struct lh_log_index *log, double queued_ns)
 {
-    int64_t first_answer_ns = log->flow->route->first_answer_ns;
-    const struct lh_log_ack *ack = log->acks + 1, *end = log->acks + log->ack_count;
-    for (; ack < end && ack->carried_bytes && ack->time_ns - ack->sample_ns < first_answer_ns; ack++)
-        if (ack->time_ns > first_answer_ns && (double)ack->sample_ns > queued_ns)
+    for (const struct lh_log_ack *ack = log->acks + 1, *end = first_round_end(log); ack < end; ack++)
+        if (ack->time_ns > log->flow->route->first_answer_ns && (double)ack->sample_ns > queued_ns)
             return true;
     return false;
 }
@@ -156,10 +163,7 @@ static bool bursts_queue(const struct lh_log_index *log, double tap_bps, double 
 /* The pace of the ACKs for the first round trip's packets, which went as one burst; or 0. */
 static double first_round_bps(const struct lh_log_index *log)
 {
-    int64_t first_answer_ns = log->flow->route->first_answer_ns;
-    const struct lh_log_ack *first = log->acks + 1, *end = log->acks + log->ack_count, *after = first;
-    while (after < end && after->carried_bytes && after->time_ns - after->sample_ns < first_answer_ns)
-        after++;
+    const struct lh_log_ack *first = log->acks + 1, *after = first_round_end(log);
     return after > first + 1 && after[-1].time_ns > first->time_ns ? lh_span_bps(lh_span_between(first, after - 1)) : 0;
 }
 
@@ -264,7 +268,8 @@ void lh_rates_measure(struct lh_path_rates *rates, const struct lh_log_index *lo
         signs->opens_in_clump |= few_resends && opens_in_clump(log, rates->message_bps);
     } else {
         rates->queue_seen |= log->opening && first_round_queues(log, queued_ns);
-        rates->queue_seen |= rates->tap_bps > 0 && bursts_queue(log, rates->tap_bps, noise_ns);
+        if (!rates->queue_seen && rates->tap_bps > 0)
+            rates->queue_seen = bursts_queue(log, rates->tap_bps, noise_ns);
         signs->first_round_bps = fmax(signs->first_round_bps, log->opening ? first_round_bps(log) : 0);
         signs->loop_bps = fmax(signs->loop_bps, loop_bps(log));
     }
