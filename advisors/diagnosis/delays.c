@@ -1,5 +1,8 @@
 #include "advisors/diagnosis/delays.h"
 
+#include "advisors/diagnosis/guess.h"
+#include "bdp/loss.h"
+
 /* DCQCN undoes all of a cut within a second. */
 #define CNP_MOST_NS 1e9
 
@@ -18,6 +21,22 @@ uint32_t lh_delay_limits(void)
            lh_limit_bit(LH_LIMIT_CONGESTION) | lh_limit_bit(LH_LIMIT_PAUSE);
 }
 
+/* The share of the losses that waited for the ACK timeout. Soft-RoCE's counters miss most of those, so once a QP has
+ * waited that long, the model says how many there were. */
+static double timeout_share(const struct lh_observation *observation)
+{
+    const struct lh_evidence *evidence = &observation->evidence;
+    double counted = evidence->events.timeouts / evidence->events.losses;
+    if (evidence->nic != LH_NIC_SOFT_ROCE || !(observation->longest_wait_ns >= evidence->ack_timeout_ns) ||
+        !evidence->path.mtu || !evidence->workload.size_bytes)
+        return counted;
+    struct lh_path path = evidence->path;
+    path.recovery = LH_RECOVERY_SOFT_ROCE;
+    path.ack_every = lh_likely_ack_every(evidence);
+    struct lh_load load = lh_load_of(&path, &evidence->workload);
+    return fmax(counted, lh_timeout_share(&path, &load));
+}
+
 static struct cost cost_of(const struct lh_observation *observation, enum lh_limit limit)
 {
     const struct lh_evidence *evidence = &observation->evidence;
@@ -31,7 +50,7 @@ static struct cost cost_of(const struct lh_observation *observation, enum lh_lim
     double message_ns = 8e9 * (double)evidence->workload.size_bytes * qps / evidence->goodput_bps;
     double rnr_ns = fmax(evidence->rnr_wait_ns, 0) + rtt_ns;
     double pause_ns = qps * PAUSE_MOST_BITS / fmax(evidence->port_rate_bps, evidence->goodput_bps) * 1e9;
-    double loss_ns = rtt_ns + fmax(events->timeouts / events->losses * evidence->ack_timeout_ns, 0);
+    double loss_ns = rtt_ns + fmax(timeout_share(observation) * evidence->ack_timeout_ns, 0);
     /* Needless resends overflow queues, so where they outnumber the losses, those are likely their doing. */
     double caused_losses = events->early_resends > events->losses ? events->losses : 0;
     switch (limit) {

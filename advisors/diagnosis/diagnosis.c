@@ -212,23 +212,34 @@ static void add_conclusions(const struct lh_question *question, const struct lh_
         evidence->time_share[limit] = lh_unless_zero(fits->time_share[limit]);
 }
 
-/* Where the observation cannot tell loss from reordering, another on the same path may. */
+/*
+ * Where the observation cannot tell loss from reordering, others on the same path may. Gaps without duplicates prove
+ * loss, if one QP met them: among several, an ACK often comes before the QP has its turn to send the copy. Duplicates
+ * only suggest reordering, since a lost NAK or a needless timeout makes them too.
+ */
 static struct lh_observation with_cause_of_gaps(struct lh_observation seen, const struct lh_observation *others,
                                                 size_t count)
 {
-    struct lh_events *events = &seen.evidence.events;
     if (!(seen.lookalikes & lh_limit_bit(LH_LIMIT_REORDERING)))
         return seen;
     bool lost = false, late = false;
     for (const struct lh_observation *other = others; other < others + count; other++) {
-        lost |= other->evidence.events.losses > 0 && !other->lookalikes && !other->one_message;
-        late |= other->evidence.events.reorderings > 0;
+        const struct lh_events *events = &other->evidence.events;
+        lost |= events->losses > fmax(events->timeouts, 0) && !other->lookalikes && other->evidence.workload.qps <= 1;
+        late |= events->reorderings > 0;
     }
-    if (late && events->losses > 0) {
+    struct lh_events *events = &seen.evidence.events;
+    if (late && !lost && events->losses > 0) {
         events->reorderings = events->losses;
         events->losses = seen.evidence.path.loss = 0;
         seen.time_share[LH_LIMIT_REORDERING] = seen.time_share[LH_LIMIT_LOSS];
         seen.time_share[LH_LIMIT_LOSS] = LH_RANGE_UNKNOWN;
+    } else if (lost && events->reorderings > 0) {
+        events->losses = events->reorderings;
+        events->reorderings = LH_UNKNOWN;
+        seen.evidence.path.loss = events->data_packets > 0 ? fmin(events->losses / events->data_packets, 1) : 0;
+        seen.time_share[LH_LIMIT_LOSS] = seen.time_share[LH_LIMIT_REORDERING];
+        seen.time_share[LH_LIMIT_REORDERING] = LH_RANGE_UNKNOWN;
     }
     if (lost && !late)
         seen.lookalikes = 0;

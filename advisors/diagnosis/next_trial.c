@@ -16,6 +16,8 @@
 /* Once a window is known to within this factor, the search tries the roundest number that is left. */
 #define WINDOW_PRECISION 1.06
 
+enum { CONVINCING_TRIALS = 4 };
+
 static double packets_of(const struct lh_observation *observation)
 {
     return (double)lh_message_packets(observation->evidence.workload.size_bytes, observation->evidence.path.mtu);
@@ -70,6 +72,16 @@ static double window_trial_packets(const struct lh_diagnosis *diagnosis, const s
                : 0;
 }
 
+/* A lost NAK makes one trial look like reordering, but hardly so many in a row. */
+static bool needs_more_gaps(const struct lh_verdict *verdict, const struct lh_observation *observations, size_t count)
+{
+    size_t late = 0;
+    for (size_t i = 0; i < count; i++)
+        late += observations[i].evidence.events.reorderings > 0;
+    return verdict->limit == LH_LIMIT_REORDERING && verdict->candidates & lh_limit_bit(LH_LIMIT_LOSS) &&
+           late < CONVINCING_TRIALS;
+}
+
 struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const struct lh_observation *observations,
                                    size_t count, bool may_time_messages)
 {
@@ -95,9 +107,11 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
     }
 
     double packets = 0;
+    double surely_fits =
+        fmin(diagnosis->path.window_packets.low, floor((double)LH_SIZE_MAX_BYTES / evidence->path.mtu));
     enum lh_op op = evidence->workload.op == LH_OP_READ ? LH_OP_READ : LH_OP_WRITE;
     if (in_doubt && !lh_known(least_timed_above(observations, count, 0)))
-        packets = fmin(diagnosis->path.window_packets.low, floor((double)LH_SIZE_MAX_BYTES / evidence->path.mtu));
+        packets = surely_fits;
     else if (in_doubt && (evidence->events.pause_frames > 0 || evidence->events.losses > 0) &&
              fitting & lh_limit_bit(LH_LIMIT_LINK) && !was_timed(observations, count, LH_FEW_PACKETS))
         packets = LH_FEW_PACKETS;
@@ -105,7 +119,15 @@ struct lh_next_trial lh_next_trial(const struct lh_diagnosis *diagnosis, const s
         packets = window_trial_packets(diagnosis, observations, count);
         op = LH_OP_WRITE; /* a READ is answered whole, whatever the window */
     }
-    if (packets > 0 && may_time_messages && !was_timed(observations, count, packets))
+    if (was_timed(observations, count, packets))
+        packets = 0;
+    if (packets == 0 && needs_more_gaps(verdict, observations, count)) {
+        double between_gaps = evidence->events.data_packets / diagnosis->evidence.events.reorderings;
+        packets = ceil(fmin(between_gaps / 2, surely_fits));
+        op = LH_OP_WRITE;
+    }
+    if (packets > 0 && may_time_messages)
+
         return (struct lh_next_trial){
             LH_TRIAL_ONE_MESSAGE,
             {.op = op, .size_bytes = (uint64_t)packets * evidence->path.mtu, .depth = 1, .qps = 1}};

@@ -63,6 +63,14 @@ double lh_run_timeouts(const struct lh_counters *own, const struct lh_counters *
     return fmax(lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT), less(lh_run_counted(own, LH_COUNTED_GO_BACK), naks));
 }
 
+/* Soft-RoCE counts only how often it went back. It ignores a NAK that comes between going back and the next ACK, and
+ * the timeout that follows then looks like the answer to that NAK. */
+static double most_timeouts(const struct lh_counters *own)
+{
+    double timeouts = lh_run_counted(own, LH_COUNTED_ACK_TIMEOUT);
+    return lh_known(timeouts) ? timeouts : lh_run_counted(own, LH_COUNTED_GO_BACK);
+}
+
 /* Counters tell that the sender went back, and only together do they tell why. */
 void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_counters *peer, double longest_wait_ns,
                             struct lh_evidence *evidence)
@@ -76,7 +84,6 @@ void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_count
         sum_of_known(less(sequence_naks(own, peer), events->rnr_naks), lh_run_counted(own, LH_COUNTED_READ_GAP));
     double timeouts = lh_run_timeouts(own, peer);
     double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
-    double unasked_copies = less(duplicates, timeouts);
     timeouts = real_timeouts(timeouts, duplicates, longest_wait_ns, evidence);
 
     /* A timer that fires for nothing makes the receiver see packets twice. */
@@ -90,8 +97,8 @@ void lh_run_read_recoveries(const struct lh_counters *own, const struct lh_count
     double late_resends = less(timer_resends, events->early_resends);
 
     /* So does a packet that was only late: it is taken when it comes, and its copy is then a duplicate. */
-    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 && unasked_copies > 0 && !(timer_resends > 0) &&
-                     !(events->rnr_naks > 0);
+    bool only_late = evidence->workload.op != LH_OP_READ && gaps > 0 && less(duplicates, most_timeouts(own)) > 0 &&
+                     !(timer_resends > 0) && !(events->rnr_naks > 0);
     events->reorderings = only_late ? gaps : LH_UNKNOWN;
     events->losses = sum_of_known(only_late ? 0 : gaps, late_resends);
     events->timeouts = less(timeouts, events->early_resends);
@@ -148,24 +155,26 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
     return evidence;
 }
 
-/* The causes that the counters cannot tell from loss. `stalled` is whether QPs stood still for part of the run. */
-static uint32_t lookalikes_of_loss(const struct lh_run_result *result, enum lh_end poster,
+uint32_t lh_run_lookalikes_of_loss(const struct lh_run_result *result, enum lh_end poster,
                                    const struct lh_observation *seen, bool stalled)
 {
     const struct lh_counters *own = &result->counters[poster], *peer = &result->counters[lh_other_end(poster)];
     double duplicates = lh_run_counted(peer, LH_COUNTED_DUPLICATE);
     const struct lh_events *events = &seen->evidence.events;
     bool queue_stands = seen->loaded_rtt_ns.low > seen->rtt_ns.high; /* and so may overflow */
+    bool timer_may_have_fired =
+        most_timeouts(own) > 0 && result->transfers[poster].longest_wait_ns >= seen->evidence.ack_timeout_ns;
     enum lh_limit other = LH_LIMIT_UNKNOWN;
     if (events->rnr_naks > 0) /* which hide the sequence NAKs of a loss */
         other = stalled && sequence_naks(own, peer) > 0 ? LH_LIMIT_RECEIVER_NOT_READY : other;
     else if (events->adaptive_resends > 0)
         other = events->losses > 0 && duplicates > 0 ? LH_LIMIT_EARLY_RESEND : other;
     else if (events->reorderings > 0) /* a late packet leaves no duplicate if the sender has already gone back */
-        other = duplicates < events->reorderings || queue_stands ? LH_LIMIT_REORDERING : other;
+        other = duplicates < events->reorderings || queue_stands || timer_may_have_fired ? LH_LIMIT_REORDERING : other;
     else if (events->losses > fmax(events->timeouts, 0) && !(events->early_resends > 0)) /* a repeated READ is one */
-        other =
-            result->settings.workload.op == LH_OP_READ || duplicates >= events->losses ? LH_LIMIT_REORDERING : other;
+        other = result->settings.workload.op == LH_OP_READ || less(duplicates, lh_run_timeouts(own, peer)) > 0
+                    ? LH_LIMIT_REORDERING
+                    : other;
     return other == LH_LIMIT_UNKNOWN ? 0 : lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(other);
 }
 
@@ -187,7 +196,7 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     if (events->losses > 0 && stalled)
         events->timeouts = fmax(events->timeouts, fmin(events->losses, result->settings.workload.qps));
     observation.lookalikes =
-        lookalikes_of_loss(result, poster, &observation, stalled || observation.goodput_bps.low == 0);
+        lh_run_lookalikes_of_loss(result, poster, &observation, stalled || observation.goodput_bps.low == 0);
     /* longhaul posts as soon as it may, unless its own thread never gets to wait. */
     observation.time_share[LH_LIMIT_SENDER] =
         transfer->busy_fraction > BUSY_FRACTION ? LH_RANGE_UNKNOWN : lh_range_exactly(0);

@@ -15,6 +15,10 @@ struct lh_evidence lh_run_evidence(const struct lh_session_facts *facts, const s
 struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                          enum lh_end poster);
 
+/* The causes that the counters cannot tell from loss. `stalled` is whether QPs stood still for part of the run. */
+uint32_t lh_run_lookalikes_of_loss(const struct lh_run_result *result, enum lh_end poster,
+                                   const struct lh_observation *seen, bool stalled);
+
 /* Adds to the observation of a run what a capture of the same run showed. */
 void lh_run_add_capture(struct lh_observation *run, const struct lh_observation *captured);
 

@@ -39,6 +39,7 @@ static void observe_message(const struct lh_session_facts *facts, const struct l
     struct lh_observation *observation = &timed->observation;
     *observation = lh_observation_of(&evidence, 0);
     observation->one_message = true;
+    observation->lookalikes = lh_run_lookalikes_of_loss(&run, LH_END_CLIENT, observation, false);
 
     /* With fewer events than tries, one try was undisturbed. CNPs come too late for the first, and a few packets
      * pass between two pause frames. */
