@@ -184,9 +184,10 @@ struct lh_observation lh_run_observation(const struct lh_session_facts *facts, c
     const struct lh_transfer *transfer = &result->transfers[poster];
     struct lh_evidence evidence = lh_run_evidence(facts, result, poster);
     struct lh_observation observation = lh_observation_of(&evidence, LH_METER_ERROR);
-    if (transfer->margin_bps > LH_METER_ERROR * transfer->goodput_bps)
-        observation.goodput_bps =
-            lh_range_around(transfer->goodput_bps, fmin(transfer->margin_bps / transfer->goodput_bps, 1));
+    /* Amid loss, a run too short for a margin may be off by as much as it measured. */
+    double error = transfer->margin_bps / transfer->goodput_bps;
+    if (error > LH_METER_ERROR || (!lh_known(error) && transfer->steady && evidence.events.losses > 0))
+        observation.goodput_bps = lh_range_around(transfer->goodput_bps, fmin(error, 1));
     observation.counted_ns = transfer->elapsed_ns;
     observation.longest_wait_ns = transfer->longest_wait_ns;
     /* QPs that lost a packet and then waited for most of the run have not yet counted their timeouts. */

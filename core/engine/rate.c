@@ -6,6 +6,8 @@
 /* Two round trips to settle, and at least three to measure. */
 enum { SETTLING_ROUND_TRIPS = 2, STEADY_ROUND_TRIPS = 5 };
 
+enum { MESSAGES_PER_PART = 2 };
+
 struct lh_qp_totals lh_qp_totals_of(const struct lh_workers *workers, uint32_t worker_count, int64_t end_ns)
 {
     struct lh_qp_totals totals = {.all_lasted_ns = INT64_MAX, .end_ns = end_ns, .worker_count = worker_count};
@@ -140,8 +142,11 @@ struct lh_rate lh_steady_rate(const struct lh_workers *workers, const struct lh_
     if (span.to_ns < STEADY_ROUND_TRIPS * workers->plan.rtt_ns)
         return rate;
     rate.goodput_bps = goodput_bps(workers, totals->worker_count, span);
+    /* The meter spreads a recovery over its message, so parts that lie within one message would all look alike. */
+    uint64_t most_parts = totals->losses > 0 ? totals->completed / MESSAGES_PER_PART : UINT64_MAX;
     for (size_t i = 0; i < LH_COUNT_OF(splits) && !lh_known(rate.margin_bps); i++)
-        rate.margin_bps = splits[i].t * standard_error_bps(workers, totals->worker_count, span, splits[i].parts);
+        if ((uint64_t)splits[i].parts <= most_parts)
+            rate.margin_bps = splits[i].t * standard_error_bps(workers, totals->worker_count, span, splits[i].parts);
     rate.margin_bps = hypot(rate.margin_bps, doubt_from_stalls(workers, totals, span) * rate.goodput_bps);
     return rate;
 }

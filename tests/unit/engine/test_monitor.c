@@ -120,6 +120,21 @@ TEST(a_rate_that_never_settles_ends_at_the_bound_with_a_wide_margin)
     assert_between(transfer->margin_bps / transfer->goodput_bps, 0.05, 1);
 }
 
+TEST(a_few_messages_amid_loss_give_no_margin)
+{
+    struct lh_run_settings settings = usual_settings();
+    settings.workload.size_bytes = 4 << 20;
+    settings.duration_ns = LH_NS_PER_S;
+    assert_true(run("sim:rate=100M,rtt=20ms,window=512,loss=1%", &settings));
+    const struct lh_transfer *transfer = &result.transfers[LH_END_CLIENT];
+    assert_between(transfer->messages, 2, 7);
+    assert_true(transfer->steady && !lh_known(transfer->margin_bps));
+
+    assert_true(run("sim:rate=100M,rtt=20ms,window=512", &settings));
+    assert_between(transfer->messages, 2, 7);
+    assert_between(transfer->margin_bps, 0, 0.05 * transfer->goodput_bps);
+}
+
 TEST(a_qp_that_gives_up_on_a_live_path_is_not_unreachable)
 {
     struct lh_run_settings settings = with_qps(16);
@@ -158,6 +173,7 @@ int main(void)
         cmocka_unit_test(a_clean_run_is_not_drawn_out),
         cmocka_unit_test(a_lossy_run_comes_near_a_long_one_and_its_margin_says_how_near),
         cmocka_unit_test(a_rate_that_never_settles_ends_at_the_bound_with_a_wide_margin),
+        cmocka_unit_test(a_few_messages_amid_loss_give_no_margin),
         cmocka_unit_test(a_qp_that_gives_up_on_a_live_path_is_not_unreachable),
         cmocka_unit_test(a_path_that_dies_is_unreachable_after_data_flowed),
     };
