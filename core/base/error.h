@@ -22,7 +22,8 @@ LH_PRINTF(2, 3) void lh_error_prefix(struct lh_error *err, const char *context_f
 /* `return lh_fail(err, remedy, cause_format, ...)`. A macro, so that the static analyzer sees that it is false. */
 #define lh_fail(...) (lh_error_set(__VA_ARGS__), lh_false())
 
-#define lh_fail_memory(err) lh_fail(err, "free some memory, or raise ulimit -v", "out of memory")
+#define LH_OUT_OF_MEMORY_CAUSE "out of memory"
+#define lh_fail_memory(err) lh_fail(err, "free some memory, or raise ulimit -v", LH_OUT_OF_MEMORY_CAUSE)
 
 static inline bool lh_false(void)
 {

@@ -9,9 +9,6 @@
 
 #define USUAL_SOAK_NS (60 * LH_NS_PER_S)
 
-/* As lh_fail_memory() says it. */
-#define OUT_OF_MEMORY "out of memory"
-
 /* A soak has at least so many round trips. A simulated one ends after so many packets, since each costs real time. */
 enum { SOAK_ROUND_TRIPS = 40, SIMULATED_SOAK_PACKETS = 2000000 };
 
@@ -34,9 +31,9 @@ static void end_step(struct lh_accept_link *link, const char *prefix, size_t fir
         told |= strcmp(findings->items[i]->id, "run-failed") == 0;
     if (failure && !told && !lh_interrupted())
         lh_failure_finding(failure, findings);
-    link->out_of_memory |= failure && strstr(failure->cause, OUT_OF_MEMORY);
+    link->out_of_memory |= failure && strstr(failure->cause, LH_OUT_OF_MEMORY_CAUSE);
     for (size_t i = first; i < findings->count; i++) {
-        link->out_of_memory |= findings->out_of_memory || strstr(findings->items[i]->summary, OUT_OF_MEMORY);
+        link->out_of_memory |= findings->out_of_memory || strstr(findings->items[i]->summary, LH_OUT_OF_MEMORY_CAUSE);
         lh_finding_prefix(findings->items[i], prefix);
     }
 }
