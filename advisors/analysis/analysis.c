@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "advisors/analysis/traffic.h"
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "capture/inference/inference.h"
 #include "core/base/numbers.h"
@@ -250,6 +251,7 @@ void lh_analysis_explain(const struct lh_analysis *analysis, enum lh_app app, st
     if (analysis->listed_groups)
         lh_rules_apply(&analysis->groups[0].evidence, &analysis->groups[0].verdict, app, findings);
     lh_analysis_add_notes(analysis, findings);
+    lh_one_pair_finding(findings);
     if (!findings->count) { /* RDMA packets, but none with data */
         struct lh_evidence evidence = lh_evidence_blank(LH_ORIGIN_CAPTURE);
         lh_rules_apply(&evidence, &(struct lh_verdict){.doubt = "No packet in the capture carries data."}, app,

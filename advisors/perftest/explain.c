@@ -11,6 +11,7 @@
 #include "advisors/perftest/reading.h"
 #include "advisors/perftest/repeats.h"
 #include "advisors/perftest/run_checks.h"
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "core/base/append.h"
 #include "core/base/numbers.h"
@@ -158,5 +159,6 @@ struct lh_explanation lh_perftest_explain(const struct lh_perftest_output *outpu
     lh_patterns_report(output, findings);
     lh_repeats_report(output, findings);
     choose_next_step(output, findings, &explanation);
+    lh_one_pair_finding(findings);
     return explanation;
 }

@@ -1,5 +1,6 @@
 /* lh_sweep_finish(): the model's curve, the knees, and the findings. */
 #include "advisors/diagnosis/diagnosis.h"
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "advisors/tune/sweep.h"
 #include "advisors/tune/tune_findings.h"
@@ -222,4 +223,5 @@ void lh_sweep_finish(struct lh_sweep *sweep, enum lh_app app, struct lh_findings
     add_size_dip(sweep, findings);
     add_unsteady(sweep, findings);
     add_failures(sweep, findings);
+    lh_one_pair_finding(findings);
 }

@@ -1,6 +1,7 @@
 /* What `watch` says of the groups that it judged. */
 #include <stdio.h>
 
+#include "advisors/rules/hosts.h"
 #include "advisors/rules/rules.h"
 #include "advisors/watch/judge.h"
 #include "core/base/append.h"
@@ -117,4 +118,5 @@ void lh_watch_findings(const struct lh_watched *watched, const struct lh_watch_g
         report_still_psns(&groups->items[0], findings);
     }
     report_failure(watched, findings);
+    lh_one_pair_finding(findings);
 }

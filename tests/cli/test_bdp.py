@@ -139,8 +139,13 @@ class Bdp(harness.Case):
 
     def test_advice_says_how_many_hosts_it_is_for(self):
         self.assertIn("one pair", finding(self.bdp(STALLED), "hosts")["summary"])
-        for command in ("bw", "tune"):
+        for command in ("bw", "tune", "sweep"):
             self.assertIn("one pair", finding(self.json(command, "sim:rate=1G,rtt=5ms,window=64"), "hosts")["summary"])
+        capture = self.scratch() / "run.pcap"
+        self.text("bw", "sim:rate=1G,rtt=5ms,window=64", "--capture", capture)
+        self.expect(self.json("analyze", capture), {}, has=["hosts"])
+        pasted = harness.DATA / "perftest" / "write-bw-send-queue.txt"
+        self.expect(self.json("explain", pasted, "--rtt", "100ms", "--rate", "100M"), {}, has=["hosts"])
         self.expect(self.json("bw", "sim:rate=1G,rtt=1ms"), {"limit": "link"}, lacks=["hosts"])
         self.assertIn("each of the 16 hosts", finding(self.bdp(STALLED + " --hosts 16"), "hosts")["summary"])
 
