@@ -338,7 +338,9 @@ struct lh_fits lh_hypotheses_try(const struct lh_question *question)
         .slowest = lh_slowest_guess(seen, &question->path),
         .fastest = lh_fastest_guess(seen, &question->path),
 
-        .queue_stands = seen->loaded_rtt_ns.low * LH_FULL_SHARE > seen->rtt_ns.high && seen->stops <= LH_STOPS_NEVER,
+        .queue_stands = seen->loaded_rtt_ns.low > fmax(seen->rtt_ns.high / LH_FULL_SHARE,
+                                                       seen->rtt_ns.high + lh_message_queue_ns(&seen->evidence)) &&
+                        seen->stops <= LH_STOPS_NEVER,
     };
     struct lh_delay delays[LH_LIMIT_COUNT] = {0};
     for (enum lh_limit limit = 0; limit < LH_LIMIT_COUNT; limit++)

@@ -28,3 +28,8 @@ struct lh_observation lh_observation_of(const struct lh_evidence *evidence, doub
         observation.time_share[limit] = LH_RANGE_UNKNOWN;
     return observation;
 }
+
+double lh_message_queue_ns(const struct lh_evidence *evidence)
+{
+    return fmax(8e9 * (double)evidence->workload.size_bytes / evidence->goodput_bps, 0);
+}

@@ -51,5 +51,10 @@ struct lh_observation {
 
 struct lh_observation lh_observation_blank(enum lh_origin origin);
 
+/* The most that a message adds to the round trip by itself. From a port that is faster than the link it queues up,
+ * though the link may then stand idle, so only a longer queue shows that the link is full. It is 0 if the size is
+ * unknown. */
+double lh_message_queue_ns(const struct lh_evidence *evidence);
+
 /* With the ranges of the goodput and the round trips set from `evidence`, give or take the fraction `error`. */
 struct lh_observation lh_observation_of(const struct lh_evidence *evidence, double error);

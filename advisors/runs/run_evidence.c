@@ -178,15 +178,23 @@ uint32_t lh_run_lookalikes_of_loss(const struct lh_run_result *result, enum lh_e
     return other == LH_LIMIT_UNKNOWN ? 0 : lh_limit_bit(LH_LIMIT_LOSS) | lh_limit_bit(other);
 }
 
+/* A run that is too short for a margin can be off by a message for each QP that took turns, and amid loss by all of it.
+ */
+static double goodput_error(const struct lh_transfer *transfer, const struct lh_evidence *evidence)
+{
+    if (lh_known(transfer->margin_bps) || !transfer->steady)
+        return transfer->margin_bps / transfer->goodput_bps;
+    return evidence->events.losses > 0 ? 1 : (evidence->workload.qps - 1) / transfer->messages;
+}
+
 struct lh_observation lh_run_observation(const struct lh_session_facts *facts, const struct lh_run_result *result,
                                          enum lh_end poster)
 {
     const struct lh_transfer *transfer = &result->transfers[poster];
     struct lh_evidence evidence = lh_run_evidence(facts, result, poster);
     struct lh_observation observation = lh_observation_of(&evidence, LH_METER_ERROR);
-    /* Amid loss, a run too short for a margin may be off by as much as it measured. */
-    double error = transfer->margin_bps / transfer->goodput_bps;
-    if (error > LH_METER_ERROR || (!lh_known(error) && transfer->steady && evidence.events.losses > 0))
+    double error = goodput_error(transfer, &evidence);
+    if (error > LH_METER_ERROR)
         observation.goodput_bps = lh_range_around(transfer->goodput_bps, fmin(error, 1));
     observation.counted_ns = transfer->elapsed_ns;
     observation.longest_wait_ns = transfer->longest_wait_ns;

@@ -128,7 +128,8 @@ static bool met_full_link(const struct lh_trial_result *result, double timed_bps
     double growth = seen->loaded_rtt_ns / (double)seen->path.rtt_ns;
     if (result->rate_bps >= NEARLY_FULL * timed_bps)
         return growth > (1 + LH_HEADROOM) / 2 || seen->events.pause_frames > 0;
-    return growth > LONG_QUEUE && result->waste < 1 - NEARLY_FULL && !(seen->events.early_resends > 0);
+    return growth > fmax(LONG_QUEUE, 1 + lh_message_queue_ns(seen) / (double)seen->path.rtt_ns) &&
+           result->waste < 1 - NEARLY_FULL && !(seen->events.early_resends > 0);
 }
 
 /*
