@@ -14,7 +14,7 @@ import _timing as timing
 
 RTT_NS = 10e6
 PAIRS = (1, 16, 64, 256, 1024)
-LINEAR = 2  # times the cost for each pair, from 64 pairs to 256: what limits.py allows for caches
+LINEAR = 1.5  # times the cost for each pair, from 64 pairs to 256
 FULL = 0.9
 
 
