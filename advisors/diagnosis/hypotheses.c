@@ -7,9 +7,6 @@
 /* The slowest slot that RDMA NICs are found in: four lanes of PCIe 2.0. */
 #define SLOWEST_BUS_BPS 12e9
 
-/* Ending a delay of this share of the time gains as much as doubling a cap: 1 / (1 - share) = 2 / (1 + share). */
-#define SHARE_OF_DOUBLED_CAP (1.0 / 3)
-
 /* A question, with what every hypothesis needs of it. */
 struct context {
     const struct lh_question *question;
@@ -233,7 +230,6 @@ static void share_out_delays(const struct context *c, struct lh_delay *delays)
     double pace_bps = c->seen->evidence.rate_limit_bps;
     struct lh_guess likely = c->slowest;
     likely.ack_every = lh_likely_ack_every(&c->seen->evidence);
-    likely.window_packets = fmax(likely.window_packets, fmin(c->fastest.window_packets, LH_USUAL_WINDOW_LEAST_PACKETS));
     likely.max_requests = fmax(likely.max_requests, fmin(c->fastest.max_requests, LH_USUAL_MAX_REQUESTS));
     double least = 1 - goodput_bps.high / fmin(lh_guess_goodput_bps(c->seen, c->slowest), pace_bps);
     double most = 1 - goodput_bps.low / fmin(lh_guess_goodput_bps(c->seen, c->fastest), pace_bps);
@@ -266,9 +262,7 @@ static enum lh_fit fit_delay(const struct context *c, enum lh_limit limit, const
      * rate. */
     bool link_is_busy = c->queue_stands && fits->of[LH_LIMIT_LINK] != LH_FIT_REFUTED;
     bool resends = limit != LH_LIMIT_SENDER && !sets_a_rate(limit);
-    double leading = link_is_busy && resends
-                         ? 1 - LH_FULL_SHARE
-                         : fmin(leading_share(c, next_ceiling_as_link_bps(c)), SHARE_OF_DOUBLED_CAP);
+    double leading = link_is_busy && resends ? 1 - LH_FULL_SHARE : leading_share(c, next_ceiling_as_link_bps(c));
     /* A run with larger messages has measured what lifting a cap on messages gains. */
     double lifted_gain = gain_of(c->question, run_with_more(c->question, false));
     if (lh_known(lifted_gain) &&
