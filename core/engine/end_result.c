@@ -133,7 +133,10 @@ void lh_end_results_combine(struct lh_end_result end_results[LH_END_COUNT], stru
         transfer->arrived_messages = receipts->messages;
         transfer->checked_messages = receipts->checked_messages;
         transfer->corrupt_messages = receipts->corrupt_messages;
+        /* A receiver that is told late to start finds messages waiting, and so times them as faster than they were
+         * sent. */
         if (result->settings.uc)
-            transfer->goodput_bps = receipts->goodput_bps;
+            transfer->goodput_bps =
+                fmin(receipts->goodput_bps, transfer->goodput_bps * receipts->messages / transfer->messages);
     }
 }
